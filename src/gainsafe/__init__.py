@@ -1,0 +1,28 @@
+"""Tune feedback controllers on real machines, in a few trials, within the owner's limits."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gainsafe.errors import GainsafeError
+
+if TYPE_CHECKING:
+    from gainsafe import scenario as scenario
+
+# Loaded on first use, so that a command pays only for the libraries it needs.
+_HOMES = {
+    "Spec": "gainsafe.study",
+    "Study": "gainsafe.study",
+    "Trial": "gainsafe.trial",
+    "certify": "gainsafe.certification",
+}
+_PACKAGES = ("certification", "controllers", "gp", "scenario")
+
+__all__ = ["GainsafeError", *_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"gainsafe.{name}")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'gainsafe' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from gainsafe.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""The `gainsafe` command. Each module here is one command, and imports its libraries when run."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from gainsafe.errors import GainsafeError
+
+COMMANDS: tuple[str, ...] = ()
+
+app = typer.Typer(
+    help="Tune a feedback controller on the machine itself, in a few trials, within your limits.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for name in COMMANDS:
+    app.command(name)(import_module(f"gainsafe.cli.{name}").command)
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        app(args, prog_name="gainsafe")
+    except GainsafeError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,38 @@
+"""The errors that a user can cause. Each message gives the cause and the next step."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class GainsafeError(Exception):
+    """Root of every error that a user can cause."""
+
+
+class SpecError(GainsafeError):
+    """The spec is wrong, or no longer fits the study's trials."""
+
+
+class LogError(GainsafeError):
+    """A log cannot be read or measured."""
+
+
+class StudyError(GainsafeError):
+    """The call does not fit the study's state, or its file cannot be used."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """' Did you mean ...?' if `name` looks like a typo of a known name, else nothing."""
+    close = get_close_matches(name.lower(), list(known), n=1, cutoff=0.7)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say which extra installs it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise GainsafeError(
+            f"This needs the library {module!r}. In gainsafe's source folder, run: pip install '.[{extra}]'"
+        ) from error

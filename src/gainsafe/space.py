@@ -1,0 +1,92 @@
+"""The tuned parameters: their ranges, their search coordinates and the cap on change per trial."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gainsafe.log import Array
+
+Params = dict[str, float]
+
+ZERO_STEP = 0.05  # where a range includes zero, this share of it is always within the cap
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    start: float
+    low: float
+    high: float
+    integer: bool = False
+
+
+@dataclass(frozen=True)
+class Space:
+    """Arrays hold the parameters in order along their last axis."""
+
+    parameters: tuple[Parameter, ...]
+    max_factor: float = 3.0  # infinity lifts the cap
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(p.name for p in self.parameters)
+
+    @cached_property
+    def start(self) -> Array:
+        return np.array([p.start for p in self.parameters], dtype=float)
+
+    @cached_property
+    def low(self) -> Array:
+        return np.array([p.low for p in self.parameters], dtype=float)
+
+    @cached_property
+    def high(self) -> Array:
+        return np.array([p.high for p in self.parameters], dtype=float)
+
+    @cached_property
+    def integer(self) -> Array:
+        return np.array([p.integer for p in self.parameters])
+
+    @cached_property
+    def zero_step(self) -> Array:
+        """The change that the cap always allows: nothing, unless the range includes zero."""
+        return np.where((self.low <= 0) & (self.high >= 0), ZERO_STEP * (self.high - self.low), 0.0)
+
+    @cached_property
+    def _knee(self) -> Array:
+        """Below this size a coordinate is linear in the value; above it, logarithmic."""
+        nearest = np.minimum(abs(self.low), abs(self.high))
+        knee = np.where(self.start == 0, self.zero_step / 2, np.minimum(self.zero_step / 2, abs(self.start)))
+        return np.where(self.zero_step > 0, knee, 1e-4 * nearest)
+
+    def vector(self, params: Mapping[str, float]) -> Array:
+        return np.array([params[name] for name in self.names], dtype=float)
+
+    def params(self, values: Array) -> Params:
+        pairs = zip(self.parameters, values, strict=True)
+        return {p.name: round(value) if p.integer else float(value) for p, value in pairs}
+
+    def encode(self, values: Array) -> Array:
+        """Search coordinates: zero at the start, and one unit for each factor of e away from zero."""
+        return np.arcsinh(values / self._knee) - np.arcsinh(self.start / self._knee)
+
+    def decode(self, coordinates: Array) -> Array:
+        return self._knee * np.sinh(coordinates + np.arcsinh(self.start / self._knee))
+
+    def reach(self, anchor: Array) -> tuple[Array, Array]:
+        """The box of values within the bounds and within the cap of `anchor`.
+
+        A parameter whose anchor lies too far outside its bounds has low > high.
+        """
+        low, high = self.low + 0 * anchor, self.high + 0 * anchor
+        if np.isfinite(self.max_factor):
+            shrunk, grown = anchor / self.max_factor, anchor * self.max_factor
+            low = np.maximum(low, np.minimum(np.minimum(shrunk, grown), anchor - self.zero_step))
+            high = np.minimum(high, np.maximum(np.maximum(shrunk, grown), anchor + self.zero_step))
+        return np.where(self.integer, np.ceil(low), low), np.where(self.integer, np.floor(high), high)
+
+    def snap(self, values: Array, anchor: Array) -> Array:
+        """The nearest values that may be tried after `anchor`, with integers rounded."""
+        return np.clip(np.where(self.integer, np.round(values), values), *self.reach(anchor))

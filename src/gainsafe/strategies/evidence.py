@@ -1,0 +1,103 @@
+"""What a strategy is given, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from gainsafe.log import Array, Log
+from gainsafe.space import Params, Space
+from gainsafe.trial import Interval
+
+if TYPE_CHECKING:
+    from gainsafe.controllers import Controller
+    from gainsafe.strategies.safeopt.options import SafeOptOptions
+
+Progress = Literal["searching", "converged", "stalled"]
+
+PEAK_SENSITIVITY = "peak_sensitivity"  # a limit that the plant model judges, since no log shows it
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One bound in the metric's own units; a ratio is already multiplied by the start's value."""
+
+    metric: str
+    bound: float
+    upper: bool
+
+    def margin(self, value: float | Array) -> float | Array:
+        """Distance from the bound; zero or more keeps the limit."""
+        return self.bound - value if self.upper else value - self.bound
+
+
+@dataclass(frozen=True)
+class Loop:
+    """With several loops, 'x.iae' is loop x's metric and 'iae' combines them all."""
+
+    name: str  # empty for a lone loop
+    controller: Controller | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A trial that was run. An aborted or unstable one is not safe, and has no metrics."""
+
+    number: int
+    params: Params
+    safe: bool  # it kept every limit
+    metrics: Mapping[str, float] = field(default_factory=dict)  # finite; one with no value is absent
+    noise: Mapping[str, float] = field(default_factory=dict)  # a metric's sd, where its log shows it
+    told: frozenset[str] = frozenset()  # metrics given as numbers, not measured from the log
+    logs: Mapping[str, Log] = field(default_factory=dict)  # by loop name, read on first use
+    predicted: Mapping[str, Interval] = field(default_factory=dict)
+    origin: str = "added"
+    context: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """At least one observation is safe, and within the cap's reach of the bounds."""
+
+    space: Space
+    objective: str
+    maximize: bool
+    limits: tuple[Limit, ...]
+    history: tuple[Observation, ...]  # in order of number, without discarded trials
+    seed: int = 0
+    pending: tuple[Params, ...] = ()  # running elsewhere: not worth repeating, and no proof of safety
+    loops: tuple[Loop, ...] = ()
+    conditions: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # declared (low, high)
+    context: Mapping[str, float] = field(default_factory=dict)  # the conditions of this ask
+    prior: tuple[Observation, ...] = ()  # from a simulation: a guide, and no proof of safety
+    safeopt: SafeOptOptions | None = None
+
+    def rng(self) -> np.random.Generator:
+        """The same stream whenever the record is the same."""
+        return np.random.default_rng([self.seed, len(self.history), len(self.pending)])
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`params` lie within `space.reach` of a safe observation."""
+
+    params: Params
+    strategy: str  # the one that chose them, after any hand-over
+    predicted: Mapping[str, Interval] = field(default_factory=dict)
+    progress: Progress = "searching"
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One metric at many points, with its central 95% interval."""
+
+    mean: Array
+    low: Array
+    high: Array
+
+    def at(self, index: int) -> Interval:
+        return Interval(float(self.mean[index]), float(self.low[index]), float(self.high[index]))
