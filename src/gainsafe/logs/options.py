@@ -1,0 +1,44 @@
+"""How to read a log: the spec's [log] table, and the columns of one loop."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from gainsafe.errors import LogError
+
+Column = str | int  # a name, or a number from 1
+TimeUnit = Literal["h", "min", "s", "ms", "us", "ns"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    dt: float | None = None  # seconds between rows, where there is no time column
+    time: Column | None = None
+    time_unit: TimeUnit | None = None  # default: the header's, else seconds
+    time_format: str | None = None  # strptime codes, for date stamps that could be read two ways
+    window: tuple[float, float] | None = None  # seconds from the log's first sample
+    decimal: Literal[".", ","] | None = None  # for numbers that could be read two ways
+    encoding: str | None = None
+    sheet: str | None = None
+    recorded_gains: dict[str, str] = field(default_factory=dict)  # parameter -> its name in the log
+
+    def __post_init__(self) -> None:
+        if self.dt is not None and not 0 < self.dt < math.inf:
+            raise LogError(f"dt is {self.dt}. Give the time between rows, in seconds and above zero.")
+        if self.dt is not None and self.time is not None:
+            raise LogError(f"Both dt ({self.dt}) and time ({self.time!r}) are set. Keep one of them.")
+        if self.window is not None and not self.window[0] < self.window[1]:
+            raise LogError(f"The window {list(self.window)} is empty. Give its start, then a later end.")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """None stands for the default name: setpoint, output or input. The input may be absent."""
+
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    setpoint: Column | None = None
+    output: Column | None = None
+    input: Column | None = None

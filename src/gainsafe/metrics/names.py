@@ -1,0 +1,59 @@
+"""The built-in metrics: their names, units, and how several steps or loops make one value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Metric:
+    unit: str  # y is the output's unit, u the input's
+    description: str
+    across_loops: Literal["worst", "sum", "mean"] = "worst"
+
+
+METRICS: dict[str, Metric] = {
+    "rise_time": Metric("s", "Time from 10% to 90% of the step"),
+    "settling_time": Metric("s", "Time until the output stays within 2% of the step from the set-point"),
+    "overshoot": Metric("%", "Furthest the output goes past the set-point"),
+    "undershoot": Metric("%", "Furthest the output first goes the wrong way"),
+    "steady_state_error": Metric("%", "Mean distance from the set-point over the step's last tenth"),
+    "oscillations": Metric("", "Swings outside the settling band after the rise"),
+    "iae": Metric("y·s", "Integral of the absolute error", "sum"),
+    "ise": Metric("y²·s", "Integral of the squared error", "sum"),
+    "itae": Metric("y·s²", "Integral of the absolute error times the time since the step", "sum"),
+    "rms_error": Metric("y", "Root-mean-square error"),
+    "max_error": Metric("y", "Largest absolute error"),
+    "control_effort": Metric("u²·s", "Integral of the input's squared change from its rest level", "sum"),
+    "saturation_time": Metric("s", "Time with the input at a limit", "sum"),
+    "score": Metric("", "The quadrotor paper's P; higher is better", "mean"),
+    "gentle_score": Metric("", "P for runs under disturbance; higher is better", "mean"),
+}
+
+
+def combine(per_loop: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """One flat dict: "x.iae" is loop x's metric, and "iae" combines the loops that have it.
+
+    Values are floats or arrays. None (it never settled or rose) in any loop makes the whole None.
+    """
+    flat: dict[str, Any] = {}
+    by_metric: dict[str, list[Any]] = {}
+    for loop, metrics in per_loop.items():
+        for name, value in metrics.items():
+            by_metric.setdefault(name, []).append(value)
+            if loop:
+                flat[f"{loop}.{name}"] = value
+    return {name: _across_loops(name, values) for name, values in by_metric.items()} | flat
+
+
+def _across_loops(name: str, values: Sequence[Any]) -> Any:
+    if any(value is None for value in values):
+        return None
+    rule = METRICS[name].across_loops if name in METRICS else "worst"
+    whole = reduce(np.maximum if rule == "worst" else np.add, values)
+    if rule == "mean":
+        whole = whole / len(values)
+    return float(whole) if np.ndim(whole) == 0 else whole
