@@ -1,0 +1,1 @@
+"""SafeOpt as published (Berkenkamp, Schoellig and Krause, 2016)."""
