@@ -1,0 +1,129 @@
+"""One offline HTML file from sections of text, tables and Plotly figures. All text stays text."""
+
+import html
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import plotly.graph_objects as go
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.io import to_json
+from plotly.offline import get_plotlyjs
+
+from gainsafe.errors import GainsafeError
+from gainsafe.report.style import TEMPLATE
+
+Tone = Literal["", "good", "bad", "muted"]
+
+
+@dataclass(frozen=True)
+class Toned:
+    """A table cell in colour."""
+
+    value: object
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, numbers (shown to four digits), None (a dash), or `Toned` ones of those."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One headline figure."""
+
+    label: str
+    value: object
+    detail: str = ""
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """Drawn as: title, text (a blank line starts a paragraph), notes in a box, figures, tables."""
+
+    title: str
+    text: str = ""
+    figures: Sequence[go.Figure] = ()
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+
+
+def write_page(
+    path: str | PathLike[str],
+    title: str,
+    sections: Sequence[Section],
+    *,
+    subtitle: str = "",
+    facts: Sequence[Fact] = (),
+) -> Path:
+    """Write the page, making its folder if needed, and return its path."""
+    templates = Environment(
+        loader=PackageLoader("gainsafe.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(show=show, chart=_chart, table=_table)
+    assets = files("gainsafe.report") / "templates"
+    page = templates.get_template("page.html").render(
+        title=title,
+        subtitle=subtitle,
+        facts=facts,
+        sections=sections,
+        style=(assets / "page.css").read_text(encoding="utf-8"),
+        script=(assets / "page.js").read_text(encoding="utf-8"),
+        plotly=get_plotlyjs() if any(section.figures for section in sections) else "",
+    )
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+    return path
+
+
+def show(value: object) -> str:
+    """A value as the page prints it."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, float | np.floating):
+        return "–" if value is None else str(value)
+    if math.isnan(value):
+        return "–"
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value + 0.0:.4g}".replace("inf", "∞")
+
+
+def _table(table: Table) -> dict[str, Any]:
+    rows = [[cell if isinstance(cell, Toned) else Toned(cell, "") for cell in row] for row in table.rows]
+    numeric = [
+        any(isinstance(row[column].value, int | float | np.number) for row in rows)
+        for column in range(len(table.header))
+    ]
+    return {"title": table.title, "header": table.header, "rows": rows, "numeric": numeric}
+
+
+def _chart(figure: go.Figure) -> dict[str, Any]:
+    """The title moves out into the page, where a long one can wrap."""
+    spec = figure.to_dict()
+    layout = spec["layout"]
+    layout["template"] = TEMPLATE.to_plotly_json()
+    layout.pop("width", None)
+    return {
+        "title": html.unescape(layout.pop("title", {}).get("text", "")),
+        "wide": layout.pop("meta", {}).get("wide", True),
+        "height": layout.setdefault("height", 420),
+        "json": to_json(spec, validate=False),  # escapes <, > and /, so no text can end its script element
+    }

@@ -1,0 +1,132 @@
+"""The look that every figure shares, and the few shapes that figures are built from."""
+
+import html
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from gainsafe.log import Array
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+BLUE, GREEN, RED, ORANGE, PURPLE, SKY = "#0072b2", "#009e73", "#d55e00", "#e69f00", "#cc79a7", "#56b4e9"
+INK, GREY, GRID = "#1c2430", "#8893a2", "#e8ebf0"
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
+
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": GREY,
+    "zeroline": False,
+    "automargin": True,
+    "title": {"standoff": 8},
+    "exponentformat": "power",
+    "minorloglabels": "complete",
+}
+TEMPLATE = go.layout.Template(
+    layout={
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "colorway": SERIES,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "margin": {"l": 10, "r": 16, "t": 28, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "hoverlabel": {"namelength": -1},
+        "hovermode": "closest",
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+)
+
+
+def plain(text: object) -> str:
+    """Text that Plotly draws as written: it reads tags in any label, and %{...} in hover text."""
+    return html.escape(str(text), quote=False).replace("%{", "&#37;{")
+
+
+def new_figure(
+    title: str,
+    *,
+    x: str = "",
+    y: str = "",
+    log_x: bool = False,
+    log_y: bool = False,
+    height: int = 320,
+    wide: bool = False,
+) -> go.Figure:
+    """Empty axes; the three labels are plain text. A `wide` figure has a row of the page to itself."""
+    return go.Figure(
+        layout={
+            "template": TEMPLATE,
+            "title": {"text": plain(title)},
+            "xaxis": {"title": {"text": plain(x)}, "type": "log" if log_x else "-"},
+            "yaxis": {"title": {"text": plain(y)}, "type": "log" if log_y else "-"},
+            "height": height,
+            "meta": {"wide": wide},
+        }
+    )
+
+
+def faint(colour: str, opacity: float = 0.18) -> str:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def line(
+    x: ArrayLike,
+    y: ArrayLike,
+    name: str,
+    colour: str = BLUE,
+    *,
+    width: float = 2,
+    dash: str = "solid",
+    **options: Any,
+) -> go.Scatter:
+    """`name` is plain text; `options` go to Plotly as they are."""
+    style = {"color": colour, "width": width, "dash": dash}
+    return go.Scatter(x=x, y=y, name=plain(name), mode="lines", line=style, **options)
+
+
+def points(
+    x: ArrayLike,
+    y: ArrayLike,
+    name: str,
+    colour: str = BLUE,
+    *,
+    symbol: str = "circle",
+    size: float = 8,
+    **options: Any,
+) -> go.Scatter:
+    edge = {"width": 1.5, "color": colour} if "open" in symbol else {"width": 0.8, "color": "white"}
+    marker = {"color": colour, "symbol": symbol, "size": size, "line": edge}
+    return go.Scatter(x=x, y=y, name=plain(name), mode="markers", marker=marker, **options)
+
+
+def band(x: Array, low: Array, high: Array, name: str, colour: str = BLUE, **options: Any) -> go.Scatter:
+    """The shaded area between two curves, where both are finite."""
+    known = np.isfinite(low) & np.isfinite(high)
+    return go.Scatter(
+        x=np.concatenate([x[known], x[known][::-1]]),
+        y=np.concatenate([low[known], high[known][::-1]]),
+        name=plain(name),
+        mode="lines",
+        line={"width": 0},
+        fill="toself",
+        fillcolor=faint(colour, 0.22),
+        hoverinfo="skip",
+        **options,
+    )
+
+
+def thin(x: Array, y: Array, most: int = 2000) -> tuple[Array, Array]:
+    """At most `most` samples that draw the same line: the ends, and each stretch's lowest and highest."""
+    known = np.isfinite(y)
+    x, y = x[known], y[known]
+    if len(y) <= most:
+        return x, y
+    width = -(-len(y) // (most // 2 - 1))
+    stretches = np.pad(y, (0, -len(y) % width), mode="edge").reshape(-1, width)
+    first = np.arange(len(stretches)) * width
+    extremes = [first + stretches.argmin(axis=1), first + stretches.argmax(axis=1)]
+    kept = np.unique(np.concatenate([[0, len(y) - 1], *extremes]))
+    return x[kept], y[kept]
