@@ -1,0 +1,66 @@
+"""What every declared controller has: a sample time, input limits, a sign, and settings that may be tuned."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gainsafe.controllers.laws import LinearLaw, PidLaw, Value
+from gainsafe.errors import SpecError, suggest
+
+Setting = str | float  # the name of a tuned parameter, or a constant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    dt: float | None = None  # seconds between the controller's samples; default: the log's
+    input_limits: tuple[float, float] | None = None
+    reverse: bool = False  # the input falls when the error rises, with gains that stay positive
+
+    def __post_init__(self) -> None:
+        if self.dt is not None and not 0 < self.dt < math.inf:
+            raise SpecError(f"The controller's dt is {self.dt}. Give its sample time in seconds, above zero.")
+        if self.input_limits is not None and not self.input_limits[0] < self.input_limits[1]:
+            raise SpecError(
+                f"input_limits is {list(self.input_limits)}. Give the lowest input, then a higher one."
+            )
+
+    def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw | LinearLaw:
+        """The law with these parameters. `dt` serves where the controller declares none."""
+        raise NotImplementedError
+
+    def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
+        """Those of a study's parameters that it reads. Raises SpecError if it needs any other."""
+        settings = self._settings(tuned)
+        names = {key: value for key, value in settings.items() if isinstance(value, str)}
+        for key, name in names.items():
+            if name not in tuned:
+                raise SpecError(
+                    f"The controller takes {key} from {name!r}, which is not among the parameters "
+                    f"({', '.join(tuned)}).{suggest(name, tuned)} Name one of them, or give a number."
+                )
+        if not names:
+            raise SpecError(
+                f"The controller reads none of the parameters ({', '.join(tuned)}). Say which is which, "
+                f'as in {next(iter(settings))} = "{next(iter(tuned), "gain")}".'
+            )
+        return tuple(dict.fromkeys(names.values()))
+
+    def fingerprint(self, params: Mapping[str, float]) -> list[float]:
+        """Numbers that change whenever the law at `params` does."""
+        return np.concatenate(self.law(params, dt=1.0).polynomials()).tolist()
+
+    def _settings(self, tuned: Collection[str]) -> dict[str, Setting]:
+        raise NotImplementedError
+
+    def _numbers(self, params: Mapping[str, Value]) -> dict[str, Value]:
+        return {key: params[x] if isinstance(x, str) else x for key, x in self._settings(params).items()}
+
+    def _sample_time(self, fallback: float | None) -> float:
+        if (dt := self.dt or fallback) is None:
+            raise SpecError("The controller has no sample time. Give dt, in seconds.")
+        return dt
