@@ -10,12 +10,15 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
+    "Outcome": "gainsafe.study.run_outcome",
+    "RigFault": "gainsafe.study.run_outcome",
     "Spec": "gainsafe.study",
     "Study": "gainsafe.study",
     "Trial": "gainsafe.trial",
+    "Unsafe": "gainsafe.study.run_outcome",
     "certify": "gainsafe.certification",
 }
-_PACKAGES = ("certification", "controllers", "gp", "scenario")
+_PACKAGES = ("certification", "controllers", "export", "gp", "runners", "scenario")
 
 __all__ = ["GainsafeError", *_HOMES, *_PACKAGES]
 

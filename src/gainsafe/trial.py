@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
+
+Progress = Literal["searching", "converged", "stalled"]
 
 
 class State(StrEnum):
@@ -32,6 +35,7 @@ class Trial:
     predicted: dict[str, Interval] = field(default_factory=dict)  # as they stood when it was proposed
     context: dict[str, float] = field(default_factory=dict)
     origin: str = "start"  # "start", "added", "repeat", or the strategy that proposed it
+    progress: Progress = "searching"  # of the search, when this trial was proposed
     worker: str | None = None
     broken: tuple[str, ...] = ()  # each limit that it broke, in words
     notes: tuple[str, ...] = ()

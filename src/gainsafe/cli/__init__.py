@@ -7,7 +7,16 @@ import typer
 
 from gainsafe.errors import GainsafeError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = (
+    "init",
+    "ask",
+    "tell",
+    "add",
+    "status",
+    "best",
+    "predict",
+    "schedule",
+)
 
 app = typer.Typer(
     help="Tune a feedback controller on the machine itself, in a few trials, within your limits.",

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gainsafe.log import Array, Log
 from gainsafe.space import Params, Space
-from gainsafe.trial import Interval
+from gainsafe.trial import Interval, Progress
 
 if TYPE_CHECKING:
     from gainsafe.controllers import Controller
     from gainsafe.strategies.safeopt.options import SafeOptOptions
-
-Progress = Literal["searching", "converged", "stalled"]
 
 PEAK_SENSITIVITY = "peak_sensitivity"  # a limit that the plant model judges, since no log shows it
 
@@ -60,7 +58,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Evidence:
-    """At least one observation is safe, and within the cap's reach of the bounds."""
+    """For `propose`, at least one observation is safe and within the cap's reach of the bounds."""
 
     space: Space
     objective: str

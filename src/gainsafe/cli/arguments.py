@@ -1,0 +1,54 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gainsafe.errors import GainsafeError
+
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The study's TOML spec.", show_default=False)]
+Conditions = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME=VALUE]...", help="Measured conditions, if the spec has a [context]."),
+]
+Worker = Annotated[
+    str | None, typer.Option(help="Name of this rig or process, where several share the study.")
+]
+Aborted = Annotated[
+    bool, typer.Option("--aborted", help="The run was stopped as unsafe; its log is optional.")
+]
+Window = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="FROM TO", help="Use this part of the log, in seconds from its first sample."),
+]
+Note = Annotated[str | None, typer.Option(help="Your own remark, kept with the trial.")]
+
+
+def log_and_values(words: Iterable[str] | None) -> tuple[Path | None, dict[str, float]]:
+    """Splits `run7.csv temperature=41` into at most one file and the named numbers."""
+    files, values = [], {}
+    for word in words or ():
+        name, equals, text = word.rpartition("=")
+        if not equals or Path(word).is_file():
+            files.append(Path(word))
+        elif name in values:
+            raise GainsafeError(f"{name} is given twice. Keep one value.")
+        else:
+            try:
+                values[name] = float(text)
+            except ValueError:
+                raise GainsafeError(
+                    f"{name} is {text!r}, which is no number. Write it like {name}=1.5."
+                ) from None
+    if len(files) > 1:
+        raise GainsafeError(f"Got {files[0]} and {files[1]}. Give one log, and each number as name=value.")
+    return next(iter(files), None), values
+
+
+def named_values(words: Iterable[str] | None) -> dict[str, float]:
+    file, values = log_and_values(words)
+    if file:
+        raise GainsafeError(f"Expected name=value, but got {file}.")
+    return values

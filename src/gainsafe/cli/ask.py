@@ -1,0 +1,34 @@
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from gainsafe.cli.arguments import Conditions, SpecPath, Worker, named_values
+from gainsafe.cli.output import JsonFlag, print_json, print_table
+from gainsafe.cli.trials import exact, print_notes, print_predictions
+
+
+def command(
+    spec: SpecPath,
+    conditions: Conditions = None,
+    worker: Worker = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Repeat the best trial.")] = False,
+    keep_trials: Annotated[
+        bool,
+        typer.Option("--keep-trials", help="The edited controller or log layout only corrects the spec."),
+    ] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Give the gains to try next."""
+    from gainsafe.study import load
+
+    context = named_values(conditions) or None
+    trial = load(spec, keep_trials=keep_trials).ask(worker=worker, context=context, confirm=confirm)
+    if json:
+        return print_json(asdict(trial))
+    source = {"start": "the start", "repeat": "a repeat"}.get(trial.origin, f"proposed by {trial.origin}")
+    print(f"Trial {trial.number} ({source})")
+    print_table(("parameter", "value"), [(name, exact(value)) for name, value in trial.params.items()])
+    print_predictions(trial.predicted)
+    print_notes(trial.notes)
+    return print(f"Run it, then: gainsafe tell {spec} LOG")

@@ -1,0 +1,42 @@
+from collections import Counter
+from dataclasses import asdict
+
+from gainsafe.cli.arguments import SpecPath
+from gainsafe.cli.output import JsonFlag, print_json, print_table
+from gainsafe.cli.trials import as_json, print_notes
+
+SHOWN = 20  # the latest trials; --json and `export` give them all
+
+
+def command(spec: SpecPath, json: JsonFlag = False) -> None:
+    """List the trials, and say how far the search has come."""
+    from gainsafe.study import load
+    from gainsafe.study.table import rows
+
+    study = load(spec)
+    trials, status = study.trials, study.status()
+    counts = Counter(str(trial.state) for trial in trials)
+    if json:
+        return print_json(
+            {
+                "strategy": study.spec.strategy_name,
+                "progress": status.progress,
+                "counts": counts,
+                "best": as_json(status.best),
+                "confirmed": status.confirmed,
+                "pending": [trial.number for trial in status.pending],
+                "limits": [asdict(limit) for limit in study.limits],
+                "notes": status.notes,
+                "trials": [as_json(trial) for trial in trials],
+            }
+        )
+    if not trials:
+        return print(f"No trials yet. Start with: gainsafe ask {spec}")
+    table = rows(trials[-SHOWN:], study.spec.judged)
+    columns = [name for name in table[0] if name not in ("notes", "origin")]
+    print_table(columns, [[row[name] for name in columns] for row in table])
+    tally = ", ".join(f"{count} {state}" for state, count in counts.items())
+    print(f"Trials: {tally}. Strategy {study.spec.strategy_name}, {status.progress}.")
+    if status.best:
+        print(f"Best: trial {status.best.number}{', confirmed' if status.confirmed else ''}.")
+    return print_notes(status.notes)

@@ -1,0 +1,52 @@
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from gainsafe.cli.arguments import Aborted, Note, SpecPath, Window, Worker, log_and_values
+from gainsafe.cli.output import JsonFlag, print_json
+from gainsafe.cli.trials import print_result
+from gainsafe.errors import StudyError
+
+
+def command(
+    spec: SpecPath,
+    result: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[LOG] [NAME=VALUE]...", help="The trial's log, metrics, or both."),
+    ] = None,
+    aborted: Aborted = False,
+    fault: Annotated[
+        bool, typer.Option("--fault", help="The rig failed, which says nothing about the gains.")
+    ] = False,
+    trial: Annotated[int | None, typer.Option(help="Its number.  [default: the latest asked for]")] = None,
+    correct: Annotated[bool, typer.Option("--correct", help="Replace what was told before.")] = False,
+    worker: Worker = None,
+    window: Window = None,
+    note: Note = None,
+    json: JsonFlag = False,
+) -> None:
+    """Record what a trial showed."""
+    from gainsafe.study import load
+    from gainsafe.trial import State
+
+    log, metrics = log_and_values(result)
+    if fault and (aborted or log or metrics):
+        raise StudyError(
+            "--fault discards the trial, so it takes no log, metrics or --aborted. Give one or the other."
+        )
+    study = load(spec)
+    if trial is None:
+        asked = [t for t in study.trials if t.origin != "added" and t.worker == worker]
+        asked = [t for t in asked if not correct or t.state is not State.PENDING]
+        if not asked:
+            raise StudyError(
+                f"No trial {'has been told' if correct else 'is waiting for a result'}. "
+                "Use `gainsafe ask` first, or `gainsafe add` for a run of your own."
+            )
+        trial = asked[-1].number
+    if fault:
+        told = study.discard(trial, note=note, correct=correct)
+    else:
+        told = study.tell(trial, metrics, log=log, aborted=aborted, window=window, note=note, correct=correct)
+    print_json(asdict(told)) if json else print_result(told, study.spec.judged)

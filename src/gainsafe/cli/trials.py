@@ -1,0 +1,46 @@
+"""How the commands show a trial."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from gainsafe.cli.output import print_table
+from gainsafe.trial import Interval, Trial
+
+
+def as_json(trial: Trial | None) -> dict[str, Any] | None:
+    return asdict(trial) if trial else None
+
+
+def exact(value: float) -> str:
+    """Enough digits to type a gain into a controller."""
+    return f"{value:.6g}"
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}")
+
+
+def print_predictions(predicted: Mapping[str, Interval]) -> None:
+    rows = [(name, p.mean, f"{p.low:.4g} to {p.high:.4g}") for name, p in predicted.items()]
+    if rows:
+        print_table(("metric", "predicted", "95% interval"), rows)
+
+
+def print_result(trial: Trial, judged: Iterable[str]) -> None:
+    print(f"Trial {trial.number}: {trial.state}")
+    for breach in trial.broken:
+        print(f"  {breach}")
+    rows = [
+        (
+            name,
+            trial.metrics[name],
+            f"{p.low:.4g} to {p.high:.4g}" if (p := trial.predicted.get(name)) else None,
+        )
+        for name in judged
+        if name in trial.metrics
+    ]
+    if rows:
+        print_table(("metric", "value", "was predicted"), rows)
+    print_notes(trial.notes)

@@ -1,0 +1,119 @@
+"""Stores a spec without its Python objects, and refuses an edit that makes old trials meaningless."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gainsafe.errors import SpecError, suggest
+from gainsafe.strategies.evidence import Observation
+from gainsafe.study.records import Entry
+from gainsafe.study.spec import Spec
+
+_KEEP = (
+    "Undo the edit, or start a new study. If the rig is unchanged and only its description was wrong, "
+    "ask once with --keep-trials (keep_trials=True in Study.open)."
+)
+
+
+def stored_form(spec: Spec, prior: Sequence[Observation], *, follows_file: bool) -> dict[str, Any]:
+    """`follows_file`: the spec lives in the TOML file beside the study, where it may be edited."""
+    body = {
+        "spec": spec.model_dump(exclude={"prior"}),
+        "fingerprints": _fingerprints(spec, spec.space.params(spec.space.start)),
+        "prior": [
+            {
+                "number": o.number,
+                "params": o.params,
+                "safe": o.safe,
+                "metrics": o.metrics,
+                "context": o.context,
+            }
+            for o in prior
+        ],
+        "follows_file": follows_file,
+    }
+    return json.loads(json.dumps(body, default=lambda _: "a Python object"))
+
+
+def restored(stored: Mapping[str, Any]) -> Spec:
+    if stored["fingerprints"]:
+        raise SpecError(
+            f"This study's spec holds Python objects ({', '.join(stored['fingerprints'])}), which are not "
+            "stored. Give them again: Study.open(path, spec)."
+        )
+    return Spec(**stored["spec"])
+
+
+def stored_prior(stored: Mapping[str, Any]) -> tuple[Observation, ...]:
+    return tuple(Observation(**trial) for trial in stored["prior"])
+
+
+def check_edit(stored: Mapping[str, Any], spec: Spec, entries: Sequence[Entry], *, keep_trials: bool) -> None:
+    """Raises SpecError unless the trials in `entries` still mean the same under `spec`."""
+    old, new = stored["spec"], stored_form(spec, (), follows_file=False)["spec"]
+    for table in ("parameters", "context") if entries else ():
+        if old[table].keys() != new[table].keys():
+            raise SpecError(
+                f"[{table}] now names {list(new[table])}, but the study's trials have {list(old[table])}. "
+                "Undo the edit, or start a new study under another file name."
+            )
+    results = {entry.number: entry.result for entry in entries if entry.result}
+    if any(result.excitation for result in results.values()):
+        names = [[loop["name"] for loop in side["loops"]] for side in (old, new)]
+        if set(names[0]) != set(names[1]):
+            raise SpecError(
+                f"The loops are now {names[1]}, but the stored logs hold {names[0]}. Undo the edit."
+            )
+    for number, result in results.items():
+        for name in spec.judged if result.kind == "measured" and not result.unsafe else ():
+            if name not in result.metrics:
+                raise SpecError(
+                    f"The spec now judges {name!r}, but trial {number} has no value for it."
+                    f"{suggest(name, result.metrics)} Undo the edit and correct the earlier trials with "
+                    "that metric first, or start a new study."
+                )
+    if keep_trials:
+        return
+    probe = {name: parameter["start"] for name, parameter in old["parameters"].items()}
+    now = _fingerprints(spec, probe) if entries else stored["fingerprints"]
+    for name, before in stored["fingerprints"].items():
+        after = now.get(name, [])
+        if len(after) != len(before) or not np.allclose(after, before, rtol=1e-6, atol=1e-12):
+            raise SpecError(f"The Python object given for {name} differs from the study's. {_KEEP}")
+    for change in (
+        _rig_changes(old, new, logged=any(r.excitation for r in results.values())) if results else ()
+    ):
+        raise SpecError(f"{change}, so the earlier trials no longer describe this experiment. {_KEEP}")
+
+
+def _fingerprints(spec: Spec, params: Mapping[str, float]) -> dict[str, list[float]]:
+    found = {
+        f"the controller of loop {loop.name or number}": loop.controller.fingerprint(params)
+        for number, loop in enumerate(spec.loops, 1)
+        if loop.controller
+    }
+    if spec.safeopt and (values := spec.safeopt.fingerprint(len(spec.parameters) + len(spec.context))):
+        found["[safeopt]"] = values
+    return found
+
+
+def _rig_changes(old: Mapping[str, Any], new: Mapping[str, Any], *, logged: bool) -> Iterator[str]:
+    """Declaring a controller for the first time, or dropping the declaration, changes no rig."""
+    pairs = [(f"log.{key}", old["log"][key], new["log"][key]) for key in ("dt", "time_unit") if logged]
+    loops = {loop["name"]: loop for loop in old["loops"]}
+    for after in new["loops"]:
+        if (before := loops.get(after["name"])) is None:
+            continue
+        pairs += [(f"loops.{key}", before[key], after[key]) for key in ("setpoint", "output") if logged]
+        kinds = [
+            [kind for kind in ("pid", "lead_lag", "controller") if side[kind]] for side in (before, after)
+        ]
+        if all(kinds) and kinds[0] != kinds[1]:
+            pairs.append(("The controller", kinds[0][0], kinds[1][0]))
+        elif all(kinds) and (kind := kinds[0][0]) != "controller":
+            pairs += [(f"{kind}.{key}", value, after[kind][key]) for key, value in before[kind].items()]
+    return (
+        f"{name} changed from {before!r} to {after!r}" for name, before, after in pairs if before != after
+    )

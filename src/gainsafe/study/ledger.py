@@ -1,0 +1,144 @@
+"""A stored record joined with the spec that it is judged by."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from gainsafe.errors import SpecError, StudyError
+from gainsafe.strategies.evidence import Observation
+from gainsafe.study import edits
+from gainsafe.study.history import History
+from gainsafe.study.records import Entry, Plan
+from gainsafe.study.spec import Spec, SpecSource
+from gainsafe.study.store import Store, StoredLogs
+from gainsafe.trial import Trial
+
+MAX_TRIALS = 5_000
+
+
+class Ledger:
+    spec: Spec
+
+    def __init__(self, path: Path | None) -> None:
+        self.store = Store(path)
+        self._specs_seen = 0
+        self._judged: tuple[int, History] | None = None
+
+    @classmethod
+    def create(cls, source: SpecSource, path: Path | None) -> Self:
+        spec = Spec.read(source)
+        body = edits.stored_form(spec, _prior_of(spec), follows_file=_is_beside(source, path))
+        ledger = cls(path)
+        with ledger.store.transaction(write=True):
+            if ledger.store.spec is not None:
+                raise StudyError(
+                    f"{path} already holds a study. Go on with Study.open, or name another file."
+                )
+            ledger._adopt(spec, body)
+        return ledger
+
+    @classmethod
+    def open(cls, path: Path, source: SpecSource | None = None, *, keep_trials: bool = False) -> Self:
+        if not path.is_file():
+            raise StudyError(
+                f"There is no study at {path}. Give its .db file, or start one with Study.create."
+            )
+        ledger = cls(path)
+        with ledger.store.transaction():
+            stored = ledger.store.spec
+        if stored is None:
+            raise StudyError(f"{path} is empty, so it is not a gainsafe study. Start one with Study.create.")
+        if source is None and stored["follows_file"] and path.with_suffix(".toml").is_file():
+            source = path.with_suffix(".toml")
+        if source is None:
+            ledger.spec, ledger._specs_seen = edits.restored(stored), ledger.store.specs_seen
+        else:
+            ledger._follow(Spec.read(source), follows_file=_is_beside(source, path), keep_trials=keep_trials)
+        return ledger
+
+    @classmethod
+    def beside(cls, spec_path: Path, *, keep_trials: bool) -> Self:
+        """The record next to a TOML spec, made on first use."""
+        spec = Spec.read(spec_path)
+        ledger = cls(spec_path.with_suffix(".db"))
+        ledger._follow(spec, follows_file=True, keep_trials=keep_trials)
+        return ledger
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        with self.store.transaction(write=write):
+            if self.store.spec and self.store.specs_seen != self._specs_seen:  # another process edited it
+                self.spec, self._specs_seen = edits.restored(self.store.spec), self.store.specs_seen
+            yield
+
+    @property
+    def history(self) -> History:
+        """The record as of the open transaction."""
+        store = self.store
+        if self._judged is None or self._judged[0] != store.revision:
+            prior = edits.stored_prior(store.spec) if store.spec else ()
+            logs = partial(StoredLogs, store)
+            self._judged = store.revision, History(self.spec, store.specs_seen, store.entries, logs, prior)
+        return self._judged[1]
+
+    def snapshot(self) -> History:
+        with self.transaction():
+            return self.history
+
+    def entry(self, trial: Trial | int) -> Entry:
+        number, entries = trial.number if isinstance(trial, Trial) else trial, self.store.entries
+        if number not in range(1, len(entries) + 1):
+            raise StudyError(
+                f"This study has no trial {number!r:.60}; it has {len(entries)}. Ask for one first."
+            )
+        entry = entries[int(number) - 1]
+        if isinstance(trial, Trial) and trial.params != entry.plan.params:
+            raise StudyError(
+                f"Trial {number} of this study has other gains. Record these with `add` instead."
+            )
+        return entry
+
+    def append(self, plan: Plan) -> int:
+        if len(self.store.entries) >= MAX_TRIALS:
+            raise StudyError(
+                f"A study holds at most {MAX_TRIALS:,} trials. Start a new one from the best gains."
+            )
+        return self.store.append_plan(plan)
+
+    def _follow(self, spec: Spec, *, follows_file: bool, keep_trials: bool) -> None:
+        body = edits.stored_form(spec, _prior_of(spec), follows_file=follows_file)
+        with self.store.transaction():
+            edited = body != self.store.spec
+        with self.store.transaction(write=edited):
+            if self.store.spec and self.store.spec != body:
+                edits.check_edit(self.store.spec, spec, self.store.entries, keep_trials=keep_trials)
+            self._adopt(spec, body)
+
+    def _adopt(self, spec: Spec, body: dict[str, Any]) -> None:
+        if body != self.store.spec:
+            self.store.append_spec(body)
+        self.spec, self._specs_seen = spec, self.store.specs_seen
+
+
+def _is_beside(source: SpecSource, path: Path | None) -> bool:
+    if path is None or isinstance(source, Spec | Mapping):
+        return False
+    return Path(source).resolve() == path.with_suffix(".toml").resolve()
+
+
+def _prior_of(spec: Spec) -> tuple[Observation, ...]:
+    if spec.prior is None:
+        return ()
+    if isinstance(spec.prior, str | PathLike):
+        evidence = Ledger.open(Path(spec.prior).with_suffix(".db")).snapshot().evidence({})
+    elif hasattr(spec.prior, "evidence"):
+        evidence = spec.prior.evidence()
+    else:
+        raise SpecError(f"prior is {spec.prior!r:.60}. Give a Study, or the path of its .db file.")
+    theirs, ours = [*evidence.space.names, *evidence.conditions], [*spec.parameters, *spec.context]
+    if set(theirs) != set(ours):
+        raise SpecError(f"The prior study has {theirs}, but this one has {ours}. Give both the same names.")
+    return evidence.history

@@ -1,0 +1,75 @@
+"""The facts that a study stores. Trial states follow from these and the current limits."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gainsafe.space import Params
+from gainsafe.trial import Interval, Progress
+
+Metrics = dict[str, float | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The gains of one trial, and why they were chosen."""
+
+    params: Params
+    origin: str
+    context: dict[str, float] = field(default_factory=dict)
+    worker: str | None = None
+    predicted: dict[str, Interval] = field(default_factory=dict)
+    progress: Progress = "searching"
+    notes: tuple[str, ...] = ()
+    specs_seen: int = 0  # rows of each kind in the record when it was chosen
+    results_seen: int = 0
+
+
+@dataclass(frozen=True)
+class Excitation:
+    """What a loop was asked to do, so that runs with different steps can be compared."""
+
+    steps: tuple[float, ...]  # sizes, without sign
+    duration: float  # seconds from the first step to the end
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What one run showed. A later result for the same trial corrects it."""
+
+    kind: Literal["measured", "aborted", "discarded"]
+    metrics: Metrics = field(default_factory=dict)
+    noise: dict[str, float] = field(default_factory=dict)
+    told: tuple[str, ...] = ()  # metrics given as numbers, not measured from the log
+    unsafe: tuple[str, ...] = ()  # divergence or sustained oscillation, in words
+    excitation: dict[str, Excitation] = field(default_factory=dict)  # by loop
+    trace: str | None = None  # a digest of its logs
+    notes: tuple[str, ...] = ()
+
+    def same_as(self, other: "Result") -> bool:
+        return (self.kind, self.metrics, self.trace) == (other.kind, other.metrics, other.trace)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A trial in the record, with its latest result."""
+
+    number: int
+    plan: Plan
+    result: Result | None = None
+    result_id: int = 0
+    corrected: bool = False
+
+
+def plan_from(body: dict[str, Any]) -> Plan:
+    body["predicted"] = {name: Interval(**interval) for name, interval in body["predicted"].items()}
+    body["notes"] = tuple(body["notes"])
+    return Plan(**body)
+
+
+def result_from(body: dict[str, Any]) -> Result:
+    body["excitation"] = {
+        k: Excitation(tuple(e["steps"]), e["duration"]) for k, e in body["excitation"].items()
+    }
+    for name in ("told", "unsafe", "notes"):
+        body[name] = tuple(body[name])
+    return Result(**body)

@@ -1,0 +1,171 @@
+"""What the user asks for: the objective, the parameters, the limits and how to read a log."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from gainsafe.controllers import LeadLag, Pid
+from gainsafe.errors import SpecError, suggest
+from gainsafe.logs.options import LogOptions
+from gainsafe.space import Parameter, Space
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY
+from gainsafe.strategies.safeopt.options import SafeOptOptions
+from gainsafe.study.spec_tables import LimitSpec, LoopSpec, ParameterSpec, RangeSpec, Table
+
+MAX_PARAMETERS = 100
+MAX_SPEC_BYTES = 1_000_000
+
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Spec(Table):
+    """The same keys as the TOML file. Unknown ones are refused."""
+
+    minimize: Name | None = None
+    maximize: Name | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+    max_factor: Annotated[float, Field(gt=1)] = 3.0
+    strategy: Literal["plant", "scores", "safeopt"] | None = None
+    parameters: Annotated[dict[Name, ParameterSpec], Field(min_length=1, max_length=MAX_PARAMETERS)]
+    limits: dict[Name, LimitSpec] = {}
+    context: dict[Name, RangeSpec] = {}
+    log: LogOptions = LogOptions()
+    loops: Annotated[tuple[LoopSpec, ...], Field(min_length=1)] = Field(default_factory=lambda: (LoopSpec(),))
+    safeopt: SafeOptOptions | None = None
+    prior: Any = None  # a study made in simulation, or the path of its file
+
+    def __init__(self, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise SpecError(_explain(error)) from None
+
+    @classmethod
+    def read(cls, source: "SpecSource") -> "Spec":
+        """From a Spec, a dict of the same shape, or the path of a TOML file."""
+        if isinstance(source, Spec):
+            return source
+        if isinstance(source, Mapping):
+            return cls(**source)
+        path = Path(source)
+        try:
+            if path.stat().st_size > MAX_SPEC_BYTES:
+                raise SpecError(
+                    f"{path} is over {MAX_SPEC_BYTES:,} bytes, so it is no spec. Give a .toml file."
+                )
+            keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise SpecError(
+                f"Cannot read the spec {path}: {error.strerror}. `gainsafe init` writes one."
+            ) from None
+        except ValueError as error:
+            raise SpecError(
+                f"{path} is not TOML in UTF-8: {error}. Correct it, or save it as UTF-8."
+            ) from None
+        if isinstance(keys.get("prior"), str):
+            keys["prior"] = path.parent / keys["prior"]
+        return cls(**keys)
+
+    @property
+    def objective(self) -> str:
+        return self.maximize or self.minimize or ""
+
+    @property
+    def maximizes(self) -> bool:
+        return self.maximize is not None
+
+    @property
+    def strategy_name(self) -> str:
+        return self.strategy or ("plant" if all(loop.law for loop in self.loops) else "scores")
+
+    @cached_property
+    def judged(self) -> tuple[str, ...]:
+        """The metrics that every finished trial must have."""
+        return tuple(
+            name for name in dict.fromkeys([self.objective, *self.limits]) if name != PEAK_SENSITIVITY
+        )
+
+    @cached_property
+    def space(self) -> Space:
+        parameters = (
+            Parameter(name, p.start, p.low, p.high, p.integer) for name, p in self.parameters.items()
+        )
+        return Space(tuple(parameters), self.max_factor)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.minimize is None) == (self.maximize is None):
+            raise SpecError(
+                'The spec needs exactly one objective, such as minimize = "iae" or maximize = "score".'
+            )
+        if self.objective == PEAK_SENSITIVITY:
+            raise SpecError(
+                f"{PEAK_SENSITIVITY} can be a limit but not the objective. Choose a measured metric."
+            )
+        for name in self.context.keys() & self.parameters.keys():
+            raise SpecError(f"{name!r} is both a parameter and a condition in [context]. Rename one of them.")
+        self._check_loops()
+        self._check_strategy()
+        return self
+
+    def _check_loops(self) -> None:
+        names = [loop.name for loop in self.loops]
+        if len(names) > 1 and ("" in names or len(set(names)) < len(names)):
+            raise SpecError(f"The loops are named {names}. Give each of several loops a name of its own.")
+        for loop in self.loops:
+            if loop.law:
+                loop.law.parameters(self.parameters)  # refuses one that the spec lacks
+        for name in self.log.recorded_gains.keys() - self.parameters.keys():
+            raise SpecError(
+                f"log.recorded_gains names {name!r}, which is not in [parameters]."
+                f"{suggest(name, self.parameters)}"
+            )
+
+    def _check_strategy(self) -> None:
+        if self.strategy == "plant" and not all(loop.law for loop in self.loops):
+            raise SpecError(
+                'Strategy "plant" needs the controller of every loop. Add pid = {...} to [[loops]].'
+            )
+        if limit := self.limits.get(PEAK_SENSITIVITY):
+            if self.strategy_name != "plant":
+                raise SpecError(
+                    f'Only strategy "plant" can judge {PEAK_SENSITIVITY}. Declare the controller.'
+                )
+            if limit.max is None or limit != LimitSpec(max=limit.max) or limit.max <= 1:
+                raise SpecError(
+                    f"limits.{PEAK_SENSITIVITY} takes only max, above 1, such as {{ max = 1.6 }}."
+                )
+        if self.safeopt is not None:
+            if self.strategy != "safeopt":
+                raise SpecError(
+                    'The [safeopt] table has no effect without strategy = "safeopt". Add that line.'
+                )
+            self.safeopt.check(parameters=[*self.parameters], metrics=self.judged, conditions=[*self.context])
+
+
+SpecSource = Spec | Mapping[str, Any] | str | PathLike[str]
+
+
+def _explain(error: ValidationError) -> str:
+    known = [name for table in (Spec, ParameterSpec, LimitSpec, LoopSpec) for name in table.model_fields]
+    known += [field.name for table in (LogOptions, Pid, LeadLag, SafeOptOptions) for field in fields(table)]
+    faults: dict[str, str] = {}
+    for fault in error.errors():
+        where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            key = str(fault["loc"][-1])
+            misplaced = " Is it under the right table?" if key in known else suggest(key, known)
+            faults[where] = f"{where} is not a known key.{misplaced}"
+        elif fault["type"] == "missing":
+            faults[where] = f"{where} is missing."
+        elif fault["type"] == "value_error":
+            faults[where] = f"{where}: {fault['ctx']['error']}."
+        elif not any(other.startswith(f"{where}.") for other in faults):
+            faults[where] = f"{where} is {fault['input']!r:.60}. {fault['msg']}."
+    return "The spec needs correcting:\n  " + "\n  ".join(list(faults.values())[:10])

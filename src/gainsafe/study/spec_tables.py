@@ -1,0 +1,87 @@
+"""The tables inside a spec: one parameter, limit, condition or loop each."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
+
+from gainsafe.controllers import Controller, LeadLag, Linear, Pid
+from gainsafe.logs.options import Column, Columns
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Ratio = Annotated[Finite, Field(gt=0)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class RangeSpec(Table):
+    low: Finite
+    high: Finite
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not self.low < self.high:
+            raise ValueError(f"low ({self.low:g}) must be below high ({self.high:g})")
+        return self
+
+
+class ParameterSpec(RangeSpec):
+    start: Finite
+    integer: bool = False
+
+    @model_validator(mode="after")
+    def _start_fits(self) -> Self:
+        if not self.low <= self.start <= self.high:
+            raise ValueError(f"start ({self.start:g}) must lie between {self.low:g} and {self.high:g}")
+        if self.integer and not self.start.is_integer():
+            raise ValueError(f"start ({self.start:g}) must be a whole number, since integer is set")
+        return self
+
+
+class LimitSpec(Table):
+    max: Finite | None = None
+    min: Finite | None = None
+    max_ratio: Ratio | None = None
+    min_ratio: Ratio | None = None
+
+    @model_validator(mode="after")
+    def _can_be_kept(self) -> Self:
+        if (self.max, self.min, self.max_ratio, self.min_ratio) == (None,) * 4:
+            raise ValueError("it sets no bound; give max, min, max_ratio or min_ratio")
+        if self.max is not None and self.min is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}), so nothing could keep it")
+        return self
+
+
+def _as_linear(value: Any) -> Linear | None:
+    if value is None or isinstance(value, Linear):
+        return value
+    if callable(value):
+        return Linear(value)
+    raise ValueError("give a function of the parameters, from Python; in a file use pid or lead_lag")
+
+
+class LoopSpec(Table):
+    name: Annotated[str, Field(pattern=r"^[^.]*$")] = ""
+    setpoint: Column | None = None
+    output: Column | None = None
+    input: Column | None = None
+    pid: Pid | None = None
+    lead_lag: LeadLag | None = None
+    controller: Annotated[Any, PlainValidator(_as_linear)] = None
+
+    @model_validator(mode="after")
+    def _one_controller(self) -> Self:
+        if sum(law is not None for law in (self.pid, self.lead_lag, self.controller)) > 1:
+            raise ValueError("it declares two controllers; keep one of pid, lead_lag and controller")
+        return self
+
+    @property
+    def law(self) -> Controller | None:
+        """The declared controller, of whichever kind."""
+        return self.pid or self.lead_lag or self.controller
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.setpoint, self.output, self.input)

@@ -1,0 +1,52 @@
+"""The commented spec that `gainsafe init` writes."""
+
+import json
+
+from gainsafe.logs.options import Columns, LogOptions
+
+_TEMPLATE = """\
+# Edit the gains and limits below, then run: gainsafe ask SPEC
+
+minimize = "iae"   # or maximize; a built-in metric, or any name that you tell
+max_factor = 3     # no gain changes by more than this factor in one trial
+seed = 0
+
+# REPLACE THESE EXAMPLES. `start` must be gains that you know to be safe on this machine.
+[parameters]
+kp = {{ start = 1.0, low = 0.05, high = 40 }}
+ki = {{ start = 0.1, low = 0, high = 4 }}
+kd = {{ start = 0, low = 0, high = 4 }}
+
+# Each takes max, min, or max_ratio / min_ratio relative to the start's value.
+[limits]
+overshoot = {{ max = 25 }}    # percent of the step
+iae = {{ max_ratio = 1.5 }}
+
+# Name the time column and its unit (h, min, s, ms, us, ns), or give dt, the seconds between rows.
+[log]
+{clock}
+
+# A column is a name, or a number from 1. The input (the controller's output) is optional.
+[[loops]]
+{columns}
+# Declare the controller, and each log teaches a model of the plant: tuning then takes a few trials.
+# pid = {{ dt = 0.01, filter_time = 0.02, input_limits = [0, 100], anti_windup = "freeze" }}
+"""
+
+
+def commented_spec(options: LogOptions, columns: Columns) -> str:
+    """A setting that is not known is written as a comment, with an example."""
+    clock = {"time": "time", "time_unit": "s", "dt": 0.01}
+    signals = {name: name for name in ("setpoint", "output", "input")}
+    return _TEMPLATE.format(clock=_lines(options, clock), columns=_lines(columns, signals))
+
+
+def _lines(known: object, examples: dict[str, object] | dict[str, str]) -> str:
+    lines = []
+    for key, example in examples.items():
+        value = getattr(known, key)
+        text = json.dumps(
+            example if value is None else value, ensure_ascii=False
+        )  # JSON's scalars are TOML's
+        lines.append(f"{'# ' if value is None else ''}{key} = {text}")
+    return "\n".join(lines)
