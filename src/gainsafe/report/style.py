@@ -20,7 +20,7 @@ _AXIS = {
     "zeroline": False,
     "automargin": True,
     "title": {"standoff": 8},
-    "exponentformat": "power",
+    "exponentformat": "SI",
     "minorloglabels": "complete",
 }
 TEMPLATE = go.layout.Template(
