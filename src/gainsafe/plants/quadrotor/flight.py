@@ -1,0 +1,100 @@
+"""The closed loop that every controller flies in, and the record of one flight."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from gainsafe.errors import GainsafeError, suggest
+from gainsafe.log import Array, Log
+from gainsafe.plants.quadrotor.dynamics import DT, HOVER_RPM, POSITION, advance
+from gainsafe.plants.quadrotor.mission import COMMANDED, COMMANDED_STATES, Mission
+
+CRASH_TILT = 80.0  # degrees; Euler angles lose their meaning at 90
+CRASH_DISTANCE = 10.0  # metres from the reference
+
+# (memory, target state, measured state) -> (memory, rotor speeds, anything to record)
+Policy = Callable[[Any, jax.Array, jax.Array], tuple[Any, jax.Array, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Flight:
+    """One row for each sample. A flight that crashed ends there."""
+
+    time: Array
+    targets: Array
+    states: Array
+    rpm: Array
+    loops: Mapping[str, Log]  # by axis, as the controller measured them
+    crashed: bool
+
+    @property
+    def max_tilt(self) -> float:
+        """Largest angle from level, in degrees."""
+        return float(_tilt(self.states).max())
+
+    def quadratic_cost(self, *, velocity: float = 0.0, tilt: float = 1.0, effort: float = 1.0) -> float:
+        """The integral of squared position error, plus these weights on the other squares.
+
+        They are the speed in m/s, roll and pitch in rad, and each rotor's speed as a share of hover's.
+        """
+        weights = np.array([*[velocity] * 3, 0, 0, 0, tilt, tilt, 0, 1, 1, 1])
+        state_cost = (self.states - self.targets) ** 2 @ weights
+        return DT * float(state_cost.sum() + effort * ((self.rpm / HOVER_RPM - 1) ** 2).sum())
+
+    def columns(self) -> dict[str, Array]:
+        """A table for `Study.tell`: time, then x_setpoint, x and x_input, and so on."""
+        table = {"time": self.time}
+        for axis, log in self.loops.items():
+            table |= {f"{axis}_setpoint": log.setpoint, axis: log.output}
+            if log.input is not None:
+                table[f"{axis}_input"] = log.input
+        return table
+
+
+def close_loop(
+    policy: Policy, memory: Any, targets: jax.Array, errors: jax.Array, pushes: jax.Array, mass: jax.Array
+) -> tuple[jax.Array, jax.Array, Any]:
+    """Each sample's state, rotor speeds and whatever the policy records."""
+
+    def sample(carry: tuple[jax.Array, Any], given: tuple[jax.Array, ...]) -> tuple[Any, Any]:
+        (state, memory), (target, error, push) = carry, given
+        memory, rpm, recorded = policy(memory, target, state + error)
+        return (advance(state, rpm, mass) + push, memory), (state, rpm, recorded)
+
+    return jax.lax.scan(sample, (0 * targets[0], memory), (targets, errors, pushes))[1]
+
+
+def record(
+    mission: Mission, states: Array, rpm: Array, errors: Array, signals: Mapping[str, Any] | None = None
+) -> Flight:
+    """`signals` gives each loop's set-point, output and input, where the controller has separate loops."""
+    targets = mission.targets
+    distance = np.abs(states - targets)[:, POSITION].max(axis=1)
+    with np.errstate(invalid="ignore"):
+        flying = (_tilt(states) < CRASH_TILT) & (distance < CRASH_DISTANCE)
+    end = len(states) if flying.all() else max(int(flying.argmin()), 1)
+    if signals is None:
+        pairs = zip(COMMANDED, COMMANDED_STATES, strict=True)
+        signals = {axis: (targets[:, i], states[:, i] + errors[:, i]) for axis, i in pairs}
+    time = DT * np.arange(end)
+    loops = {axis: Log(time, *(signal[:end] for signal in loop)) for axis, loop in signals.items()}
+    return Flight(time, targets[:end], states[:end], rpm[:end], loops, crashed=not flying.all())
+
+
+def completed(given: Mapping[str, float], defaults: Mapping[str, float]) -> dict[str, float]:
+    """The defaults with `given` in their place."""
+    for name, value in given.items():
+        if name not in defaults:
+            raise GainsafeError(
+                f"The controller has no {name!r}, only {list(defaults)}.{suggest(name, defaults)}"
+            )
+        if not np.isfinite(value):
+            raise GainsafeError(f"{name} is {value}. Give a finite number.")
+    return {**defaults, **given}
+
+
+def _tilt(states: Array) -> Array:
+    return np.degrees(np.arccos(np.cos(states[:, 6]) * np.cos(states[:, 7])))
