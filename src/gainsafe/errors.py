@@ -18,6 +18,10 @@ class LogError(GainsafeError):
     """A log cannot be read or measured."""
 
 
+class ClockError(LogError):
+    """A log's time runs backward, as when a diverging simulator or a controller resets."""
+
+
 class StudyError(GainsafeError):
     """The call does not fit the study's state, or its file cannot be used."""
 

@@ -20,7 +20,7 @@ METRICS: dict[str, Metric] = {
     "settling_time": Metric("s", "Time until the output stays within 2% of the step from the set-point"),
     "overshoot": Metric("%", "Furthest the output goes past the set-point"),
     "undershoot": Metric("%", "Furthest the output first goes the wrong way"),
-    "steady_state_error": Metric("%", "Mean distance from the set-point over the step's last tenth"),
+    "steady_state_error": Metric("%", "Offset of the mean output over the step's last tenth"),
     "oscillations": Metric("", "Swings outside the settling band after the rise"),
     "iae": Metric("y·s", "Integral of the absolute error", "sum"),
     "ise": Metric("y²·s", "Integral of the squared error", "sum"),

@@ -1,0 +1,103 @@
+"""What the sensor adds to a signal, and the signal without it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gainsafe.log import Array
+
+_FRAME = 32  # samples in one short spectrum
+_MAX_FRAMES = 2000
+_MAX_LEVELS = 12
+_KEEP_ABOVE = 5.0  # detail is kept where its local power is this many times that of the noise
+
+
+@dataclass(frozen=True)
+class Sensor:
+    noise: float  # standard deviation, rounding included
+    resolution: float  # 0 where no rounding shows
+
+
+def assess_sensor(signal: Array) -> Sensor:
+    resolution = _resolution(signal)
+    return Sensor(max(white_noise(signal), resolution / 12**0.5), resolution)
+
+
+def white_noise(signal: Array) -> float:
+    """The standard deviation of white noise on a signal.
+
+    Fast ringing inflates an estimate from differences, and sharp corners one from short spectra.
+    Neither reads low, so the smaller is taken.
+    """
+    if len(signal) < 12:
+        return 0.0
+    from_differences = np.median(np.abs(np.diff(signal, 3))) / (0.6745 * 20**0.5)
+
+    length = min(_FRAME, len(signal) // 2)
+    bins = np.arange(length // 6, length // 2)
+    waves = np.hanning(length) * np.exp(2j * np.pi * np.outer(bins, np.arange(length)) / length)
+    noise_gain = np.linalg.norm(np.diff(np.pad(waves, ((0, 0), (2, 2))), 2), axis=1)
+    hop = max(length // 4, len(signal) // _MAX_FRAMES)
+    frames = sliding_window_view(np.diff(signal, 2), length)[::hop]
+    from_spectra = np.quantile(np.abs(frames @ waves.T) / noise_gain, 0.25) / np.log(4 / 3) ** 0.5  # Rayleigh
+    return float(min(from_differences, from_spectra))
+
+
+def _resolution(signal: Array) -> float:
+    """The smallest usual move of a signal that rests between its moves, as a rounded one does."""
+    moves = np.abs(np.diff(signal))
+    if np.count_nonzero(moves) < 5:
+        return 0.0
+    smallest = float(np.quantile(moves[moves > 0], 0.05, method="lower"))
+    small = (moves[:-1] > 0) & (moves[:-1] < 1.5 * smallest)
+    rests = np.count_nonzero(small & (moves[1:] == 0))
+    return smallest if rests >= max(4, 0.15 * np.count_nonzero(small)) else 0.0
+
+
+def denoise(signal: Array, noise: float) -> Array:
+    """Smooths as far as the signal allows at each moment, along the last axis.
+
+    The signal is split into octaves (the à trous wavelet transform). An octave is dropped only where
+    it is no stronger than noise, so a flat tail is averaged over many samples and a sharp peak over none.
+    """
+    if noise <= 1e-7 * np.ptp(signal):
+        return signal
+    levels = int(np.clip(np.log2(signal.shape[-1] / 8), 0, _MAX_LEVELS))
+    coarse, kept = signal, np.zeros_like(signal)
+    for level, share in enumerate(_noise_shares()[:levels]):
+        gap = 2**level
+        smoother = _lowpass(coarse, gap)
+        detail = coarse - smoother
+        power = sum(_shifts(detail * detail, gap, reach=3)) / 7
+        floor = _KEEP_ABOVE * share * noise**2
+        kept += detail * (1 - (floor / np.maximum(power, floor)) ** 2)
+        coarse = smoother
+    return coarse + kept
+
+
+def _shifts(signal: Array, gap: int, *, reach: int) -> list[Array]:
+    """Views of the signal moved by -reach to +reach gaps, mirrored at its ends."""
+    padding = [(0, 0)] * (signal.ndim - 1) + [(reach * gap, reach * gap)]
+    padded = np.pad(signal, padding, mode="symmetric")
+    return [padded[..., k * gap : k * gap + signal.shape[-1]] for k in range(2 * reach + 1)]
+
+
+def _lowpass(signal: Array, gap: int) -> Array:
+    """Passes cubics unchanged, so it does not flatten a round peak."""
+    a, b, c, d, e = _shifts(signal, gap, reach=2)
+    return 0.625 * c + 0.25 * (b + d) - 0.0625 * (a + e)
+
+
+@cache
+def _noise_shares() -> tuple[float, ...]:
+    """The variance of unit white noise in each octave."""
+    pulse = np.zeros(2 ** (_MAX_LEVELS + 2) + 1)
+    pulse[len(pulse) // 2] = 1.0
+    shares = []
+    for level in range(_MAX_LEVELS):
+        smoother = _lowpass(pulse, 2**level)
+        shares.append(float(np.sum((pulse - smoother) ** 2)))
+        pulse = smoother
+    return tuple(shares)

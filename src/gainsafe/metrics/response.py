@@ -1,0 +1,200 @@
+"""Each metric's formula, once, for noise-free responses. Time is the last axis; the others are a batch."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.metrics.names import METRICS
+from gainsafe.metrics.steps import Step
+
+_SCORES = ("score", "gentle_score")
+_OF_INPUT = ("control_effort", "saturation_time")
+STEP_METRICS = (
+    *("rise_time", "settling_time", "overshoot", "undershoot", "steady_state_error", "oscillations"),
+    *_SCORES,
+)
+_STAY = 0.05  # to count as settled, the output stays in the band for this last share of the step
+
+
+def response_metrics(
+    time: Array,
+    setpoint: Array,
+    output: Array,
+    input: Array | None = None,
+    *,
+    steps: Sequence[Step],
+    input_limits: tuple[float, float] | None = None,
+    names: Iterable[str] | None = None,
+) -> dict[str, Array]:
+    """The named metrics (default: all) of each response, less those that need an absent step or input.
+
+    A step metric is the worst step's, and is inf where the output never rose or never settled.
+    The others cover the time from the first step on, or the whole log if it has no step.
+    """
+    responses = [StepResponse(time, output, step) for step in steps]
+    tracking = _Tracking(time, setpoint, output, input, steps, input_limits)
+    metrics = {}
+    with np.errstate(all="ignore"):
+        for name in METRICS if names is None else names:
+            if name in STEP_METRICS and responses:
+                worst = np.minimum if name in _SCORES else np.maximum
+                value = reduce(worst, (getattr(response, name) for response in responses))
+            elif (
+                name in METRICS and name not in STEP_METRICS and (input is not None or name not in _OF_INPUT)
+            ):
+                value = getattr(tracking, name)
+            else:
+                continue
+            metrics[name] = np.where(np.isnan(value), 0.0 if name in _SCORES else np.inf, value)
+    return metrics
+
+
+class StepResponse:
+    """One step's metrics, each worked out when first asked for."""
+
+    def __init__(self, time: Array, output: Array, step: Step) -> None:
+        self._step = step
+        self._time = time[step.start : step.stop] - time[step.start]
+        self._output = output[..., step.start : step.stop]
+        self._rest = output[..., max(step.start - 1, 0)]
+
+    @cached_property
+    def _share(self) -> Array:
+        """0 at the old set-point and 1 at the new."""
+        return (self._output - self._step.before) / self._step.size
+
+    @cached_property
+    def _peak(self) -> Array:
+        furthest = self._output.max(axis=-1) if self._step.size > 0 else self._output.min(axis=-1)
+        return (furthest - self._step.before) / self._step.size
+
+    def _between(self, index: Array, signal: Array, level: float) -> Array:
+        """When `signal` meets `level`, on the straight line from sample index - 1 to sample index."""
+        later = np.minimum(index, len(self._time) - 1)
+        earlier = np.maximum(later - 1, 0)
+        first, second = (np.take_along_axis(signal, k[..., None], -1)[..., 0] for k in (earlier, later))
+        part = np.clip((level - first) / np.where(second == first, 1.0, second - first), 0, 1)
+        return self._time[earlier] + part * (self._time[later] - self._time[earlier])
+
+    def reaches(self, level: float) -> Array:
+        """Seconds until the output first covers this share of the step."""
+        index = np.argmax(self._share >= level, axis=-1)
+        return np.where(self._peak >= level, self._between(index, self._share, level), np.inf)
+
+    @cached_property
+    def rise_time(self) -> Array:
+        return np.where(self._peak >= 0.9, self.reaches(0.9) - np.nan_to_num(self.reaches(0.1)), np.inf)
+
+    @cached_property
+    def settling_time(self) -> Array:
+        distance = np.abs(self._share - 1)
+        outside = ~(distance <= self._step.band)
+        inside_from = np.where(outside.any(-1), len(self._time) - np.argmax(outside[..., ::-1], -1), 0)
+        settled = self._between(inside_from, distance, self._step.band)
+        return np.where(settled <= (1 - _STAY) * self._time[-1], settled, np.inf) + np.where(
+            outside[..., -1], np.inf, 0
+        )
+
+    @cached_property
+    def overshoot(self) -> Array:
+        return 100 * np.maximum(self._peak - 1, 0)
+
+    @cached_property
+    def undershoot(self) -> Array:
+        risen = np.logical_or.accumulate(self._share >= 0.9, axis=-1)
+        lowest = np.where(risen, np.inf, self._share).min(axis=-1)
+        return 100 * np.maximum((self._rest - self._step.before) / self._step.size - lowest, 0)
+
+    @cached_property
+    def steady_state_error(self) -> Array:
+        tail = self._output[..., np.searchsorted(self._time, 0.9 * self._time[-1] * (1 - 1e-9)) :]
+        return 100 * np.abs((tail.mean(axis=-1) - self._step.after) / self._step.size)
+
+    @cached_property
+    def oscillations(self) -> Array:
+        above, below = self._share > 1 + self._step.band, self._share < 1 - self._step.band
+        leaves = (above[..., 1:] & ~above[..., :-1]) | (below[..., 1:] & ~below[..., :-1])
+        return leaves.sum(axis=-1).astype(float)
+
+    @cached_property
+    def score(self) -> Array:
+        return self._performance(self.overshoot / 100, self.oscillations)
+
+    @cached_property
+    def gentle_score(self) -> Array:
+        arrived = np.logical_or.accumulate(self._share >= np.minimum(self._peak, 1)[..., None], axis=-1)
+        deviation = np.where(arrived, np.abs(self._share - 1), 0).max(axis=-1)
+        return self._performance(deviation, 0.1 * self.oscillations)
+
+    def _performance(self, peak: Array, swings: Array) -> Array:
+        """P = 100 / (0.1 rt + 2 os + 2 ss + oc). A rise takes from one sample to the whole step."""
+        rise = np.clip(self.rise_time, self._time[1], self._time[-1])
+        return 100 / (0.1 * rise + 2 * peak + 2 * self.steady_state_error / 100 + swings)
+
+
+class _Tracking:
+    """The metrics that need no step."""
+
+    def __init__(
+        self,
+        time: Array,
+        setpoint: Array,
+        output: Array,
+        input: Array | None,
+        steps: Sequence[Step],
+        input_limits: tuple[float, float] | None,
+    ) -> None:
+        self._starts = np.array([step.start for step in steps] or [0])
+        self._first = int(self._starts[0])
+        self._time, self._setpoint, self._output = time, setpoint, output
+        self._input = np.zeros(len(time)) if input is None else input
+        self._limits = input_limits
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Seconds that each sample stands for: dt on an even clock, the trapezoid rule on an uneven one."""
+        return np.gradient(self._time[self._first :])
+
+    @cached_property
+    def _error(self) -> Array:
+        error = self._setpoint[..., self._first :] - self._output[..., self._first :]
+        return np.abs(error, out=error)
+
+    @property
+    def iae(self) -> Array:
+        return self._error @ self._weights
+
+    @cached_property
+    def ise(self) -> Array:
+        return self._error**2 @ self._weights
+
+    @property
+    def itae(self) -> Array:
+        latest = np.repeat(self._starts, np.diff(self._starts, append=len(self._time)))
+        return self._error @ (self._weights * (self._time[self._first :] - self._time[latest]))
+
+    @property
+    def rms_error(self) -> Array:
+        return np.sqrt(self.ise / self._weights.sum())
+
+    @property
+    def max_error(self) -> Array:
+        return self._error.max(axis=-1)
+
+    @property
+    def control_effort(self) -> Array:
+        at_rest = self._input[..., max(self._first - 10, 0) : self._first] if self._first else self._input
+        return (self._input[..., self._first :] - at_rest.mean(axis=-1, keepdims=True)) ** 2 @ self._weights
+
+    @property
+    def saturation_time(self) -> Array:
+        return saturated(self._input[..., self._first :], self._limits) @ self._weights
+
+
+def saturated(input: Array, limits: tuple[float, float] | None) -> Array:
+    """1 where the input is at a limit, allowing for a logger that rounds it."""
+    low, high = limits or (-np.inf, np.inf)
+    margin = 1e-4 * (high - low) if np.isfinite(high - low) else 0.0
+    return ((input <= low + margin) | (input >= high - margin)).astype(float)

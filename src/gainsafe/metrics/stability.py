@@ -1,0 +1,89 @@
+"""The two faults that are unsafe with no limit set: divergence and sustained oscillation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.metrics.cleaning import Indices
+from gainsafe.metrics.noise import Sensor
+from gainsafe.metrics.steps import SETTLING_BAND
+
+_MIN_SWINGS = 6  # three cycles
+_DYING = 0.75  # late swings under this share of early ones are dying away
+_UNSTEADY = 0.25  # scatter in period or size beyond this is noise that excites the loop, not a cycle
+
+
+@dataclass(frozen=True)
+class Oscillation:
+    period: float  # seconds
+    amplitude: float  # half a swing, in the output's unit
+
+
+def sustained_oscillation(time: Array, error: Array, scale: float, sensor: Sensor) -> Oscillation | None:
+    """Three or more regular cycles that last to the end, and stand above the sensor and 2% of `scale`."""
+    least = max(SETTLING_BAND * scale, 1.25 * sensor.resolution, 1.5 * sensor.noise)
+    turns = turning_points(error, least)
+    if len(turns) <= _MIN_SWINGS:
+        return None
+    late = np.count_nonzero(time[turns] >= (time[0] + time[-1]) / 2)
+    turns = _regular_ending(time, turns[-max(late, _MIN_SWINGS + 1) :])
+    if len(turns) <= _MIN_SWINGS:
+        return None
+    period = float(np.mean(time[turns[2:]] - time[turns[:-2]]))
+    lasts = time[-1] - time[turns[-1]] <= 1.25 * period
+    long_enough = len(turns) > 20 or time[-1] - time[turns[0]] >= 0.25 * (time[-1] - time[0])
+
+    # Taking each turn against both its neighbours cancels a drift under the cycle.
+    swings = np.abs(np.diff(error[turns], 2)) / 2
+    third = max(len(swings) // 3, 1)
+    early, recent = swings[:third].mean(), swings[-third:].mean()
+    position = np.linspace(-1, 1, len(swings))
+    trend = np.polyval(np.polyfit(position, np.log(swings), 2 if len(swings) > 9 else 1), position)
+    steady = np.std(np.log(swings) - trend) <= _UNSTEADY
+    holds = min(recent, swings[-2:].mean() / _DYING) >= _DYING * early
+    if lasts and long_enough and steady and holds and recent / 2 > least:
+        return Oscillation(period, float(recent / 2))
+    return None
+
+
+def turning_points(signal: Array, least: float) -> Indices:
+    """Peaks and troughs in turn, each of which the signal leaves by more than `least`."""
+    moving = np.flatnonzero(np.diff(signal))
+    if not len(moving) or np.ptp(signal) <= least:
+        return np.array([], dtype=np.intp)
+    rising = signal[moving + 1] > signal[moving]
+    candidates = np.r_[moving[1:][rising[1:] != rising[:-1]], len(signal) - 1]
+    turns = []
+    direction, extreme, extreme_at = 0.0, float(signal[0]), 0
+    for index, value in zip(candidates.tolist(), signal[candidates].tolist(), strict=True):
+        if (value - extreme) * direction > 0:
+            extreme, extreme_at = value, index
+        elif abs(value - extreme) > least:
+            turns.append(extreme_at)
+            direction, extreme, extreme_at = np.sign(value - extreme), value, index
+    return np.array(turns[1:], dtype=np.intp)
+
+
+def _regular_ending(time: Array, turns: Indices) -> Indices:
+    """The last turns that keep one period, to within a sample. A long run may miss a beat in ten."""
+    periods = time[turns[2:]] - time[turns[:-2]]
+    usual = np.median(periods[-9:])
+    sample = (time[-1] - time[0]) / (len(time) - 1)
+    odd = (np.abs(periods - usual) > max(_UNSTEADY * usual, 1.1 * sample))[::-1]
+    fits = np.flatnonzero(~odd & (np.cumsum(odd) <= np.arange(1, len(odd) + 1) // 10))
+    return turns[-(fits[-1] + 3) :] if len(fits) else turns[:0]
+
+
+def diverges(time: Array, error: Array, scale: float, sensor: Sensor, *, stepped: bool) -> bool:
+    """Whether the error ends far beyond where it began, or is large and growing with no sign of easing."""
+    distance = np.abs(error)
+    edges = np.searchsorted(time, time[0] + np.array([0.4, 0.6, 0.8]) * (time[-1] - time[0]) * (1 + 1e-9))
+    early, middle, late = np.maximum.reduceat(distance, edges)
+    margin = max(SETTLING_BAND * scale, 3 * sensor.noise)
+    growing = late > middle + margin and middle > early + margin
+    if not stepped:
+        return bool(growing and late > 2 * scale)
+    far = 2 * max(scale, distance[0]) + margin
+    unchecked = growing and late > 0.4 * scale and late - middle >= 0.9 * (middle - early)
+    return bool(distance[-1] > far or (late > far and late > middle) or unchecked)

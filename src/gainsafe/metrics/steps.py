@@ -1,0 +1,107 @@
+"""Finds the set-point steps in a log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array, Log
+from gainsafe.metrics.cleaning import Cleaned, Indices, clean, runs
+from gainsafe.metrics.noise import Sensor, denoise, white_noise
+
+SETTLING_BAND = 0.02
+_MIN_HOLD = 5  # samples at the new level
+_MAX_RAMP = 0.1  # a slewed change is a step if it takes at most this share of the hold after it
+
+
+@dataclass(frozen=True)
+class Step:
+    """Samples start to stop - 1 answer a change of set-point from `before` to `after`."""
+
+    start: int
+    stop: int
+    time: float  # of sample `start`
+    before: float  # for a step in the first row, the output there
+    after: float
+    band: float = SETTLING_BAND  # as a share of the step; wider only if the sensor cannot resolve 2%
+
+    @property
+    def size(self) -> float:
+        return self.after - self.before
+
+
+def find_steps(log: Log) -> tuple[Step, ...]:
+    """The log's steps. Their sample numbers count in `measure(log).cleaned`."""
+    cleaned = clean(log)
+    return locate_steps(cleaned, denoise(cleaned.log.output, cleaned.sensor.noise))
+
+
+def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:
+    setpoint, sensor = cleaned.log.setpoint, cleaned.sensor
+    jitter = _jitter(setpoint, sensor)
+    if np.ptp(setpoint) <= 1.5 * jitter:
+        changes = _first_row_offset(float(np.median(setpoint)), smooth, sensor)
+    else:
+        changes = _changes(setpoint, jitter, cleaned.joins)
+    blur = max(0.6 * sensor.resolution, 0.75 * sensor.noise)
+    return tuple(
+        Step(
+            start,
+            stop,
+            float(cleaned.log.time[start]),
+            before,
+            after,
+            max(SETTLING_BAND, blur / abs(after - before)),
+        )
+        for start, stop, before, after in changes
+    )
+
+
+def setpoint_changes(signal: Array, sensor: Sensor) -> list[tuple[int, int, float, float]]:
+    """The steps that a signal would make if it were the set-point."""
+    return _changes(signal, _jitter(signal, sensor), np.array([], dtype=np.intp))
+
+
+def _jitter(setpoint: Array, sensor: Sensor) -> float:
+    """The largest change that means nothing: a measured set-point's noise, or one lost in the output's."""
+    lost = min(0.02 * float(np.ptp(setpoint)), 2 * sensor.noise)
+    return max(8 * white_noise(setpoint), lost, 1e-12 * float(np.abs(setpoint).max()))
+
+
+def _first_row_offset(level: float, smooth: Array, sensor: Sensor) -> list[tuple[int, int, float, float]]:
+    """A step, unless the offset is lost in the noise or is small beside later disturbances."""
+    error = np.abs(level - smooth)
+    visible = error[0] > max(4 * sensor.noise, 1.5 * sensor.resolution, 1e-9 * abs(level))
+    runs_away = np.argmax(error) > 0.8 * len(error) and error[0] > error[: len(error) // 50 + 1].max() / 2
+    if visible and (error[0] > error.max() / 2.5 or runs_away):
+        return [(0, len(smooth), float(smooth[0]), level)]
+    return []
+
+
+def _changes(setpoint: Array, jitter: float, joins: Indices) -> list[tuple[int, int, float, float]]:
+    """Quick moves from one steady level to another; none if the set-point mostly follows a path."""
+    starts, stops = runs(np.abs(np.diff(setpoint)) <= jitter)
+    stops = stops + 1
+    long = (stops - starts >= _MIN_HOLD) | (starts == 0)
+    holds = list(zip(starts[long].tolist(), stops[long].tolist(), strict=True))
+    if holds and holds[0][0] == 1:
+        holds.insert(0, (0, 1))
+    span = float(np.ptp(setpoint))
+    if len(holds) > 20:  # a path that is updated more slowly than it is logged
+        moves = np.abs(np.diff(setpoint[starts[long]]))
+        if np.median(moves) < 0.1 * span and np.median((stops - starts)[long]) < 50:
+            return []
+
+    changes = []
+    for (earlier, start), (arrival, stop) in zip(holds, holds[1:], strict=False):
+        before = float(np.median(setpoint[max(earlier, start - 20) : start]))
+        after = float(np.median(setpoint[arrival:stop]))
+        quick = arrival - start <= max(1, _MAX_RAMP * (stop - arrival))
+        steady = np.ptp(setpoint[arrival:stop]) <= 1.5 * jitter + SETTLING_BAND * abs(after - before)
+        joined = np.any((joins >= start) & (joins <= arrival))
+        if quick and steady and abs(after - before) > jitter and not joined:
+            changes.append((start, stop, before, after))
+    if not changes:
+        return []
+    warm_up = holds[0][1] if holds[0][1] == changes[0][0] else 0
+    covered = sum(stop - start for start, stop, _, _ in changes)
+    return changes if covered >= (len(setpoint) - warm_up) / 3 else []

@@ -1,0 +1,49 @@
+"""How far noise moves each metric: the run is measured again under fresh noise like its own."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gainsafe.log import Array, Log
+from gainsafe.metrics.noise import denoise
+from gainsafe.metrics.response import response_metrics
+from gainsafe.metrics.steps import Step
+
+_REPEATS = 24
+_SAMPLE_BUDGET = 500_000  # long logs get fewer repeats, down to three
+
+
+def metric_noise(
+    log: Log, smooth: Array, steps: Sequence[Step], noise: float, metrics: dict[str, float | None]
+) -> dict[str, float]:
+    """The root-mean-square change of each metric, which counts the bias that noise leaves too."""
+    rng = np.random.default_rng(0)
+    repeats = int(np.clip(_SAMPLE_BUDGET // len(smooth), 3, _REPEATS))
+    wander = _wander(smooth, steps, noise)
+    names = [name for name, value in metrics.items() if value is not None]
+    batches = []
+    for size in [repeats] if repeats > 3 else [1] * repeats:
+        shifts = rng.integers(len(wander), size=(size, 1))
+        drift = rng.choice([-1, 1], size=(size, 1)) * wander[(shifts + np.arange(len(smooth))) % len(wander)]
+        again = denoise(smooth + drift + noise * rng.standard_normal(drift.shape), noise)
+        batches.append(response_metrics(log.time, log.setpoint, again, steps=steps, names=names))
+
+    spread = dict.fromkeys(names, 0.0)  # the input's metrics use the logged input as it is
+    for name in batches[0]:
+        values = np.concatenate([batch[name] for batch in batches])
+        values = np.where(np.isfinite(values), values, log.time[-1] - log.time[0])  # never rose or settled
+        spread[name] = float(np.sqrt(np.mean((values - metrics[name]) ** 2)))
+    return spread
+
+
+def _wander(smooth: Array, steps: Sequence[Step], noise: float) -> Array:
+    """The slow disturbance that smoothing leaves, taken from the end of the longest step, as a loop."""
+    if not steps:
+        return np.zeros(1)
+    step = max(steps, key=lambda step: step.stop - step.start)
+    tail = smooth[(step.start + step.stop) // 2 : step.stop]
+    position = np.linspace(-1, 1, len(tail))
+    wander = tail - np.polyval(np.polyfit(position, tail, 2), position)
+    if wander.std() > 5 * noise:  # the rest is the response itself, which repeats
+        wander *= 5 * noise / wander.std()
+    return np.r_[wander, wander[::-1]]
