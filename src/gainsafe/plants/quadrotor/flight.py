@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from gainsafe.errors import GainsafeError, suggest
 from gainsafe.log import Array, Log
@@ -59,12 +61,23 @@ def close_loop(
 ) -> tuple[jax.Array, jax.Array, Any]:
     """Each sample's state, rotor speeds and whatever the policy records."""
 
-    def sample(carry: tuple[jax.Array, Any], given: tuple[jax.Array, ...]) -> tuple[Any, Any]:
-        (state, memory), (target, error, push) = carry, given
-        memory, rpm, recorded = policy(memory, target, state + error)
-        return (advance(state, rpm, mass) + push, memory), (state, rpm, recorded)
+    rest = 0 * targets[0]
+    start, split_carry = ravel_pytree((rest, memory))
+    blank, split_row = ravel_pytree((rest, *policy(memory, rest, rest)[1:]))
 
-    return jax.lax.scan(sample, (0 * targets[0], memory), (targets, errors, pushes))[1]
+    def sample(carry: jax.Array, given: jax.Array) -> tuple[jax.Array, jax.Array]:
+        (state, memory), (target, error, push) = split_carry(carry), given
+        memory, rpm, recorded = policy(memory, target, state + error)
+        after = advance(state, rpm, mass) + push
+        return ravel_pytree((after, memory))[0], ravel_pytree((state, rpm, recorded))[0]
+
+    # XLA spreads a loop's body over threads if it touches long arrays, which costs more than the
+    # arithmetic here. The branch and the packing leave that body with almost nothing in it.
+    def unless_lost(carry: jax.Array, given: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return jax.lax.cond(jnp.isfinite(carry[0]), sample, lambda *_: (carry, jnp.nan * blank), carry, given)
+
+    rows = jax.lax.scan(unless_lost, start, jnp.stack([targets, errors, pushes], axis=1))[1]
+    return jax.vmap(split_row)(rows)
 
 
 def record(
