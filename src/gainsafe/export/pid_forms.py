@@ -1,0 +1,51 @@
+"""A trial's parameters with each PID among them written in another form."""
+
+import math
+
+from gainsafe.controllers import Form, Pid, convert_pid
+from gainsafe.controllers.forms import GAINS
+from gainsafe.export.slots import ExportError
+from gainsafe.space import Params
+from gainsafe.study.spec import Spec
+
+
+def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
+    """Converted gains take the form's own names, after the loop's name if there are several loops."""
+    converted: Params = {}
+    kept, notes = dict(params), []
+    for loop, pid in _pids(spec).items():
+        settings = {gain: gain if (s := getattr(pid, gain)) is None else s for gain in GAINS[pid.form]}
+        terms = {gain: params.get(s) if isinstance(s, str) else s for gain, s in settings.items()}
+        gains = {
+            gain: value for gain, value in terms.items() if value is not None and (gain, value) != ("ti", 0)
+        }
+        result = convert_pid(gains, pid.form, form)
+        prefix = f"{loop}_" if len(spec.loops) > 1 else ""
+        for (gain, value), term in zip(result.items(), terms.values(), strict=True):
+            if term is not None and math.isinf(value):
+                notes.append(f"{prefix}{gain} is infinite and is left out. Switch the integral off yourself.")
+            elif term is not None:
+                converted[prefix + gain] = float(value)
+        for setting in settings.values():
+            kept.pop(setting, None)  # type: ignore[arg-type]
+        shaped = pid.filter_time != 0 or pid.filter_ratio is not None or pid.setpoint_weight != 1
+        if (pid.form == "series") != (form == "series") and (shaped or pid.derivative_on == "measurement"):
+            notes.append(
+                "The series form treats the set-point and a derivative filter differently, so the response "
+                "may change. Try the converted gains with care."
+            )
+    for name in converted.keys() & kept.keys():
+        raise ExportError(f"The {form} form has a gain {name!r}, and so has the spec. Export without --form.")
+    return converted | kept, list(dict.fromkeys(notes))
+
+
+def _pids(spec: Spec) -> dict[str, Pid]:
+    if declared := {loop.name: loop.pid for loop in spec.loops if loop.pid}:
+        return declared
+    names = spec.parameters.keys()
+    if len(spec.loops) == 1 and spec.loops[0].law is None and "kp" in names and names & {"ki", "kd"}:
+        return {"": Pid()}
+    raise ExportError(
+        f"The parameters are {', '.join(names)}, and the spec does not say which PID they belong to. "
+        "Declare it in [[loops]] with pid = {...}, or export without --form."
+    )

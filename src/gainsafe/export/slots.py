@@ -1,0 +1,93 @@
+"""Numbers in the text of a file: where each stands, and how to change some and nothing else."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.errors import GainsafeError, suggest
+
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+class ExportError(GainsafeError):
+    """The gains cannot be written as asked. No file was changed."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A named number at text[start:end]. Nested names are joined with dots."""
+
+    name: str
+    start: int
+    end: int
+    whole: bool = False  # the file declares it an integer
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    old: float
+    new: float
+
+
+def literal(value: float) -> str:
+    """Every digit and no exponent. A real keeps its point, from which C and ROS 2 take its type."""
+    return str(value) if isinstance(value, int) else np.format_float_positional(value, trim="0")
+
+
+def fill(
+    text: str, slots: Sequence[Slot], values: Mapping[str, float]
+) -> tuple[str, list[Change], list[str]]:
+    """The text with `values` in their slots, what changed, and what the user should check."""
+    chosen: dict[Slot, float] = {}
+    for name, value in values.items():
+        slot = _find(text, slots, name)
+        if slot in chosen:
+            raise ExportError(f"Two gains would both replace {slot.name!r}. Give each its own --name.")
+        if slot.whole and value != round(value):
+            raise ExportError(
+                f"The file declares {slot.name!r} an integer, which cannot hold {value:g}. "
+                "Make it a real there, or tune it with integer = true."
+            )
+        chosen[slot] = value
+
+    pieces, changes, notes, done = [], [], [], 0
+    for slot in sorted(chosen, key=lambda slot: slot.start):
+        old, value = text[slot.start : slot.end], chosen[slot]
+        if float(old) == value:
+            continue
+        was_whole = old.lstrip("+-").isdigit()
+        if was_whole and value != round(value):
+            notes.append(f"{slot.name} was the whole number {old}. Check that it is read as a real.")
+        stays_whole = value == round(value) and (slot.whole or was_whole)
+        pieces += [text[done : slot.start], literal(round(value) if stays_whole else float(value))]
+        changes.append(Change(slot.name, float(old), value))
+        done = slot.end
+    return "".join(pieces) + text[done:], changes, notes
+
+
+def _find(text: str, slots: Sequence[Slot], name: str) -> Slot:
+    """The one slot with this name, or with this ending; letter case counts only to break a tie."""
+    ending = f".{name}".lower()
+    found = [slot for slot in slots if f".{slot.name}".lower().endswith(ending)]
+    found = [slot for slot in found if f".{slot.name}".endswith(f".{name}")] or found
+    if not found:
+        known = {slot.name.lower(): slot.name for slot in slots}
+        hint = suggest(name, known)
+        listed = ", ".join(list(known.values())[:12]) + (", ..." if len(known) > 12 else "")
+        raise ExportError(
+            f"The file has no number named {name!r}.{hint} It holds: {listed or 'none'}. "
+            "Give the file's name for each gain with --name GAIN=NAME."
+        )
+    if len(found) > 1:
+        places = ", ".join(f"{slot.name} on line {_line(text, slot)}" for slot in found[:12])
+        raise ExportError(
+            f"{name!r} stands more than once in the file: {places}. "
+            "Give a longer name with --name GAIN=NAME, or leave one of them in the file."
+        )
+    return found[0]
+
+
+def _line(text: str, slot: Slot) -> int:
+    return text.count("\n", 0, slot.start) + 1
