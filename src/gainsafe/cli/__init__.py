@@ -16,6 +16,8 @@ COMMANDS: tuple[str, ...] = (
     "best",
     "predict",
     "schedule",
+    "run",
+    "export",
 )
 
 app = typer.Typer(

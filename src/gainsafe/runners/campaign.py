@@ -1,0 +1,86 @@
+"""Many whole studies, over seeds or plants, on an executor whose workers share no disk."""
+
+import re
+from collections.abc import Mapping
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from gainsafe.errors import GainsafeError
+from gainsafe.study import Spec, Study
+from gainsafe.study.run import RunResult
+from gainsafe.study.run_executor import connected, result_of
+from gainsafe.study.run_options import RunOptions
+from gainsafe.study.run_outcome import Experiment, RunError
+from gainsafe.study.spec import SpecSource
+
+
+@dataclass(frozen=True)
+class Finished:
+    path: Path  # the study's file, for Study.open
+    result: RunResult | None
+    error: str | None  # why it stopped early; the trials before that are in the file
+
+
+def campaign(
+    jobs: Mapping[str, tuple[SpecSource, Experiment]],
+    folder: str | PathLike[str],
+    *,
+    executor: Executor | str,
+    **options: Any,
+) -> dict[str, Finished]:
+    """Tune each (spec, experiment) into folder/NAME.db. `options` are those of `Study.run`.
+
+    A study comes back whole or not at all, so a worker that is lost doubles no trial. A file that is
+    already there is continued, so the same call resumes a campaign.
+    """
+    RunOptions.of(options)
+    for name in jobs:
+        if not re.fullmatch(r"\w[\w .=+-]*", str(name)):
+            raise RunError(f"The job's name {name!r} cannot name a file. Use letters, digits, - and _.")
+    specs = {name: Spec.read(spec) for name, (spec, _) in jobs.items()}
+    paths = {name: Path(folder, f"{name}.db") for name in jobs}
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RunError(f"Cannot make the folder {folder}: {error.strerror}. Give another.") from error
+
+    finished = {}
+    with connected(executor) as pool:
+        futures = {}
+        for name, (_, experiment) in jobs.items():
+            stored = paths[name].read_bytes() if paths[name].exists() else None
+            futures[pool.submit(_tune, specs[name], stored, experiment, options)] = name
+        try:
+            for future in as_completed(futures):
+                path = paths[futures[future]]
+                stored, result, error_text = result_of(future)
+                draft = path.with_suffix(".tmp")
+                draft.write_bytes(stored)
+                draft.replace(path)
+                finished[futures[future]] = Finished(path, result, error_text)
+        finally:
+            for future in futures:
+                future.cancel()
+    return {name: finished[name] for name in jobs}
+
+
+def _tune(
+    spec: Spec, stored: bytes | None, experiment: Experiment, options: dict[str, Any]
+) -> tuple[bytes, RunResult | None, str | None]:
+    with TemporaryDirectory(prefix="gainsafe-", ignore_cleanup_errors=True) as folder:
+        path = Path(folder, "study.db")
+        if stored is not None:
+            path.write_bytes(stored)
+        result = problem = None
+        try:
+            study = Study.create(spec, path) if stored is None else Study.open(path, spec)
+            result = study.run(experiment, **options)
+        except GainsafeError as error:
+            if not path.exists():
+                raise
+            problem = str(error)
+        return path.read_bytes(), result, problem

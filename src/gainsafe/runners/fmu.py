@@ -1,0 +1,103 @@
+"""A closed-loop FMU as the experiment, simulated by FMPy in a process of its own."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from gainsafe.errors import import_extra, suggest
+from gainsafe.log import Array
+from gainsafe.runners.process import run_program
+from gainsafe.space import Params
+from gainsafe.study.run_outcome import Breakdown, RunError
+
+SAMPLES = 1000  # by default
+MAX_SAMPLES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Fmu:
+    """The FMU holds the plant and the controller. Its inputs and outputs are the log's columns.
+
+    It runs apart from the study, since compiled code that hangs or crashes cannot be stopped otherwise.
+    """
+
+    path: str | os.PathLike[str]
+    _: KW_ONLY
+    duration: float | None = None  # seconds; default: the FMU's own experiment
+    dt: float | None = None  # seconds between the log's samples; default: a thousandth of the duration
+    names: Mapping[str, str] = field(default_factory=dict)  # gain -> the FMU's name for it
+    values: Mapping[str, float] = field(default_factory=dict)  # other parameters, and inputs to hold
+    record: Sequence[str] = ()  # more variables to log
+
+    def check(self, params: Params) -> None:
+        self._request(params)
+
+    def __call__(self, params: Params, *, timeout: float | None = None) -> dict[str, Array]:
+        request = self._request(params)
+        with TemporaryDirectory(prefix="gainsafe-") as name:
+            folder = Path(name)
+            (folder / "request.json").write_text(json.dumps(request))
+            program = [sys.executable, "-P", str(Path(__file__).with_name("fmu_process.py")), name]
+            code, complaint = run_program(program, folder, timeout=timeout, environment={"TMPDIR": name})
+            if code:
+                raise Breakdown(f"The FMU failed (code {code}). {complaint}".strip())
+            table = np.load(folder / "result.npy")
+        if table["time"][-1] < request["stop_time"] - 1.5 * request["output_interval"]:
+            raise Breakdown(f"The FMU stopped at {table['time'][-1]:g} s of {request['stop_time']:g} s.")
+        return {column: table[column].astype(float) for column in table.dtype.names}
+
+    def _request(self, params: Params) -> dict:
+        """The arguments of `fmpy.simulate_fmu`."""
+        fmpy = import_extra("fmpy", "fmu")
+        try:
+            model = fmpy.read_model_description(self.path, validate=False)
+        except Exception as error:  # FMPy raises plain Exceptions
+            raise RunError(f"{self.path} cannot be read as an FMU ({error}). Give the .fmu file.") from error
+        variables = {variable.name: variable for variable in model.modelVariables}
+        for gain in self.names.keys() - params.keys():
+            raise RunError(f"{gain!r} is not among the gains ({', '.join(params)}).{suggest(gain, params)}")
+        settings = {**self.values, **{self.names.get(gain, gain): value for gain, value in params.items()}}
+        for name in [*settings, *self.record]:
+            if name not in variables:
+                offered = [
+                    v.name for v in variables.values() if v.causality in ("parameter", "input", "output")
+                ]
+                raise RunError(
+                    f"The FMU has no variable {name!r}.{suggest(name, variables)} It offers: "
+                    f"{', '.join(offered[:30])}. Give a gain's name there with --name GAIN=NAME, or names=."
+                )
+        for name, value in settings.items():
+            if variables[name].start is None or variables[name].variability == "constant":
+                raise RunError(f"The FMU's {name!r} cannot be set. Export the model with it as a parameter.")
+            if "Int" in variables[name].type and not isinstance(value, int) and name not in self.values:
+                raise RunError(f"The FMU's {name!r} is an integer. Tune it with integer = true.")
+
+        own = model.defaultExperiment
+        start = float(own and own.startTime or 0)
+        duration = (
+            self.duration if self.duration is not None else float(own and own.stopTime or start) - start
+        )
+        if not 0 < duration < math.inf:
+            raise RunError(f"The FMU's experiment would last {duration:g} s. Give a duration above zero.")
+        dt = duration / SAMPLES if self.dt is None else self.dt
+        if not duration / MAX_SAMPLES <= dt < duration:
+            raise RunError(
+                f"dt is {dt:g} s. Give one that cuts {duration:g} s into 2 to {MAX_SAMPLES:,} samples."
+            )
+        ports = [v.name for v in variables.values() if v.causality in ("input", "output") and not v.shape]
+        return {
+            "filename": os.fspath(self.path),
+            "start_values": settings,
+            "stop_time": start + duration,
+            "output_interval": dt,
+            "output": [
+                name for name in dict.fromkeys([*ports, *self.record]) if variables[name].type != "String"
+            ],
+        }

@@ -1,0 +1,84 @@
+"""A Python function named on the command line, as file.py:name or package.module:name."""
+
+import pkgutil
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gainsafe.errors import GainsafeError, suggest
+from gainsafe.space import Params
+from gainsafe.study.run_attempt import External
+from gainsafe.study.run_outcome import Experiment, RigFault, RunError, Unsafe
+
+
+def named(reference: str) -> Experiment:
+    with _explained(reference):
+        loaded = _load(reference)
+    return loaded if isinstance(loaded, External) else _Named(reference)
+
+
+@dataclass(frozen=True)
+class _Named:
+    """It travels to a worker as its name, and is loaded there once."""
+
+    reference: str
+
+    def __call__(self, params: Params) -> Any:
+        with _explained(self.reference, OSError, RigFault, Unsafe):
+            return _load(self.reference)(params)
+
+
+@contextmanager
+def _explained(reference: str, *meant: type[Exception]) -> Iterator[None]:
+    """A mistake in the user's code is the user's error: give its place, not a traceback through ours."""
+    try:
+        yield
+    except (GainsafeError, *meant):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        place = ([frame for frame in frames if Path(frame.filename).name in reference] or frames)[-1]
+        raise RunError(
+            f"{reference} raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno}). "
+            "Mend it and run again."
+        ) from error
+
+
+def _load(reference: str) -> Experiment:
+    source, _, name = reference.rpartition(":")
+    if not source:
+        raise RunError(f"{reference!r} names no function. Write it as file.py:name or package.module:name.")
+    if source.endswith(".py"):
+        if not Path(source).is_file():
+            raise RunError(f"There is no file {source}. Give the file that defines {name}.")
+        names = _run_file(Path(source).resolve())
+    else:
+        try:
+            names = vars(pkgutil.resolve_name(f"{source}:"))
+        except (ImportError, ValueError) as error:
+            raise RunError(
+                f"Cannot import {source!r} ({error}). For a file, write {source}.py:{name}."
+            ) from error
+    if not callable(names.get(name)):
+        raise RunError(
+            f"{source} has no function {name!r}.{suggest(name, names)} Give one that takes the gains."
+        )
+    return names[name]
+
+
+@cache
+def _run_file(path: Path) -> dict[str, Any]:
+    """Once, so that an experiment and its restore step share the file's state, such as an open port."""
+    sys.path.insert(0, str(path.parent))  # as `python file.py` would
+    loader = SourceFileLoader(f"gainsafe_experiment_{path.stem}", str(path))
+    module = sys.modules[loader.name] = ModuleType(loader.name)
+    module.__file__ = loader.path
+    loader.exec_module(module)
+    return vars(module)

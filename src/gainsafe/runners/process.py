@@ -1,0 +1,94 @@
+"""Child processes that neither a time-out nor our own death leaves running."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from gainsafe.study.run_attempt import CLEAN_UP, TimedOut
+
+# Leads the program's process group. Its input closes when we die, even by SIGKILL; it then ends the group.
+_KEEPER = f"""
+import os, signal, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+os.read(0, 1)
+os.killpg(0, signal.SIGTERM)
+time.sleep({CLEAN_UP})
+os.killpg(0, signal.SIGKILL)
+"""
+
+
+def run_program(
+    arguments: Sequence[str], folder: Path, *, timeout: float | None, environment: Mapping[str, str]
+) -> tuple[int, str]:
+    """Its exit code and the end of its standard error. Its standard output is left in folder/stdout."""
+    with (folder / "stdout").open("wb") as out, (folder / "stderr").open("w+b") as errors, _group() as group:
+        process = subprocess.Popen(
+            arguments,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=errors,
+            env={**os.environ, **environment},
+            process_group=group,
+        )
+        try:
+            code = process.wait(timeout)
+        except subprocess.TimeoutExpired as expired:
+            raise TimedOut(expired.timeout) from None
+        finally:
+            if process.returncode is None:
+                _stop(process, group)
+        errors.seek(max(0, errors.seek(0, os.SEEK_END) - 2000))
+        return code, " ".join(errors.read().decode(errors="replace").strip().splitlines()[-3:])[-400:]
+
+
+def local_pool(size: int) -> Executor:
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    os.dup2(2, 1)  # what an experiment prints is no result
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _group() -> Iterator[int | None]:
+    if os.name != "posix":
+        yield None
+        return
+    command = [sys.executable, "-I", "-S", "-c", _KEEPER]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+    ) as keeper:
+        try:
+            yield keeper.pid
+        finally:
+            keeper.kill()
+
+
+def _stop(process: subprocess.Popen[Any], group: int | None) -> None:
+    """Ask first, so that the program can switch its rig off."""
+    try:
+        if group is not None:
+            os.killpg(group, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(CLEAN_UP)
+    finally:
+        if group is not None:
+            with suppress(ProcessLookupError, PermissionError):  # the group has already ended
+                os.killpg(group, signal.SIGKILL)
+        process.kill()
+        process.wait()

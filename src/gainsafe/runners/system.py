@@ -1,0 +1,121 @@
+"""A step test on a python-control system as the experiment."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from gainsafe.controllers import Controller
+from gainsafe.errors import import_extra
+from gainsafe.log import Array
+from gainsafe.space import Params
+from gainsafe.study.run_outcome import Breakdown, RunError, Unsafe
+
+SAMPLES = 1000  # by default
+MAX_SAMPLES = 1_000_000
+REST = 20  # samples before the step
+RUNAWAY = 1e3  # steps: an error at which a simulation is stopped
+
+
+@dataclass(frozen=True)
+class StepTest:
+    """The set-point steps from zero, with the system at rest.
+
+    With a `controller`, `system` is a linear plant, and that controller closes the loop. Without one it
+    is the closed loop, from the set-point to the output and, if it has a second output, the plant's
+    input: either a function that builds it from the gains, or a nonlinear system with them as `params`.
+    """
+
+    system: Any
+    _: KW_ONLY
+    duration: float  # seconds after the step
+    controller: Controller | None = None
+    step: float = 1.0
+    dt: float | None = None  # default: the controller's or the system's, else a thousandth of the duration
+
+    def __post_init__(self) -> None:
+        if not 0 < self.duration < math.inf or not 0 < abs(self.step) < math.inf:
+            raise RunError(
+                f"The duration is {self.duration} and the step {self.step}. Give a duration above zero and a "
+                "step other than zero."
+            )
+
+    def __call__(self, params: Params) -> dict[str, Array]:
+        control = import_extra("control", "control")
+        if self.controller is not None:
+            return self._under_controller(control, self.controller, params)
+        if isinstance(self.system, control.LTI):
+            raise RunError(
+                "This linear system does not depend on the gains. If it is the plant, also give controller=; "
+                "or give a function that builds the closed loop from the gains."
+            )
+        loop = self.system if isinstance(self.system, control.InputOutputSystem) else self.system(params)
+        if (
+            not isinstance(loop, control.InputOutputSystem)
+            or loop.ninputs != 1
+            or loop.noutputs not in (1, 2)
+        ):
+            raise RunError(
+                f"The closed loop is {loop!r:.60}. Give a system with one input and one or two outputs."
+            )
+        time, setpoint = self._setpoint(self.dt, loop.dt)
+        after = time[:-REST]  # simulated apart from the rest before it, so that the step stays sharp
+        if isinstance(loop, control.LTI):
+            poles = loop.poles()
+            if (abs(poles) > 1 + 1e-9 if loop.isdtime(strict=True) else poles.real > 1e-9).any():
+                raise Unsafe("The closed loop is unstable.")
+            response = control.forced_response(loop, after, self.step, squeeze=False)
+        else:
+            try:
+                response = control.input_output_response(
+                    loop, after, self.step, params=params, squeeze=False, solve_ivp_kwargs={"rtol": 1e-6}
+                )
+            except RuntimeError as error:
+                raise Breakdown(f"The solver gave up: {error}") from error
+        signals = np.asarray(response.outputs)
+        rest = np.zeros(len(signals)) if isinstance(loop, control.LTI) else self._at_rest(loop, params)
+        columns = (np.r_[np.full(REST, level), signal] for level, signal in zip(rest, signals, strict=True))
+        return {"time": time, "setpoint": setpoint, **dict(zip(("output", "input"), columns, strict=False))}
+
+    def _at_rest(self, loop: Any, params: Params) -> Array:
+        return np.ravel(loop.output(0.0, np.zeros(loop.nstates), [0.0], params))
+
+    def _under_controller(self, control: Any, controller: Controller, params: Params) -> dict[str, Array]:
+        if not isinstance(self.system, control.LTI) or not self.system.issiso():
+            raise RunError(
+                "With a controller, the plant must be a linear system with one input and one output."
+            )
+        time, setpoint = self._setpoint(self.dt, controller.dt, self.system.dt)
+        plant = control.ss(self.system)
+        plant = plant if plant.isdtime(strict=True) else plant.sample(time[1])
+        law: Any = controller.law(params, dt=time[1])
+        memory, state, applied = law.rest(0.0, 0.0, 0.0), np.zeros(plant.nstates), 0.0
+        log = {
+            "time": time,
+            "setpoint": setpoint,
+            "output": np.zeros(len(time)),
+            "input": np.zeros(len(time)),
+        }
+        for k, target in enumerate(setpoint):
+            output = plant.C[0] @ state + plant.D[0, 0] * applied
+            if not abs(target - output) < RUNAWAY * abs(self.step):
+                raise Unsafe(
+                    "The simulation diverged.", log={name: column[:k] for name, column in log.items()}
+                )
+            memory, applied = law.step(memory, target, output)
+            state = plant.A @ state + plant.B[:, 0] * applied
+            log["output"][k], log["input"][k] = output, applied
+        return log
+
+    def _setpoint(self, *sample_times: float | bool | None) -> tuple[Array, Array]:
+        given = [dt for dt in sample_times if dt and dt is not True]  # True: sampled, at an unknown rate
+        if not np.allclose(given, given[:1]):
+            raise RunError(f"The test, controller and system have the sample times {given}. Make them equal.")
+        dt = given[0] if given else self.duration / SAMPLES
+        if not self.duration / MAX_SAMPLES <= dt < self.duration:
+            raise RunError(
+                f"dt is {dt:g} s. It must cut {self.duration:g} s into 2 to {MAX_SAMPLES:,} samples."
+            )
+        index = np.arange(REST + round(self.duration / dt) + 1)
+        return index * dt, self.step * (index >= REST)

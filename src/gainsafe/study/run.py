@@ -1,0 +1,215 @@
+"""Unattended tuning: ask, run the experiment and tell, until the budget is spent or the study converges."""
+
+import warnings
+from collections import deque
+from concurrent.futures import Executor, Future
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Literal
+
+from gainsafe.space import Params
+from gainsafe.strategies.evidence import Observation
+from gainsafe.study.history import point
+from gainsafe.study.run_attempt import External, StillRunning, attempt, call
+from gainsafe.study.run_executor import connected, result_of
+from gainsafe.study.run_lock import RunLock
+from gainsafe.study.run_options import RunOptions
+from gainsafe.study.run_outcome import Breakdown, Experiment, Outcome, RigFault, RunError
+from gainsafe.study.run_telling import record
+from gainsafe.study.study import Study
+from gainsafe.trial import State, Trial
+
+Stop = Literal["budget", "converged", "stalled"]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    stopped: Stop
+    trials: tuple[Trial, ...]  # those that this call ran, discarded ones too
+    best: Trial | None
+    confirmed: bool
+    notes: tuple[str, ...]
+
+
+def run(study: Study, experiment: Experiment, **options: object) -> RunResult:
+    """Tune with `experiment(params)`, which returns a dict of metrics or a log. See `RunOptions`.
+
+    Raises RunError if the rig keeps failing or the trials keep being unsafe. After that, after any
+    other error and after Ctrl-C, the restore step has run, and the same call goes on from there.
+    """
+    settings = RunOptions.of(options)
+    for step in (experiment, settings.restore):
+        if step is not None and not callable(step):
+            raise RunError(
+                f"Got {step!r:.60} to run. Give a function of the gains, or one of gainsafe.runners."
+            )
+        if isinstance(step, External):
+            step.check(study.spec.space.params(study.spec.space.start))
+    with nullcontext() if settings.executor is None else connected(settings.executor) as executor:
+        return _Run(study, experiment, settings, executor).finish()
+
+
+def proven_runs(study: Study) -> list[Observation]:
+    """The runs of those gains that kept every limit each time."""
+    history = study.evidence().history
+    unsafe = {point(seen.params) for seen in history if not seen.safe}
+    return [seen for seen in history if point(seen.params) not in unsafe]
+
+
+class _Run:
+    """Results are told in the order of asking, so that a batch does not depend on which worker is quick."""
+
+    def __init__(self, study: Study, experiment: Experiment, options: RunOptions, executor: Executor | None):
+        self.study, self.experiment, self.options, self.executor = study, experiment, options, executor
+        self.running: deque[tuple[Trial, Future[Outcome | RigFault] | None]] = deque()
+        self.ran: list[Trial] = []
+        self.notes: list[str] = []
+        self.unsafe_in_a_row = self.faults_in_a_row = 0
+        self.good = proven_runs(study)  # at hand even if the study's disk fails
+        self.restore_failed = False
+        self.lock = RunLock(study.path, options.worker)
+        self.restored = not self.lock.left_behind and not self._waiting()
+
+    def finish(self) -> RunResult:
+        try:
+            self._resume()
+            while self._fill():
+                self._collect()
+        except BaseException as error:
+            for _, future in self.running:
+                if future is not None:
+                    future.cancel()
+            self._restore()
+            for trial, _ in self.running:
+                error.add_note(
+                    f"Trial {trial.number} is still pending, and the next run repeats it. If its gains were "
+                    "unsafe, tell it as aborted first."
+                )
+            raise
+        finally:
+            self.lock.release(in_order=not self.restore_failed)
+        status = self.study.status(context=self.options.context)
+        stopped = self._settled() or "budget"
+        if not self.ran and stopped == "budget":
+            self.notes.append(
+                f"The study already has its budget of {self.options.trials} trials. Raise it to go on."
+            )
+        return RunResult(
+            stopped, tuple(self.ran), status.best, status.confirmed, (*self.notes, *status.notes)
+        )
+
+    def _resume(self) -> None:
+        """A run that died may have left untested gains on the rig, and may have died of them."""
+        self._restore()
+        for trial in self._waiting():
+            if (
+                deaths := self.lock.starts(trial.number)
+            ) >= self.options.max_faults and trial.origin != "start":
+                self._conclude(
+                    trial, Breakdown(f"The run was killed {deaths} times with these gains on the rig.")
+                )
+
+    def _waiting(self) -> list[Trial]:
+        """Pending trials that are this run's to finish, and that it has not begun."""
+        begun = {trial.number for trial, _ in self.running}
+        pending = (t for t in self.study.trials if t.state is State.PENDING and t.number not in begun)
+        return [trial for trial in pending if self.options.owns(trial.worker)]
+
+    def _fill(self) -> bool:
+        """Begin as many trials as may run at once. False when there is none left to wait for."""
+        while len(self.running) < self.options.batch and not (
+            self.running and self.running[-1][0].origin == "start"
+        ):
+            waiting = self._waiting()
+            counted = [t for t in self.study.trials if t.origin != "added" and t.state is not State.DISCARDED]
+            if len(counted) - len(waiting) >= self.options.trials or (not waiting and self._settled()):
+                break
+            busy = [trial.worker for trial, _ in self.running]
+            worker = (
+                waiting[0].worker if waiting else next(w for w in self.options.workers() if w not in busy)
+            )
+            trial = self.study.ask(worker=worker, context=self.options.context)
+            self.lock.starting(trial.number)
+            self.running.append(
+                (trial, self.executor and self.executor.submit(attempt, *self._arguments(trial)))
+            )
+        return bool(self.running)
+
+    def _arguments(self, trial: Trial) -> tuple[Experiment, Params, str, float | None, bool]:
+        on_worker = self.executor is not None
+        return self.experiment, trial.params, self.study.spec.objective, self.options.timeout, on_worker
+
+    def _settled(self) -> Stop | None:
+        if self.options.keep_going:
+            return None
+        status = self.study.status(context=self.options.context)
+        return status.progress if status.progress != "searching" and status.confirmed else None
+
+    def _collect(self) -> None:
+        trial, future = self.running[0]
+        self.restored = False
+        outcome = attempt(*self._arguments(trial)) if future is None else result_of(future)
+        told = self._conclude(trial, outcome)
+        if isinstance(outcome, StillRunning) and future is None:
+            raise RunError(
+                f"Trial {trial.number} timed out, and its function cannot be interrupted from this thread "
+                "or system. It may still drive the rig: check it. A Command can always be stopped."
+            )
+        if self.faults_in_a_row >= self.options.max_faults:
+            raise RunError(
+                f"The rig failed {self.faults_in_a_row} times in a row. Trial {told.number}: "
+                f"{told.notes[-1]} "
+                "Mend it and run again. If the gains are the cause, correct that trial to aborted."
+            )
+        if self.unsafe_in_a_row >= self.options.max_unsafe:
+            raise RunError(
+                f"{self.unsafe_in_a_row} trials in a row were unsafe, the last being trial {told.number}. "
+                "Check that the rig has not changed. Then run again, perhaps with a lower max_factor."
+            )
+
+    def _conclude(self, trial: Trial, outcome: Outcome | RigFault) -> Trial:
+        try:
+            if isinstance(outcome, RigFault) or outcome.aborted:
+                self._restore()  # at once: measuring and storing can wait
+        finally:
+            told = record(self.study, trial, outcome)
+            if self.running:
+                self.running.popleft()
+        self.ran.append(told)
+        self.good = proven_runs(self.study)
+        if told.state is not State.DONE:
+            self._restore()
+        self.faults_in_a_row = self.faults_in_a_row + 1 if told.state is State.DISCARDED else 0
+        if told.state is not State.DISCARDED:
+            self.unsafe_in_a_row = 0 if told.state is State.DONE else self.unsafe_in_a_row + 1
+        self._warn_of_twin(told)
+        if self.options.on_trial:
+            self.options.on_trial(told)
+        return told
+
+    def _restore(self) -> None:
+        if self.restored or self.options.restore is None:
+            return
+        space, context = self.study.spec.space, self.options.context or {}
+        # Gains that have run well before are not good while they are the ones on trial.
+        on_trial = [trial.params for trial, _ in self.running]
+        good = [seen.params for seen in self.good if seen.context == context and seen.params not in on_trial]
+        gains = good[-1] if good else space.params(space.start)
+        self.restored = self.restore_failed = True
+        try:
+            call(self.options.restore, gains, self.options.timeout)
+        except Exception as error:
+            raise RunError(
+                f"The restore step failed ({type(error).__name__}: {error}). The rig may still hold unsafe "
+                f"gains: put back {gains} by hand."
+            ) from error
+        self.restore_failed = False
+
+    def _warn_of_twin(self, told: Trial) -> None:
+        twins = (t for t in self.study.trials if t.metrics == told.metrics and t.params != told.params)
+        if told.state is State.DONE and not self.notes and (twin := next(twins, None)):
+            self.notes.append(
+                f"Trials {twin.number} and {told.number} had different gains but identical results. "
+                "Check that the experiment applies the gains that it is given."
+            )
+            warnings.warn(self.notes[-1], stacklevel=2)

@@ -1,0 +1,70 @@
+"""Puts what an experiment gave into the study, as a result, as unsafe, or as a fault of the rig."""
+
+import math
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from gainsafe.errors import ClockError, GainsafeError, LogError
+from gainsafe.study.run_outcome import Breakdown, LogFile, Outcome, RigFault
+from gainsafe.study.study import Study
+from gainsafe.trial import Trial
+
+
+def record(study: Study, trial: Trial, outcome: Outcome | RigFault) -> Trial:
+    """Raises, and leaves the trial pending, if the experiment and the spec do not fit each other."""
+    if isinstance(outcome, Outcome):
+        try:
+            return (
+                _tell_file(study, trial, outcome)
+                if isinstance(outcome.log, LogFile)
+                else _tell(study, trial, outcome)
+            )
+        except Breakdown as breakdown:
+            outcome = breakdown
+        except ClockError as error:
+            outcome = Breakdown(str(error))
+        except LogError as error:
+            if not any(study.logs(earlier) for earlier in study.trials):
+                raise  # no log has ever been read, so the spec is the likelier culprit
+            outcome = RigFault(f"Its log could not be used. {error}")
+    reason = str(outcome) or "The rig failed."
+    if isinstance(outcome, Breakdown) and trial.origin != "start":
+        return study.tell(trial, aborted=True, note=f"{reason} This is counted as unsafe.")
+    return study.discard(trial, note=reason)
+
+
+def _tell(study: Study, trial: Trial, outcome: Outcome) -> Trial:
+    given = outcome.metrics or {}
+    metrics = {name: float(value) for name, value in given.items() if _is_finite(value)}
+    if outcome.aborted:
+        try:
+            return study.tell(trial, metrics, log=outcome.log, aborted=True, note=outcome.note)
+        except LogError as error:  # that the gains are unsafe must not be lost with the log
+            note = f"{outcome.note or ''} Its log was not kept. {error}".strip()
+            return study.tell(trial, metrics, aborted=True, note=note)
+    for name in study.spec.judged:
+        if name in given and name not in metrics:
+            raise Breakdown(f"The experiment gave {given[name]!s:.40} for {name}.")
+    return study.tell(trial, metrics, log=outcome.log, note=outcome.note)
+
+
+def _tell_file(study: Study, trial: Trial, outcome: Outcome) -> Trial:
+    """A log that the study refuses is left where the error says, since it cost a run."""
+    path = Path(mkdtemp(prefix=f"gainsafe-trial{trial.number}-")) / outcome.log.name
+    path.write_bytes(outcome.log.data)
+    try:
+        told = _tell(study, trial, replace(outcome, log=path))
+    except GainsafeError as error:
+        raise type(error)(f"{error} The log is kept at {path}.") from None
+    shutil.rmtree(path.parent)
+    return told
+
+
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(float(value))
+    except (TypeError, ValueError):
+        return False
