@@ -13,7 +13,7 @@ KernelName = Literal["matern32", "matern52", "squared_exponential"]
 KernelChoice = KernelName | Callable[..., Any]
 ByName = float | dict[str, float]  # one value for all, or one for each metric or parameter named
 
-MAX_GRID_POINTS = 5_000_000
+MAX_GRID_POINTS = 2_000_000
 _BY_METRIC = ("kernel", "variance", "noise", "prior_mean", "threshold", "lipschitz", "noise_bound")
 
 
@@ -28,7 +28,7 @@ class SafeOptOptions:
     variance: ByName | None = None  # by metric, as are the next five
     noise: ByName | None = None  # standard deviation
     prior_mean: ByName | None = None
-    threshold: ByName | None = None  # an expander's sd must exceed twice this
+    threshold: ByName | None = None  # an expander's sd must exceed half of this
     lipschitz: ByName | None = None  # alone it picks expanders; with `noise_bound`, the safe set too
     noise_bound: ByName | None = None
     beta: float | Callable[[int], float] = 2.0  # a schedule is given the number of observations

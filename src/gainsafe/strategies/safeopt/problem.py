@@ -1,0 +1,111 @@
+"""One ask's models and rules, gathered from the evidence."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from gainsafe.errors import SpecError
+from gainsafe.gp import GP
+from gainsafe.log import Array
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit
+from gainsafe.strategies.safeopt.domains import Mask
+from gainsafe.strategies.safeopt.guards import Guard, LipschitzGuard
+from gainsafe.strategies.safeopt.inputs import Inputs
+from gainsafe.strategies.safeopt.models import Model, build_model
+from gainsafe.strategies.safeopt.options import SafeOptOptions, pick
+
+KEEP_OFF = 2.0  # a trial lies this many times further from any failure without numbers than from a safe one
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    evidence: Evidence
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.evidence, self.evidence.safeopt or SafeOptOptions())
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        return [limit for limit in self.evidence.limits if limit.metric != PEAK_SENSITIVITY]
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """The objective's comes first."""
+        names = list(dict.fromkeys([self.evidence.objective, *(limit.metric for limit in self.limits)]))
+        built = {
+            name: build_model(name, [limit for limit in self.limits if limit.metric == name], self.inputs)
+            for name in names
+        }
+        return {name: model for name, model in built.items() if model}
+
+    @cached_property
+    def beta(self) -> float:
+        given, count = self.inputs.options.beta, len(self.evidence.history)
+        beta = float(given(count) if callable(given) else given)
+        if not 0 < beta < math.inf:
+            raise SpecError(f"The beta schedule gave {beta} at {count} observations. It must be above zero.")
+        return beta
+
+    @cached_property
+    def guards(self) -> list[Guard]:
+        options, guards = self.inputs.options, []
+        for limit in self.limits:
+            common = limit, self.models[limit.metric], self.beta
+            slope, noise_bound = (
+                pick(options.lipschitz, limit.metric),
+                pick(options.noise_bound, limit.metric),
+            )
+            guards.append(Guard(*common) if slope is None else LipschitzGuard(*common, slope, noise_bound))
+        return guards
+
+    @cached_property
+    def anchors(self) -> Array:
+        """Values of the safe trials."""
+        return self.inputs.tried([seen for seen in self.evidence.history if seen.safe])
+
+    def expecting(self, model: Model) -> GP:
+        """The GP as sure as it will be once the pending trials are told."""
+        pending = np.array([self.evidence.space.vector(params) for params in self.evidence.pending])
+        points = self.inputs.points(pending)
+        return model.gp.condition(points, model.gp.predict(points).mean)
+
+    def permitted(self, values: Array) -> Mask:
+        """Within the cap of a safe trial, and clear of the trials that failed."""
+        return self._within_cap(values) & self.clear_of_failures(values)
+
+    def clear_of_failures(self, values: Array) -> Mask:
+        """A failure without numbers teaches the GPs nothing, so it is fenced off. No score is invented."""
+        clear = np.ones(len(values), dtype=bool)
+        failed = [seen for seen in self.evidence.history if not seen.safe]
+        if not failed or not len(values):
+            return clear
+        scales = self.inputs.length_scales
+        points = self.inputs.points(values) / scales
+        distances = cdist(points, self.inputs.observed(failed) / scales)
+        unexplained = [
+            not any(limit.margin(seen.metrics.get(limit.metric, limit.bound)) < 0 for limit in self.limits)
+            for seen in failed
+        ]
+        safe = [seen for seen in self.evidence.history if seen.safe]
+        if any(unexplained) and safe:
+            nearest_safe = cdist(points, self.inputs.observed(safe) / scales).min(axis=1)
+            clear = distances[:, unexplained].min(axis=1) >= KEEP_OFF * nearest_safe
+        return clear & (distances.min(axis=1) > 1e-12)
+
+    def _within_cap(self, values: Array) -> Mask:
+        space = self.evidence.space
+        if space.max_factor == math.inf:
+            return np.ones(len(values), dtype=bool)
+        outside, columns = np.arange(len(values)), values.T
+        for low, high in zip(*space.reach(self.anchors), strict=True):
+            beyond = ((columns < low[:, None]) | (columns > high[:, None])).any(axis=0)
+            outside, columns = outside[beyond], columns[:, beyond]
+            if not len(outside):
+                break
+        within = np.ones(len(values), dtype=bool)
+        within[outside] = False
+        return within

@@ -1,0 +1,125 @@
+"""The strategy's three functions, and what it says about its own progress."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from gainsafe.log import Array
+from gainsafe.strategies.evidence import Evidence, Forecast, Observation, Progress, Proposal
+from gainsafe.strategies.safeopt.continuous import choose_anywhere
+from gainsafe.strategies.safeopt.domains import Grid
+from gainsafe.strategies.safeopt.problem import Problem
+from gainsafe.strategies.safeopt.sets import Choice, choose
+
+Z95 = 1.96
+SURPRISE = 2.0  # an outcome this many half-widths of its 95% interval from the prediction
+
+
+def propose(evidence: Evidence) -> Proposal:
+    problem = Problem(evidence)
+    notes = []
+    if _surprised(evidence.history[-1]):
+        notes.append(
+            f"Trial {evidence.history[-1].number} was a surprise, so the safe set cannot be trusted. "
+            "Shorten safeopt.length_scale, or raise safeopt.variance or safeopt.noise."
+        )
+    choice = None
+    if evidence.objective in problem.models:
+        gridded = problem.inputs.options.grid is not None
+        choice = _on_grid(problem) if gridded else None
+        if choice is None:
+            choice = choose_anywhere(problem)
+            if gridded and choice:
+                notes.append("No new grid point is safe yet, so this trial lies between them.")
+    if choice is None:
+        values = _fallback(problem)
+        progress: Progress = "stalled"
+        notes.append(
+            "The model calls no gains safe, so this repeats a safe trial, which narrows its bounds. "
+            "If that does not help, loosen the nearest limit or check safeopt.noise."
+            if evidence.objective in problem.models
+            else f"No trial has a value for {evidence.objective} yet, so this repeats a safe one."
+        )
+    else:
+        values, progress = choice.values, _progress(problem, choice)
+        if progress == "stalled":
+            notes.append(
+                "The model sees nothing left to learn, but it was wrong before or has found nothing better "
+                "than the start. Check safeopt.length_scale and safeopt.variance, or use strategy 'scores'."
+            )
+    predicted = {name: forecast.at(0) for name, forecast in _forecasts(problem, values[None]).items()}
+    return Proposal(evidence.space.params(values), "safeopt", predicted, progress, tuple(notes))
+
+
+def predict(evidence: Evidence, values: Array) -> dict[str, Forecast]:
+    """What a trial at each row of `values` would measure, noise included."""
+    return _forecasts(Problem(evidence), values)
+
+
+def risk(evidence: Evidence, values: Array) -> Array:
+    """The chance of breaking any limit, if the hyper-parameters are right; 1 beside a failure."""
+    problem = Problem(evidence)
+    forecasts = _forecasts(problem, values)
+    keeps = problem.clear_of_failures(values).astype(float)
+    for limit in problem.limits:
+        if limit.metric not in forecasts:
+            return np.ones(len(values))
+        forecast = forecasts[limit.metric]
+        keeps *= ndtr(Z95 * limit.margin(forecast.mean) / (forecast.high - forecast.mean))
+    return 1 - keeps
+
+
+def _on_grid(problem: Problem) -> Choice | None:
+    """None where the grid holds nothing safe, or only the one point that it would repeat for ever."""
+    choice = choose(problem, Grid(problem.inputs))
+    if choice and len(choice.safe) == 1 and np.isclose(problem.anchors, choice.values).all(axis=1).any():
+        return None
+    return choice
+
+
+def _forecasts(problem: Problem, values: Array) -> dict[str, Forecast]:
+    forecasts = {}
+    for name, model in problem.models.items():
+        posterior = model.gp.predict(problem.inputs.points(values))
+        half_width = Z95 * np.hypot(posterior.sd, model.gp.noise)
+        forecasts[name] = Forecast(posterior.mean, posterior.mean - half_width, posterior.mean + half_width)
+    return forecasts
+
+
+def _fallback(problem: Problem) -> Array:
+    """The safe trial with the most room to its limits, among those under the nearest conditions."""
+    inputs, space = problem.inputs, problem.evidence.space
+    low, high = space.reach(problem.anchors)
+    anchors = problem.anchors[(low <= high).all(axis=1)]
+    values = space.snap(anchors, anchors)
+    points, room = inputs.points(values), np.full(len(values), np.inf)
+    for guard in problem.guards:
+        room = np.minimum(room, guard.clearance(points, guard.model.gp.predict(points)) / guard.model.scale)
+    return values[np.lexsort([room, problem.clear_of_failures(values)])[-1]]
+
+
+def _progress(problem: Problem, choice: Choice) -> Progress:
+    """The search is over once one more trial would tell less than the models already know."""
+    evidence, models = problem.evidence, problem.models.values()
+    if any(
+        sd > max(model.gp.noise, model.threshold / 2) for sd, model in zip(choice.sd, models, strict=True)
+    ):
+        return "searching"
+    sign = 1 if evidence.maximize else -1
+    scores = [
+        sign * seen.metrics[evidence.objective]
+        for seen in evidence.history
+        if seen.safe and evidence.objective in seen.metrics
+    ]
+    if len(evidence.history) <= 2 * len(evidence.space.names) + 2:
+        return "searching"
+    improved = bool(scores) and max(scores) > scores[0] + 2 * problem.models[evidence.objective].gp.noise
+    misled = any(map(_surprised, evidence.history))
+    return "converged" if improved and not misled else "stalled"
+
+
+def _surprised(seen: Observation) -> bool:
+    return any(
+        abs(seen.metrics.get(name, expected.mean) - expected.mean)
+        > SURPRISE * (expected.high - expected.low) / 2
+        for name, expected in seen.predicted.items()
+    )
