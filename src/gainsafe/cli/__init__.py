@@ -11,12 +11,14 @@ COMMANDS: tuple[str, ...] = (
     "init",
     "ask",
     "tell",
+    "measure",
     "add",
     "status",
     "best",
     "predict",
     "schedule",
     "run",
+    "report",
     "export",
 )
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from gainsafe.errors import LogError
 
@@ -29,6 +29,12 @@ class LogOptions:
             raise LogError(f"dt is {self.dt}. Give the time between rows, in seconds and above zero.")
         if self.dt is not None and self.time is not None:
             raise LogError(f"Both dt ({self.dt}) and time ({self.time!r}) are set. Keep one of them.")
+        if self.time_unit not in (None, *get_args(TimeUnit)):
+            raise LogError(
+                f"The time unit is {self.time_unit!r}. Give one of {', '.join(get_args(TimeUnit))}."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise LogError(f"The decimal mark is {self.decimal!r}. Give '.' or ','.")
         if self.window is not None and not self.window[0] < self.window[1]:
             raise LogError(f"The window {list(self.window)} is empty. Give its start, then a later end.")
 

@@ -22,6 +22,7 @@ _GLITCH = 2  # samples; a set-point that lasts no longer than this was never mea
 class Cleaned:
     log: Log
     sensor: Sensor
+    rows: Indices  # where each sample stood in the log as given
     measured: Mask  # False where the output was filled in
     joins: Indices  # samples that follow a stretch cut out for having no set-point
 
@@ -39,7 +40,7 @@ def clean(log: Log) -> Cleaned:
     rows = np.flatnonzero(keep)
     joins = np.flatnonzero(np.diff(rows) > 1) + 1
     time = _close_gaps(log.time[rows], joins)
-    setpoint, output = _hold(log.setpoint[rows]), np.clip(log.output[rows], -_LARGEST, _LARGEST)
+    setpoint, output = hold(log.setpoint[rows]), np.clip(log.output[rows], -_LARGEST, _LARGEST)
 
     def report(what: str, values: Array, mask: Mask, action: str) -> None:
         if mask.any():
@@ -53,7 +54,7 @@ def clean(log: Log) -> Cleaned:
 
     glitches = _glitches(setpoint, output)
     report("Set-point glitch at", log.setpoint, glitches, "not a step, so set aside")
-    setpoint = _hold(np.where(glitches, np.nan, setpoint))
+    setpoint = hold(np.where(glitches, np.nan, setpoint))
 
     spikes = _spikes(output, setpoint, sensor) & ~missing
     report("Output spike at", log.output, spikes, "set aside")
@@ -62,8 +63,8 @@ def clean(log: Log) -> Cleaned:
     applied = None
     if log.input is not None and np.isfinite(log.input[rows]).any():
         report("No input at", log.input, ~np.isfinite(log.input[rows]), "the last one is held")
-        applied = np.clip(_hold(log.input[rows]), -_LARGEST, _LARGEST)
-    return Cleaned(Log(time, setpoint, output, applied, tuple(notes)), sensor, ~(missing | spikes), joins)
+        applied = np.clip(hold(log.input[rows]), -_LARGEST, _LARGEST)
+    return Cleaned(Log(time, setpoint, output, applied, tuple(notes)), sensor, rows, ~(missing | spikes), joins)
 
 
 def _check(log: Log) -> None:
@@ -118,7 +119,7 @@ def _name_samples(time: Array, values: Array, rows: Indices) -> str:
     return f"sample{'s' * (len(rows) > 1)} {', '.join(named)}{more}"
 
 
-def _hold(values: Array) -> Array:
+def hold(values: Array) -> Array:
     """Each missing value becomes the last one known, or at the start the first."""
     known = np.isfinite(values)
     if known.all():

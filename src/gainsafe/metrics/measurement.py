@@ -8,7 +8,7 @@ import numpy as np
 
 from gainsafe.log import Array, Log
 from gainsafe.metrics import plausibility
-from gainsafe.metrics.cleaning import Cleaned, clean
+from gainsafe.metrics.cleaning import Cleaned, Indices, clean
 from gainsafe.metrics.noise import Sensor, denoise
 from gainsafe.metrics.response import STEP_METRICS, response_metrics, saturated
 from gainsafe.metrics.stability import diverges, sustained_oscillation, turning_points
@@ -26,6 +26,7 @@ class Measurement:
     oscillating: bool
     unsafe: str | None  # the cause in words
     cleaned: Log  # without spikes, missing values and set-point glitches
+    rows: Indices  # where each of its samples stood in the log as given
     smoothed: Array  # the cleaned output without its noise: what the metrics measure
     sensor: Sensor
 
@@ -78,6 +79,7 @@ def measure(log: Log, *, input_limits: tuple[float, float] | None = None) -> Mea
         oscillating=oscillation is not None,
         unsafe=unsafe,
         cleaned=log,
+        rows=cleaned.rows,
         smoothed=smooth,
         sensor=cleaned.sensor,
     )

@@ -1,0 +1,153 @@
+"""`gainsafe measure`: the metrics of one log."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from gainsafe.cli.output import JsonFlag, cell, print_json, print_table
+from gainsafe.errors import LogError
+
+if TYPE_CHECKING:
+    from gainsafe.logs import Table
+    from gainsafe.metrics import Measurement
+
+_MAX_STEP_ROWS = 20
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def command(
+    log: Annotated[
+        Path, typer.Argument(help="CSV, TSV, xlsx, .mat, Parquet, ULog, DataFlash or a ROS 2 bag.")
+    ],
+    setpoint: Annotated[str | None, _option("COLUMN", "Name or number from 1. Default: setpoint.")] = None,
+    output: Annotated[str | None, _option("COLUMN", "The measured signal. Default: output.")] = None,
+    input: Annotated[
+        str | None, _option("COLUMN", "The actuator's command. Default: input, if there.")
+    ] = None,
+    time: Annotated[str | None, _option("COLUMN", "Numbers or date stamps. Default: time.")] = None,
+    time_unit: Annotated[
+        str | None, _option("UNIT", "h, min, s, ms, us or ns. Default: the header's, or s.")
+    ] = None,
+    dt: Annotated[float | None, _option("SECONDS", "Time between rows, if there is no time column.")] = None,
+    window: Annotated[
+        tuple[float, float] | None, _option("FROM TO", "Seconds from the log's first sample.")
+    ] = None,
+    input_limits: Annotated[tuple[float, float] | None, _option("LOW HIGH", "The actuator's range.")] = None,
+    time_format: Annotated[str | None, _option("CODES", "strptime codes of the date stamps.")] = None,
+    decimal: Annotated[str | None, _option("MARK", 'The decimal mark, "." or ",".')] = None,
+    encoding: Annotated[str | None, _option("NAME", "Such as cp1251 or shift_jis.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "A workbook's sheet.")] = None,
+    list_contents: Annotated[
+        bool, typer.Option("--list", help="List what the file holds, and stop.")
+    ] = False,
+    plot: Annotated[Path | None, _option("FILE.html", "Draw what was measured.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure the steps and the tracking error in a log."""
+    from gainsafe.logs import Columns, LogOptions, extract, read_table
+    from gainsafe.metrics import measure
+
+    options = LogOptions(
+        dt=dt,
+        time=time,
+        time_unit=cast(Any, time_unit),
+        time_format=time_format,
+        window=window,
+        decimal=cast(Any, decimal),
+        encoding=encoding,
+        sheet=sheet,
+    )
+    if input_limits and not input_limits[0] < input_limits[1]:
+        raise LogError(f"--input-limits is {list(input_limits)}. Give the low limit, then a higher one.")
+    table = read_table(log, options)
+    if list_contents:
+        _list(table, as_json=as_json)
+        return
+    signals = extract(table, options, Columns(setpoint, output, input))
+    measurement = measure(signals, input_limits=input_limits)
+    if plot:
+        from gainsafe.report.measurement import write_measurement
+
+        write_measurement(signals, measurement, plot)
+    if as_json:
+        print_json(_payload(measurement) | ({"plot": plot} if plot else {}))
+    else:
+        _print(measurement)
+        if plot:
+            print(f"Drawn in {plot}")
+
+
+def _payload(measurement: "Measurement") -> dict[str, Any]:
+    always = dict.fromkeys(("iae", "overshoot", "rise_time", "settling_time"))
+    return {
+        "metrics": always | measurement.metrics | {"oscillating": measurement.oscillating},
+        "noise": measurement.noise,
+        "unsafe": measurement.unsafe,
+        "steps": [
+            {"time": step.time, "from": step.before, "to": step.after, **metrics}
+            for step, metrics in zip(measurement.steps, measurement.step_metrics, strict=True)
+        ],
+        "notes": measurement.notes,
+    }
+
+
+def _print(measurement: "Measurement") -> None:
+    from gainsafe.metrics import METRICS
+
+    never = {"rise_time": "did not rise", "settling_time": "did not settle"}
+    rows = [
+        (name, never.get(name), None, "")
+        if value is None
+        else (
+            name,
+            value,
+            f"{measurement.noise[name]:.1g}" if measurement.noise[name] else "",
+            METRICS[name].unit,
+        )
+        for name, value in measurement.metrics.items()
+    ]
+    print_table(
+        ("metric", "value", "± noise", "unit"), [*rows, ("oscillating", measurement.oscillating, "", "")]
+    )
+    if measurement.steps:
+        shown = ("rise_time", "settling_time", "overshoot", "steady_state_error", "iae")
+        print()
+        print_table(
+            ("step at s", "from", "to", "rise s", "settling s", "overshoot %", "offset %", "iae"),
+            [
+                (f"{step.time:.6g}", step.before, step.after, *(metrics[name] for name in shown))
+                for step, metrics in zip(
+                    measurement.steps[:_MAX_STEP_ROWS], measurement.step_metrics, strict=False
+                )
+            ],
+        )
+        if len(measurement.steps) > _MAX_STEP_ROWS:
+            print(f"... and {len(measurement.steps) - _MAX_STEP_ROWS} more steps; --json has them all.")
+    print()
+    for note in measurement.notes:
+        print(f"Note: {note}")
+    if measurement.unsafe:
+        print(f"Unsafe: {measurement.unsafe}.")
+
+
+def _list(table: "Table", *, as_json: bool) -> None:
+    from gainsafe.logs.listing import describe_channels, describe_parameters
+
+    channels, parameters = describe_channels(table), describe_parameters(table)
+    if as_json:
+        print_json({"channels": channels, "parameters": parameters, "notes": table.notes})
+        return
+    shown = [name for name in channels[0] if any(channel[name] is not None for channel in channels)]
+    print_table(shown, [[channel[name] for name in shown] for channel in channels])
+    if parameters:
+        print()
+        print_table(
+            ("parameter", "value"),
+            [(name, " then ".join(map(cell, values))) for name, values in parameters.items()],
+        )
+    for note in table.notes:
+        print(f"Note: {note}")

@@ -1,0 +1,65 @@
+"""Reads Parquet, and turns Arrow's columns into channels."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gainsafe.logs.columns import array_channel
+from gainsafe.logs.names import SECONDS
+from gainsafe.logs.options import LogOptions
+from gainsafe.logs.table import Channel, Table, check_rows
+
+
+def read_parquet(path: Path, options: LogOptions) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        check_rows(path.name, file.metadata.num_rows)
+        names = tuple(name for field in file.schema_arrow for name in _leaves(field))
+
+    @cache
+    def load(position: int) -> Channel:
+        with ParquetFile(path) as file:
+            table = file.read(columns=[names[position]])
+        while pa.types.is_struct(table.schema[0].type):
+            table = table.flatten()
+        return arrow_channel(table.column(0), names[position], options)
+
+    return Table(source=path.name, names=names, load=load)
+
+
+def _leaves(field: Any) -> Iterator[str]:
+    if pa.types.is_struct(field.type):
+        for child in field.flatten():
+            yield from _leaves(child)
+    else:
+        yield field.name
+
+
+def arrow_channel(column: Any, name: str, options: LogOptions) -> Channel:
+    kind = column.type
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        return Channel(_floats(column, "int64") * SECONDS[kind.unit], unit="s")
+    if pa.types.is_integer(kind):
+        return Channel(_floats(column, str(kind)))
+    if pa.types.is_floating(kind):
+        return Channel(_floats(column, f"float{kind.bit_width}"))
+    return array_channel(np.fromiter(column.to_pylist(), dtype=object, count=len(column)), name, options)
+
+
+def _floats(column: Any, dtype: str) -> Any:
+    """Straight from Arrow's buffers, because `to_numpy` imports pandas wherever that is installed."""
+    parts = [np.empty(0)]
+    for chunk in column.chunks:
+        if len(chunk):
+            valid, data = chunk.buffers()
+            rows = slice(chunk.offset, chunk.offset + len(chunk))
+            values = np.frombuffer(data, dtype, count=rows.stop)[rows].astype(float)
+            if chunk.null_count:
+                values[np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows] == 0] = np.nan
+            parts.append(values)
+    return np.concatenate(parts)

@@ -1,0 +1,88 @@
+"""Finds a column by its name or number, whatever its case, spacing or unit."""
+
+import re
+import unicodedata
+
+from gainsafe.errors import LogError, suggest
+from gainsafe.logs.options import Column
+from gainsafe.logs.table import Table
+
+SECONDS = {
+    spelling: seconds
+    for seconds, spellings in {
+        3600.0: "h hr hrs hour hours",
+        60.0: "min mins minute minutes",
+        1.0: "s sec secs seg second seconds",
+        1e-3: "ms msec millis millisecond milliseconds",
+        1e-6: "us μs usec μsec micros microsecond microseconds",
+        1e-9: "ns nsec nanos nanosecond nanoseconds",
+    }.items()
+    for spelling in spellings.split()
+}
+_OTHER_UNITS = (
+    "% pct percent c °c degc f °f degf k m cm mm um μm nm deg ° rad rpm rps dps mps m/s rad/s deg/s "
+    "hz v mv a ma w kw n pa kpa bar mbar psi g kg lpm counts ticks"
+)
+UNITS = {*SECONDS, *_OTHER_UNITS.split()}
+_BRACKETED = re.compile(r"(.*\S)\s*[(\[{]\s*(\D[^()\[\]]*?)\s*[)\]}]")
+_SUFFIXED = re.compile(r"(.*?[^\s_/,])(?:\s+in\s+|[\s_/,]+|(?<=[a-z])(?=[A-Z]))([^\s_,]+)")
+_LISTED = 30
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def key(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold(name))
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """("Time", "ms") from "Time (ms)", "Time [ms]", "Time_ms", "Time in ms" or "TimeMS"."""
+    if bracketed := _BRACKETED.fullmatch(name.strip()):
+        return bracketed[1], fold(bracketed[2])
+    suffixed = _SUFFIXED.fullmatch(name.strip())
+    if suffixed and fold(suffixed[2]) in UNITS:
+        return suffixed[1], fold(suffixed[2])
+    return name, ""
+
+
+def matches(names: tuple[str, ...], wanted: str) -> list[int]:
+    """The positions that fit best: as written, then in any case, then without a unit or a prefix."""
+    for same in (
+        lambda name: name == wanted,
+        lambda name: key(name) == key(wanted),
+        lambda name: key(split_unit(name)[0]) == key(wanted),
+        lambda name: key(split_unit(name)[0].rpartition(".")[2]) == key(wanted),
+    ):
+        if found := [position for position, name in enumerate(names) if same(name)]:
+            return found
+    return []
+
+
+def find(table: Table, column: Column, role: str) -> int:
+    found = matches(table.names, column) if isinstance(column, str) else []
+    if len(found) > 1:
+        fitting = ", ".join(f"{position + 1} {table.names[position]!r}" for position in found[:_LISTED])
+        raise LogError(
+            f"Several columns of {table.source} fit {column!r}: {fitting}. Give the {role}'s number or full name."
+        )
+    if found:
+        return found[0]
+    if str(column).isdecimal() and 1 <= int(column) <= len(table.names):
+        return int(column) - 1
+    raise LogError(
+        f"{table.source} has no column {column!r} for the {role}.{suggest(str(column), table.names)} "
+        f"{contents(table)} Give the {role}'s name or number (--{role}, or `{role}` in the spec)."
+    )
+
+
+def contents(table: Table) -> str:
+    if len(table.names) <= _LISTED:
+        return "It holds: " + ", ".join(f"{n} {name!r}" for n, name in enumerate(table.names, 1)) + "."
+    groups = list(dict.fromkeys(name.partition(".")[0] for name in table.names))
+    more = ", ..." if len(groups) > 3 * _LISTED else ""
+    return (
+        f"It holds {len(table.names)} channels under {', '.join(groups[: 3 * _LISTED])}{more}; "
+        "`gainsafe measure LOG --list` names them all."
+    )

@@ -1,0 +1,89 @@
+"""Chooses the reader for a source."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gainsafe.errors import GainsafeError, LogError
+from gainsafe.logs.columns import read_columns
+from gainsafe.logs.numbers import decimal_mark, parse_numbers
+from gainsafe.logs.options import LogOptions
+from gainsafe.logs.table import Table
+
+# Suffixes -> the format's name, its reader, and the largest file in MB. Any other file is text.
+_TEXT = ("a table of text", "text:read_text", 500)
+_FORMATS = {
+    (".xlsx", ".xlsm", ".xls", ".ods"): ("a workbook", "workbook:read_workbook", 50),
+    (".mat",): ("a MATLAB file", "matlab:read_matlab", 500),
+    (".parquet", ".pq"): ("Parquet", "arrow:read_parquet", 2000),
+    (".ulg",): ("a PX4 ULog", "ulog:read_ulog", 1000),
+    (".bin",): ("an ArduPilot DataFlash log", "dataflash:read_dataflash", 1000),
+    (".mcap", ".db3"): ("a ROS 2 bag", "rosbag:read_bag", 2000),
+}
+
+
+def read_table(source: Any, options: LogOptions | None = None) -> Table:
+    """`source` is a path, a dict of columns or a DataFrame. A ROS 2 bag may be given as its folder."""
+    options = options or LogOptions()
+    if not isinstance(source, str | os.PathLike):
+        return read_columns(source, options)
+    path = Path(source)
+    suffix = ".mcap" if (path / "metadata.yaml").is_file() else path.suffix.lower()
+    kind, reader, megabytes = next((entry for ends, entry in _FORMATS.items() if suffix in ends), _TEXT)
+    _check_size(path, kind, megabytes, folder=suffix == ".mcap")
+    module, function = reader.split(":")
+    read = getattr(import_module(f"gainsafe.logs.{module}"), function)
+    try:
+        table: Table = read(path, options)
+    except GainsafeError:
+        raise
+    except Exception as error:  # each library has its own ways to say that a file is damaged
+        raise LogError(
+            f"{path.name} cannot be read as {kind} ({str(error) or type(error).__name__}). "
+            "Check that the file is whole and that its suffix fits its format."
+        ) from error
+    if not table.names:
+        raise LogError(f"{path.name} holds no signals. Check that the run was logged, and give that file.")
+    return table
+
+
+def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None]]:
+    """A small table with a header, such as a list of runs: numbers parsed, text kept, blanks None."""
+    from gainsafe.logs.text import read_cells
+
+    path = Path(path)
+    _check_size(path, _TEXT[0], 10)
+    rows = read_cells(path)
+    width = max((sum(bool(cell.strip()) for cell in row) for row in rows), default=0)
+    while rows and sum(bool(cell.strip()) for cell in rows[0]) < width:
+        rows.pop(0)  # titles
+    if len(rows) < 2:
+        raise LogError(f"{path.name} has no rows below a header. Give a header, then one row for each run.")
+    usual = decimal_mark(cell for row in rows[1:] for cell in row)
+    records: list[dict[str, float | str | None]] = [{} for _ in rows[1:]]
+    for position, name in enumerate(rows[0]):
+        if name.strip():
+            cells = [row[position].strip() if position < len(row) else "" for row in rows[1:]]
+            values = parse_numbers(cells, name=name, decimal=None, usual=usual).values
+            for record, cell, value in zip(records, cells, values, strict=True):
+                record[name.strip()] = (cell or None) if np.isnan(value) else float(value)
+    return records
+
+
+def _check_size(path: Path, kind: str, megabytes: int, *, folder: bool = False) -> None:
+    if path.is_dir() and not folder:
+        raise LogError(f"{path} is a folder. Give one log in it.")
+    try:
+        size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+    except OSError as error:
+        raise LogError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+    if size == 0:
+        raise LogError(f"{path.name} is empty. Check that the run was logged, and give that file.")
+    if size > megabytes * 1e6:
+        raise LogError(
+            f"{path.name} is {size / 1e6:,.0f} MB, and the limit for {kind} is {megabytes:,} MB. "
+            "Save one run, or only the loop's signals, to a file."
+        )

@@ -1,0 +1,45 @@
+"""Which part of a log is scored: the user's window, and a flight log's time in the air."""
+
+import numpy as np
+
+from gainsafe.errors import LogError
+from gainsafe.log import Array
+from gainsafe.logs.options import LogOptions
+from gainsafe.logs.table import Table
+from gainsafe.metrics.cleaning import Mask
+
+
+def origin(table: Table, time: Array) -> float:
+    """The time from which a window counts."""
+    return float(time[0]) if table.start is None else table.start
+
+
+def window_mask(elapsed: Array, options: LogOptions) -> Mask:
+    start, end = options.window or (-np.inf, np.inf)
+    inside = (elapsed >= start - 1e-9) & (elapsed <= end + 1e-9)
+    if not inside.any():
+        raise LogError(
+            f"The window from {start:g} s to {end:g} s holds no samples. It counts from the log's first "
+            f"sample, and the log covers {elapsed[0]:.6g} s to {elapsed[-1]:.6g} s."
+        )
+    return inside
+
+
+def flying(table: Table, time: Array, inside: Mask, options: LogOptions, notes: list[str]) -> Mask:
+    """A log that never leaves the ground, as on a test stand, is scored only where a window asks for it."""
+    state = table.airborne
+    if state is None or state.clock is None:
+        return inside
+    airborne = state.values[np.maximum(np.searchsorted(state.clock, time, side="right") - 1, 0)] > 0
+    if options.window and not state.values.any():
+        notes.append("The vehicle never left the ground; the window is scored all the same.")
+        return inside
+    if not (airborne & inside).any():
+        raise LogError(
+            f"The vehicle in {table.source} is on the ground throughout{' the window' if options.window else ''}, "
+            "and only time in the air is scored. For a log from a test stand, give a window."
+        )
+    if grounded := np.count_nonzero(inside & ~airborne):
+        seconds = grounded * np.median(np.diff(time))
+        notes.append(f"Only time in the air is scored: {seconds:.3g} s on the ground are left out.")
+    return airborne
