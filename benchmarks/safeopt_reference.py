@@ -43,7 +43,7 @@ def truth(x, functions):
 
 def optimiser(case, x, y):
     collections.Sequence = collections.abc.Sequence  # safeopt 0.16 predates these removals
-    np.float, np.bool = float, bool
+    np.float, np.bool = float, bool  # noqa: NPY001
     import GPy
     import safeopt
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +18,10 @@ Mask = NDArray[np.bool_]
 # (centres, half-extent) -> False for each box that surely holds no point of interest
 BoxTest = Callable[[Array, Array], Mask]
 
-BLOCK = 4096  # points evaluated at once, so that their covariances stay in the processor's cache
-FIRST_TILES = 500  # the search starts from at least this many tiles
+FIRST_TILES = 150  # the search starts from at least this many tiles
 
 
-def in_blocks(indices: Indices, size: int = BLOCK) -> list[Indices]:
+def in_blocks(indices: Indices, size: int) -> list[Indices]:
     return [indices[first : first + size] for first in range(0, len(indices), size)]
 
 
@@ -40,7 +40,7 @@ class Cloud:
     def points(self, indices: Indices) -> Array:
         return self.inputs.points(self.rows[indices])
 
-    def narrow(self, test: BoxTest, among: Mask | None = None) -> Indices:
+    def narrow(self, test: BoxTest, block: int, among: Mask | None = None) -> Indices:
         return np.arange(self.size) if among is None else np.flatnonzero(among)
 
 
@@ -80,24 +80,29 @@ class Grid:
     def points(self, indices: Indices) -> Array:
         return _rows(self._axes, indices)
 
-    def narrow(self, test: BoxTest, among: Mask | None = None) -> Indices:
-        """The points that `test` cannot rule out. Tiles that pass are halved on each axis and tested again."""
+    def narrow(self, test: BoxTest, block: int, among: Mask | None = None) -> Indices:
+        """The points of `among` that `test` cannot rule out. A tile that passes is split and tested again."""
         counts = np.array([len(axis) for axis in self._axes])
-        side = 1
-        while side < counts.max() and np.prod(-(-counts // (2 * side))) >= FIRST_TILES:
-            side *= 2
-        alive = np.ones(-(-counts // side), dtype=bool)
-        while side > 1:
-            firsts = [axis[::side] for axis in self._axes]
-            lasts = [np.append(axis[side - 1 : -1 : side], axis[-1]) for axis in self._axes]
-            centres = [(first + last) / 2 for first, last in zip(firsts, lasts, strict=True)]
-            extent = np.array([(last - first).max() / 2 for first, last in zip(firsts, lasts, strict=True)])
-            for tiles in in_blocks(np.flatnonzero(alive)):
+        levels = _tile_sides(counts)
+        wanted = [np.ones(counts, dtype=bool) if among is None else among.reshape(counts)]
+        for fine, coarse in pairwise(levels if among is not None else ()):
+            wanted.append(_merged(wanted[-1], np.flatnonzero(coarse > fine)))
+        alive = np.ones(-(-counts // levels[-1]), dtype=bool)
+        for level in range(len(levels) - 1, 0, -1):
+            sides, finer = levels[level], levels[level - 1]
+            if among is not None:
+                alive &= wanted[level]
+            ends = [
+                (axis[::side], np.append(axis[side - 1 : -1 : side], axis[-1]))
+                for axis, side in zip(self._axes, sides, strict=True)
+            ]
+            centres = [(first + last) / 2 for first, last in ends]
+            extent = np.array([(last - first).max() / 2 for first, last in ends])
+            for tiles in in_blocks(np.flatnonzero(alive), block):
                 np.put(alive, tiles, test(_rows(centres, tiles), extent))
-            side //= 2
-            for dimension in reversed(range(alive.ndim)):
-                alive = alive.take(np.arange(-(-counts[dimension] // side)) // 2, axis=dimension)
-        return np.flatnonzero(alive if among is None else alive.ravel() & among)
+            for split in np.flatnonzero(sides > finer)[::-1]:
+                alive = alive.take(np.arange(-(-counts[split] // finer[split])) // 2, axis=split)
+        return np.flatnonzero(alive & wanted[0])
 
 
 Domain = Grid | Cloud
@@ -111,6 +116,25 @@ def scatter(inputs: Inputs, centres: Array, radii: Array, rng: np.random.Generat
     moved = inputs.coordinates(centres) + directions * inputs.length_scales[: len(space.names)]
     values = inputs.values(np.clip(moved, inputs.coordinates(space.low), inputs.coordinates(space.high)))
     return np.clip(np.where(space.integer, values.round(), values), space.low, space.high)
+
+
+def _tile_sides(counts: Indices) -> list[Indices]:
+    """From single points upward, in grid steps. Each level doubles up to three axes, or two of more than three."""
+    levels = [np.ones_like(counts)]
+    at_once = 3 if np.count_nonzero(counts > 1) <= 3 else 2
+    while True:
+        sides = levels[-1].copy()
+        growing = np.flatnonzero(sides < counts)
+        sides[growing[np.argsort(sides[growing], kind="stable")[:at_once]]] *= 2
+        if np.prod(-(-counts // sides)) < FIRST_TILES:
+            return levels
+        levels.append(sides)
+
+
+def _merged(mask: Mask, axes: Indices) -> Mask:
+    for axis in axes:
+        mask = np.logical_or.reduceat(mask, np.arange(0, mask.shape[axis], 2), axis=axis)
+    return mask
 
 
 def _rows(axes: Sequence[Array], indices: Indices) -> Array:

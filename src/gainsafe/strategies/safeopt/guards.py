@@ -51,14 +51,18 @@ class Guard:
         sd = np.sqrt(variance)
         if extent is None:
             return margin - self.beta * sd
-        drift, prior = self.model.drift(extent), self.model.scale**2
-        if drift == math.inf:
+        turn, scale = self.model.turn(extent), self.model.scale
+        if turn >= math.pi / 2:
             return np.full_like(margin, math.inf)
-        # Within the box the mean moves at most mean_norm · drift. The parts of the prior's sd that
-        # the data do and do not explain are norms of projections, so each moves at most by drift.
-        explained = np.sqrt(np.maximum(prior - variance, 0)) + drift
-        least_sd = np.maximum(sd - drift, np.sqrt(np.maximum(prior - explained**2, 0)))
-        return margin + mean_norm * drift - self.beta * least_sd
+        # In the kernel's Hilbert space every point is a vector of length `scale`. The mean is its product
+        # with one fixed vector, and the sd is the length of its part outside the data's span. Within
+        # the box it turns by at most `turn`: at best toward the first, and toward the second.
+        cos, sin = math.cos(turn), math.sin(turn)
+        prior, most = self.limit.margin(self.model.gp.mean), scale * mean_norm
+        gained = margin - prior
+        turned = gained * cos + np.sqrt(np.maximum(most**2 - gained**2, 0)) * sin
+        least_sd = np.maximum(sd * cos - np.sqrt(np.maximum(scale**2 - variance, 0)) * sin, 0)
+        return prior + np.where(gained >= most * cos, most, turned) - self.beta * least_sd
 
 
 @dataclass(frozen=True)

@@ -37,12 +37,12 @@ class Model:
         weights = self.gp.weights
         return math.sqrt(max(weights @ self.gp.kernel(self.gp.x, self.gp.x) @ weights, 0.0))
 
-    def drift(self, extent: Array) -> float:
-        """Largest prior sd of f(x) - f(centre) in a box of this half-extent; infinity where it is unknown."""
+    def turn(self, extent: Array) -> float:
+        """Largest angle, in that space, between a box's centre and its points; π where it is unknown."""
         if not _falls_with_distance(self.gp.kernel):
-            return math.inf
+            return math.pi
         same, corner = self.gp.kernel(np.array([0 * extent, extent]), 0 * extent[None])[:, 0]
-        return math.sqrt(2 * max(same - corner, 0.0)) + 1e-6 * self.scale  # the margin covers rounding
+        return math.acos(min(corner / same, 1.0)) + 1e-6  # the margin covers rounding
 
 
 def build_model(metric: str, limits: Sequence[Limit], inputs: Inputs) -> Model | None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.safeopt.domains import BLOCK, Domain, Indices, Mask, in_blocks
+from gainsafe.strategies.safeopt.domains import Domain, Indices, Mask, in_blocks
 from gainsafe.strategies.safeopt.guards import Guard
 from gainsafe.strategies.safeopt.problem import Problem
 
-NEIGHBOURS = 64  # unsafe points on which the widest candidate is tried before any search
-FIRST_BATCH, LARGEST_BATCH = 16, 1024  # candidates tested together
+BLOCK = 2**15  # covariances at once: more would leave the processor's cache
+NEIGHBOURS, FRINGE = 64, 1000  # unsafe points tried first for the widest candidate, and for the others
+BATCH = 128  # candidates tested together
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,11 @@ def safe_set(problem: Problem, domain: Domain) -> SafeSet:
             alive[alive] = guard.clearance(points, guard.model.gp.predict(points), extent) >= 0
         return alive
 
-    nearby = domain.narrow(may_be_safe)
+    block = _block(len(problem.evidence.history))
+    nearby = domain.narrow(may_be_safe, block)
     outside = np.ones(domain.size, dtype=bool)
     kept, found = [np.empty(0, dtype=np.intp)], [np.empty((2, len(problem.models), 0))]
-    for indices in in_blocks(nearby):
+    for indices in in_blocks(nearby, block):
         points = domain.points(indices)
         moments = np.empty((2, len(problem.models), len(indices)))
         alive = np.arange(len(indices))
@@ -87,49 +89,61 @@ def safe_set(problem: Problem, domain: Domain) -> SafeSet:
                     clear &= guard.clearance(points, posterior) > 0
             alive, points = alive[clear], points[clear]
         outside[indices[alive]] = False
-        alive = alive[problem.permitted(domain.values(indices[alive]))]
         kept.append(indices[alive])
         found.append(moments[..., alive])
-    mean, sd = np.concatenate(found, axis=-1)
-    return SafeSet(np.concatenate(kept), mean, sd, outside, nearby[outside[nearby]])
+    indices = np.concatenate(kept)
+    permitted = np.ones(len(indices), dtype=bool)
+    for part in in_blocks(np.arange(len(indices)), 8 * block):
+        permitted[part] = problem.permitted(domain.values(indices[part]))
+    mean, sd = np.concatenate(found, axis=-1)[..., permitted]
+    return SafeSet(indices[permitted], mean, sd, outside, nearby[outside[nearby]])
 
 
 def _first_expander(guards: list[Guard], domain: Domain, safe: SafeSet, candidates: Indices) -> int | None:
     """Position of the first candidate that could, for every limit, lift some unsafe point over it."""
     if not guards or not len(candidates):
         return None
-    if len(safe.fringe) > NEIGHBOURS:
-        widest, fringe = (
-            domain.points(candidates[:1]),
-            domain.points(safe.fringe[:: -(-len(safe.fringe) // 20_000)]),
-        )
-        near = fringe[np.argpartition(((fringe - widest) ** 2).sum(axis=1), NEIGHBOURS)[:NEIGHBOURS]]
-        if all((guard.clearance_after(widest, near) >= 0).any() for guard in guards):
-            return 0
-    start, size = 0, FIRST_BATCH
-    while start < len(candidates):
-        passed = np.arange(start, min(start + size, len(candidates)))
-        for guard in guards:
-            if len(passed):
-                passed = passed[_expand(guard, domain, safe.outside, domain.points(candidates[passed]))]
-        if len(passed):
-            return int(passed[0])
-        start, size = start + size, min(8 * size, LARGEST_BATCH)
+    # A nearby point usually proves an expander. Only a candidate that fails there needs the whole domain.
+    widest, fringe = domain.points(candidates[:1]), domain.points(_thinned(safe.fringe, 10 * FRINGE))
+    near = fringe[np.argsort(((fringe - widest) ** 2).sum(axis=1))[:NEIGHBOURS]]
+    if all((guard.clearance_after(widest, near) >= 0).any() for guard in guards):
+        return 0
+    close, rest = _thinned(safe.fringe, FRINGE), safe.outside.copy()
+    rest[close] = False
+    for batch in in_blocks(np.arange(len(candidates)), BATCH):
+        trials = domain.points(candidates[batch])
+        lifts = np.array([_lifts(guard, trials, domain, close) for guard in guards])
+        earlier = np.cumsum(lifts.all(axis=0)) == 0
+        for guard, lifted in zip(guards, lifts, strict=True):
+            doubtful = earlier & ~lifted
+            if doubtful.any():
+                targets = _within_lift(guard, trials[doubtful], domain, rest)
+                lifted[doubtful] = _lifts(guard, trials[doubtful], domain, targets)
+            earlier &= lifted
+        if lifts.all(axis=0).any():
+            return int(batch[lifts.all(axis=0).argmax()])
     return None
 
 
-def _expand(guard: Guard, domain: Domain, outside: Mask, trials: Array) -> Mask:
-    rows = min(BLOCK, 16 * BLOCK // len(trials))
-
-    def may_be_lifted(centres: Array, extent: Array) -> Mask:
-        parts = in_blocks(np.arange(len(centres)), rows)
-        return np.concatenate(
-            [(guard.clearance_after(trials, centres[part], extent) >= 0).any(axis=0) for part in parts]
-        )
-
-    expands = np.zeros(len(trials), dtype=bool)
-    for indices in in_blocks(domain.narrow(may_be_lifted, outside), rows):
-        expands[~expands] = (guard.clearance_after(trials[~expands], domain.points(indices)) >= 0).any(axis=1)
-        if expands.all():
+def _lifts(guard: Guard, trials: Array, domain: Domain, targets: Indices) -> Mask:
+    lifts = np.zeros(len(trials), dtype=bool)
+    for indices in in_blocks(targets, _block(max(len(trials), len(guard.model.y)))):
+        lifts[~lifts] = (guard.clearance_after(trials[~lifts], domain.points(indices)) >= 0).any(axis=1)
+        if lifts.all():
             break
-    return expands
+    return lifts
+
+
+def _within_lift(guard: Guard, trials: Array, domain: Domain, among: Mask) -> Indices:
+    def may_be_lifted(centres: Array, extent: Array) -> Mask:
+        return np.asarray((guard.clearance_after(trials, centres, extent) >= 0).any(axis=0))
+
+    return domain.narrow(may_be_lifted, _block(max(len(trials), len(guard.model.y))), among)
+
+
+def _thinned(indices: Indices, most: int) -> Indices:
+    return indices[:: len(indices) // most + 1]
+
+
+def _block(columns: int) -> int:
+    return max(BLOCK // max(columns, 8), 128)
