@@ -55,7 +55,7 @@ class Space:
         return np.where((self.low <= 0) & (self.high >= 0), ZERO_STEP * (self.high - self.low), 0.0)
 
     @cached_property
-    def _knee(self) -> Array:
+    def knee(self) -> Array:
         """Below this size a coordinate is linear in the value; above it, logarithmic."""
         nearest = np.minimum(abs(self.low), abs(self.high))
         knee = np.where(self.start == 0, self.zero_step / 2, np.minimum(self.zero_step / 2, abs(self.start)))
@@ -70,10 +70,10 @@ class Space:
 
     def encode(self, values: Array) -> Array:
         """Search coordinates: zero at the start, and one unit for each factor of e away from zero."""
-        return np.arcsinh(values / self._knee) - np.arcsinh(self.start / self._knee)
+        return np.arcsinh(values / self.knee) - np.arcsinh(self.start / self.knee)
 
     def decode(self, coordinates: Array) -> Array:
-        return self._knee * np.sinh(coordinates + np.arcsinh(self.start / self._knee))
+        return self.knee * np.sinh(coordinates + np.arcsinh(self.start / self.knee))
 
     def reach(self, anchor: Array) -> tuple[Array, Array]:
         """The box of values within the bounds and within the cap of `anchor`.

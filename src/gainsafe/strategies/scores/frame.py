@@ -34,23 +34,23 @@ class Frame:
         return (self.space.low >= 0).astype(float) - (self.space.high <= 0)
 
     @cached_property
-    def _knee(self) -> Array:
+    def knee(self) -> Array:
         """Below this size a coordinate is linear in the value, so that zero is a finite way off."""
         space = self.space
-        knee = np.where(self.growth == 0, np.maximum(2 * space.zero_step, abs(space.start)), space._knee)
+        knee = np.where(self.growth == 0, np.maximum(2 * space.zero_step, abs(space.start)), space.knee)
         return np.where(space.integer, np.maximum(knee, INTEGER_KNEE), knee)
 
     @cached_property
     def _stretch(self) -> Array:
         """Whoever declares a narrow range expects it to matter, so it is crossed in several steps."""
-        width = np.arcsinh(self.space.high / self._knee) - np.arcsinh(self.space.low / self._knee)
+        width = np.arcsinh(self.space.high / self.knee) - np.arcsinh(self.space.low / self.knee)
         return np.where(self.space.integer, 1.0, np.maximum(SPAN / np.maximum(width, 1e-12), 1.0))
 
     def encode(self, values: Array) -> Array:
-        return self._stretch * np.arcsinh(values / self._knee)
+        return self._stretch * np.arcsinh(values / self.knee)
 
     def decode(self, coordinates: Array) -> Array:
-        return self._knee * np.sinh(coordinates / self._stretch)
+        return self.knee * np.sinh(coordinates / self._stretch)
 
     def setting(self, context: Mapping[str, float]) -> Array:
         """The conditions' coordinates. One that was not measured is taken as mid-range."""
@@ -78,11 +78,11 @@ class Frame:
         )
 
 
-def nearest(points: Array, others: Array) -> Array:
+def nearest(points: Array, others: Array, norm: str = 'euclidean') -> Array:
     """Distance from each point to the closest of `others`; infinite if there are none."""
     distance = np.full(len(points), np.inf)
     if len(others):
         rows = max(2**19 // len(others), 1)
         for first in range(0, len(points), rows):
-            distance[first : first + rows] = cdist(points[first : first + rows], others).min(axis=1)
+            distance[first : first + rows] = cdist(points[first : first + rows], others, norm).min(axis=1)
     return distance
