@@ -1,0 +1,151 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+HEATER = """
+minimize = "iae"
+
+[parameters]
+kp = { start = 16, low = 1, high = 200 }
+ki = { start = 0.1, low = 0, high = 10 }
+kd = { start = 0, low = 0, high = 200 }
+
+[limits]
+overshoot = { max = 25 }
+iae = { max_ratio = 1.5 }
+
+[log]
+dt = 1.0
+
+[[loops]]
+setpoint = "set_c"
+output = "oven_c"
+input = "output"
+"""
+PID = 'pid = { dt = 1.0, filter_time = 0, input_limits = [0, 205], anti_windup = "clamp" }'
+
+
+@pytest.fixture
+def spec(tmp_path):
+    (tmp_path / "heater.toml").write_text(HEATER)
+    return tmp_path / "heater.toml"
+
+
+@pytest.fixture
+def log(tmp_path):
+    """A PI loop with the spec's start on a first-order heater."""
+    rows, y, integral = [], 25.0, 0.0
+    for second in range(200):
+        r = 25.0 + (second >= 20)
+        integral += 0.1 * (r - y)
+        u = 50 + 16 * (r - y) + integral
+        rows.append((r, y, u))
+        y += (25 + 0.3 * (u - 50) - y) / 60
+    np.savetxt(tmp_path / "run.csv", rows, delimiter=",", header="set_c,oven_c,output", comments="")
+    return tmp_path / "run.csv"
+
+
+def test_a_round_of_ask_tell_status_best_and_predict(cli, spec):
+    assert cli("ask", spec, "--json").json["params"] == {"kp": 16, "ki": 0.1, "kd": 0}
+    assert cli("tell", spec, "iae=10", "overshoot=2", "--json").json["state"] == "done"
+    for ending in ("--aborted", "--fault"):
+        assert "95% interval" in cli("ask", spec).out
+        assert cli("tell", spec, ending).code == 0
+    assert cli("status", spec, "--json").json["counts"] == {"done": 1, "aborted": 1, "discarded": 1}
+    assert "Best: trial 1" in cli("status", spec).out
+    assert cli("best", spec, "--json").json["number"] == 1
+    assert "the way back" in cli("best", spec).out
+    iae = cli("predict", spec, "kp=16", "ki=0.1", "kd=0", "--json").json["iae"]
+    assert iae["low"] < 10 < iae["high"]
+
+
+def test_a_wrong_tell_is_corrected_even_after_the_next_ask(cli, spec):
+    cli("ask", spec)
+    cli("tell", spec, "iae=100", "overshoot=2")
+    assert "--correct" in cli("tell", spec, "iae=10", "overshoot=2").err
+    cli("ask", spec)
+    corrected = cli("tell", spec, "iae=10", "overshoot=2", "--correct", "--json").json
+    assert (corrected["number"], corrected["metrics"]["iae"]) == (1, 10)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["iae=nan", "overshoot=1"], "'iae' is nan"),
+        (["iae=1,5", "overshoot=1"], "no number"),
+        (["iae=1"], "no value for 'overshoot'"),
+        (["missing.csv"], "missing.csv"),
+        (["iae=1", "--fault"], "one or the other"),
+        (["iae=1", "overshoot=1", "--trial", "9"], "no trial 9"),
+        ([], "told nothing"),
+    ],
+)
+def test_bad_input_exits_2_and_changes_nothing(cli, spec, words, message):
+    cli("ask", spec)
+    before = spec.with_suffix(".db").read_bytes()
+    outcome = cli("tell", spec, *words, "--json")
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert spec.with_suffix(".db").read_bytes() == before
+
+
+def test_init_suggests_columns_and_never_overwrites(cli, log, tmp_path):
+    columns = cli("init", tmp_path / "new.toml", log, "--json").json["columns"]
+    assert (columns["setpoint"], columns["output"], columns["input"]) == ("set_c", "oven_c", "output")
+    assert cli("ask", tmp_path / "new.toml").code == 0
+    assert "exists" in cli("init", tmp_path / "new.toml").err
+
+
+def test_add_takes_one_run_or_a_table_of_them(cli, spec, log, tmp_path):
+    assert cli("add", spec, log, "kp=16", "ki=0.1", "kd=0", "--json").json["metrics"]["iae"] > 0
+    assert "add that run's gains" in cli("add", spec, log).err
+    (tmp_path / "runs.csv").write_text(
+        "Kp;Ki;Kd;IAE;Overshoot;Remark\n20;0,2;0;8,5;3;fine\n60;0,2;0;2;40;wild\n"
+    )
+    added = cli("add", spec, tmp_path / "runs.csv", "--json").json["trials"]
+    assert [(trial["metrics"]["iae"], trial["state"]) for trial in added] == [
+        (8.5, "done"),
+        (2, "broke a limit"),
+    ]
+
+
+def test_a_schedule_has_no_gains_for_a_far_off_condition(cli, spec):
+    spec.write_text(HEATER + "[context]\nload = { low = 0, high = 10 }")
+    for _ in range(3):
+        cli("ask", spec, "load=0")
+        cli("tell", spec, "iae=10", "overshoot=2")
+    near, far = cli("schedule", spec, "--points", 2, "--json").json["schedule"]
+    assert (near["params"] is not None, far["params"]) == (True, None)
+
+
+def test_each_command_loads_only_the_libraries_that_it_needs(spec, log):
+    spec.write_text(HEATER + PID)
+    heavy = {"jax", "plotly", "matplotlib"}
+    light = heavy | {"scipy", "pandas"}
+    for words, barred in [
+        (["--help"], light | {"numpy"}),
+        (["ask", spec], heavy),
+        (["tell", spec, log], heavy),
+        (["ask", spec], heavy),
+        (["status", spec], light),
+    ]:
+        command = [sys.executable, "-X", "importtime", "-m", "gainsafe", *words]
+        imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        assert not barred & {
+            line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()
+        }
+
+
+@pytest.mark.parametrize("controller", ["", PID], ids=["scores", "plant"])
+def test_the_real_heater_campaign(cli, spec, real_logs, controller):
+    spec.write_text(HEATER + controller)
+    cli("ask", spec)
+    assert cli("tell", spec, real_logs / "tec_campaign/run13.csv", "--json").json["state"] == "done"
+    gains = cli("ask", spec, "--json").json["params"]
+    assert gains != {"kp": 16, "ki": 0.1, "kd": 0}
+    assert (16 / 3 <= gains["kp"] <= 48, gains["ki"] <= 0.6, gains["kd"] <= 10) == (True, True, True)
+    cli("add", spec, real_logs / "tec_campaign/gains.csv")
+    best = cli("best", spec, "--json").json["params"]
+    assert (best["kp"], best["ki"], best["kd"]) in [(32, 0.5, 32), (32, 0.25, 32)]
