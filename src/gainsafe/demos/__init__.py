@@ -1,0 +1,1 @@
+"""The papers' experiments, each with a report. `registry` lists them."""

@@ -33,9 +33,13 @@ class Flight:
     crashed: bool
 
     @property
+    def tilt(self) -> Array:
+        """Angle from level, in degrees."""
+        return _tilt(self.states)
+
+    @property
     def max_tilt(self) -> float:
-        """Largest angle from level, in degrees."""
-        return float(_tilt(self.states).max())
+        return float(self.tilt.max())
 
     def quadratic_cost(self, *, velocity: float = 0.0, tilt: float = 1.0, effort: float = 1.0) -> float:
         """The integral of squared position error, plus these weights on the other squares.

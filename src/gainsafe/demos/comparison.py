@@ -1,0 +1,138 @@
+"""One of the quadrotor paper's experiments, tuned as published and with gainsafe's default, over many seeds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from gainsafe.demos.flying import SENSOR_NOISE, position_loops, tune, unsafe_trials
+from gainsafe.metrics import measure
+from gainsafe.plants.quadrotor import START_GAINS, Flight, Mission, fly, step
+from gainsafe.space import Params
+from gainsafe.study import Study
+
+TRIALS = 30
+LOWEST_SCORE = 40  # the paper's J_min. Below it, a response swings out of the settling band three times.
+START_SPREAD = 0.1  # each seed moves the start's gains by up to this share
+GRID = 100  # values of each gain, as in the paper
+CHECK_FLIGHTS = 5  # of the final gains, on noise that no tuner saw
+_CHECK_NOISE = 10_000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    label: str
+    axes: str = "x"
+    sensor_noise: float = SENSOR_NOISE
+    disturbance: float = 0.0
+    score: str = "score"
+
+    def fly(self, gains: Params, seed: Sequence[int]) -> Flight:
+        reference = step(**dict.fromkeys(self.axes, 1.0))
+        return fly(gains, Mission(reference, self.sensor_noise, self.disturbance), seed=seed)
+
+    def judge(self, gains: Params, seed: Sequence[int]) -> float:
+        """One flight's score, as a study measures it; zero if it crashed or was unstable."""
+        flight = self.fly(gains, seed)
+        if flight.crashed:
+            return 0.0
+        measured = [measure(flight.loops[axis]) for axis in self.axes]
+        return (
+            0.0 if any(m.unsafe for m in measured) else fmean(m.metrics[self.score] or 0.0 for m in measured)
+        )
+
+
+@dataclass(frozen=True)
+class Published:
+    """SafeOpt as the paper runs it. `sd` is the kernel's σ, in units of the start's score."""
+
+    sd: float = 1.0
+    length_scale: float = 1.0
+
+    @property
+    def label(self) -> str:
+        return f"SafeOpt, σ = {self.sd:g}, l = {self.length_scale:g}"
+
+    def settings(self, experiment: Experiment, start_score: float) -> dict[str, Any]:
+        options = {
+            "kernel": "squared_exponential",
+            "variance": (self.sd * start_score) ** 2,
+            "length_scale": self.length_scale,
+            "noise": 0.05 * start_score,
+            "prior_mean": 0.0,
+            "grid": GRID if len(experiment.axes) == 1 else None,
+        }
+        return {"strategy": "safeopt", "max_factor": math.inf, "safeopt": options}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One tuner's results on one experiment: an entry for each seed whose start was safe."""
+
+    tuner: str
+    example: Study  # the first seed's
+    scores: list[list[float]]  # of each trial; zero for an unsafe one
+    unsafe: list[int]
+    final: list[float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    experiment: Experiment
+    start_scores: dict[int, float]  # by seed
+    outcomes: list[Outcome]  # the default's is the last; none if the start was unsafe on most seeds
+
+    @property
+    def stopped(self) -> list[int]:
+        return [seed for seed, score in self.start_scores.items() if score < LOWEST_SCORE]
+
+
+def compare(
+    experiment: Experiment, published: Sequence[Published], seeds: Sequence[int], advance: Callable[[], None]
+) -> Comparison:
+    """`advance` is called after each study."""
+    start_scores = {seed: experiment.judge(_start(seed), [seed, 0]) for seed in seeds}
+    safe = {seed: score for seed, score in start_scores.items() if score >= LOWEST_SCORE}
+    tuners = [*published, None] if 2 * len(safe) > len(seeds) else []
+    return Comparison(
+        experiment, start_scores, [_outcome(experiment, tuner, safe, advance) for tuner in tuners]
+    )
+
+
+def _start(seed: int) -> Params:
+    factors = 1 + np.random.default_rng(seed).uniform(-START_SPREAD, START_SPREAD, size=(3, 2))
+    names = [f"{axis}_{term}" for axis in "xyz" for term in ("kp", "kd")]
+    return {name: START_GAINS[name] * float(factor) for name, factor in zip(names, factors.flat, strict=True)}
+
+
+def _outcome(
+    experiment: Experiment, published: Published | None, starts: dict[int, float], advance: Callable[[], None]
+) -> Outcome:
+    scores, unsafe, final, examples = [], [], [], []
+    for seed, start_score in starts.items():
+        start = _start(seed)
+        spec = position_loops(experiment.axes, start) | {
+            "maximize": experiment.score,
+            "limits": {experiment.score: {"min": LOWEST_SCORE}},
+            "seed": seed,
+        }
+        if published:
+            spec |= published.settings(experiment, start_score)
+
+        def flown(gains: Params, noise: Sequence[int], start: Params = start) -> Flight:
+            return experiment.fly(start | gains, noise)
+
+        # The paper always flies 30 trials. The default stops once it has converged and confirmed its best.
+        study = tune(spec, flown, trials=TRIALS, keep_going=published is not None)
+        best = start | (study.best() or study.trials[0]).params
+        final.append(fmean(experiment.judge(best, [seed, _CHECK_NOISE + i]) for i in range(CHECK_FLIGHTS)))
+        scores.append(
+            [seen.metrics[experiment.score] if seen.safe else 0.0 for seen in study.evidence().history]
+        )
+        unsafe.append(unsafe_trials(study))
+        examples = examples or [study]
+        advance()
+    return Outcome(published.label if published else "Default", examples[0], scores, unsafe, final)

@@ -1,0 +1,79 @@
+"""What the quadrotor's demos share: the spec of its position loops, and a study run on simulated flights."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from gainsafe.demos.registry import Progress
+from gainsafe.plants.quadrotor import START_GAINS, Flight, loop_table
+from gainsafe.space import Params
+from gainsafe.study import Study
+from gainsafe.study.run_outcome import Outcome
+from gainsafe.trial import State, Trial
+
+SENSOR_NOISE = 0.001  # m: an indoor motion-capture system
+GAIN_RANGE = {"low": 0.1, "high": 10.0}
+
+Fly = Callable[[Params, Sequence[int]], Flight]  # (parameters, seed of the noise)
+
+
+def position_loops(axes: Iterable[str], start: Mapping[str, float] = START_GAINS) -> dict[str, Any]:
+    """The `parameters` and `loops` of a spec that tunes kp and kd on these axes."""
+    names = [f"{axis}_{term}" for axis in axes for term in ("kp", "kd")]
+    return {
+        "parameters": {name: {"start": start[name], **GAIN_RANGE} for name in names},
+        "loops": [loop_table(axis) for axis in axes],
+    }
+
+
+def tune(
+    spec: Mapping[str, Any],
+    fly: Fly,
+    *,
+    trials: int,
+    told: Callable[[Flight], dict[str, float]] | None = None,
+    keep_going: bool = False,
+    on_trial: Callable[[Trial], object] | None = None,
+) -> Study:
+    """Each flight has noise of its own. The study gets its log, and any numbers that `told` takes from it."""
+    study, flights = Study.create(dict(spec)), count()
+
+    def experiment(params: Params) -> Outcome:
+        flight = fly(params, [spec["seed"], next(flights)])
+        if flight.crashed:
+            return Outcome(log=flight.columns(), aborted=True, note="It crashed.")
+        return Outcome(log=flight.columns(), metrics=told(flight) if told else None)
+
+    study.run(experiment, trials=trials, max_unsafe=trials, keep_going=keep_going, on_trial=on_trial)
+    return study
+
+
+def counter(progress: Progress, total: int) -> Callable[..., None]:
+    """A function that moves the progress bar on by one at each call."""
+    done = count(1)
+    progress(0, total)
+    return lambda *_: progress(next(done), total)
+
+
+def unsafe_trials(study: Study) -> int:
+    return sum(trial.state in (State.BROKE_LIMIT, State.ABORTED) for trial in study.trials)
+
+
+def summary(study: Study) -> dict[str, Any]:
+    """The results that every single study reports. The objective's keys are like `start_score`."""
+    start, best, objective = study.trials[0], study.best() or study.trials[0], study.spec.objective
+    return {
+        "seed": study.spec.seed,
+        "strategy": study.spec.strategy_name,
+        "trials": len(study.trials),
+        "unsafe": unsafe_trials(study),
+        f"start_{objective}": start.metrics[objective],
+        f"best_{objective}": best.metrics[objective],
+    }
+
+
+def over_seeds(studies: Sequence[Study]) -> dict[str, Any]:
+    """The first study's summary and best parameters, and a row for each study if there are several."""
+    best = studies[0].best() or studies[0].trials[0]
+    several = {"seeds": [summary(study) for study in studies]} if len(studies) > 1 else {}
+    return summary(studies[0]) | {"params": best.params} | several

@@ -1,0 +1,127 @@
+"""The quadrotor paper's outlook: the weights of an LQR and an MPC, and a trajectory in place of a step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gainsafe.demos.flying import SENSOR_NOISE, Fly, counter, over_seeds, position_loops, tune
+from gainsafe.demos.registry import Progress
+from gainsafe.errors import import_extra
+from gainsafe.plants.quadrotor import (
+    START_WEIGHTS,
+    Flight,
+    Mission,
+    figure_eight,
+    fly,
+    fly_lqr,
+    fly_mpc,
+    step,
+)
+from gainsafe.report import write_report
+from gainsafe.report.page import Section
+from gainsafe.report.style import GREEN, INK, ORANGE, line, new_figure
+
+TRIALS = 30
+MAX_TILT = 25  # degrees
+PLANNED_TILT = 12  # degrees of roll and of pitch, in the MPC
+
+STEP = Mission(step(x=1, y=1, z=1, duration=10), sensor_noise=SENSOR_NOISE)
+EIGHT = Mission(figure_eight(), sensor_noise=SENSOR_NOISE)
+LOOPS = [{"name": axis, "setpoint": f"{axis}_setpoint", "output": axis} for axis in ("x", "y", "z")]
+WEIGHTS = {
+    name: {"start": value, "low": value / 30, "high": value * 1000} for name, value in START_WEIGHTS.items()
+}
+LIMITS = {"cost": {"max_ratio": 1.5}, "tilt": {"max": MAX_TILT}}
+COST = (
+    "The cost is the integral of squared position error (m²), squared roll and pitch (rad²) and each rotor's "
+    f"squared change of speed as a share of hover's. No flight may tilt past {MAX_TILT}°, or cost half as "
+    "much again as the start."
+)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    name: str
+    title: str
+    about: str
+    spec: Mapping[str, Any]
+    fly: Fly
+
+
+def _run(demo: Outlook, *, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+    seeds = range(seed, seed + (repeats or 1))
+    advance = counter(progress, TRIALS * len(seeds) + 1)
+    spec = {"minimize": "cost", "loops": LOOPS, **demo.spec}
+    studies = [
+        tune(spec | {"seed": each}, demo.fly, trials=TRIALS, told=_told, on_trial=advance) for each in seeds
+    ]
+    results = over_seeds(studies)
+    start, best = (demo.fly(params, [seed]) for params in (studies[0].trials[0].params, results["params"]))
+    about = Section("The experiment", f"{demo.about}\n\n{COST}", _figures(start, best))
+    report = write_report(studies[0], out / f"{demo.name}.html", title=demo.title, sections=[about])
+    return results | {"best_tilt": best.max_tilt, "report": str(report)}
+
+
+def _told(flight: Flight) -> dict[str, float]:
+    return {"cost": flight.quadratic_cost(), "tilt": flight.max_tilt}
+
+
+def _figures(start: Flight, best: Flight) -> list[Any]:
+    path = new_figure("Seen from above", x="y (m)", y="x (m)").update_yaxes(scaleanchor="x")
+    tilt = new_figure("Tilt", x="Time (s)", y="Degrees from level")
+    path.add_trace(line(best.targets[:, 10], best.targets[:, 9], "Reference", INK, width=1.2, dash="dash"))
+    for flight, name, colour in ((start, "Start", ORANGE), (best, "Recommended", GREEN)):
+        path.add_trace(line(flight.states[:, 10], flight.states[:, 9], name, colour))
+        tilt.add_trace(line(flight.time, flight.tilt, name, colour))
+    return [
+        path,
+        tilt.add_trace(line(best.time[[0, -1]], [MAX_TILT] * 2, "Limit", INK, width=1.2, dash="dot")),
+    ]
+
+
+_ON_WEIGHTS = {"parameters": WEIGHTS, "limits": LIMITS | {"overshoot": {"max": 10}}}
+_STEP_TEXT = (
+    "It moves 1 m north, east and up at once, and may overshoot by 10%. The five state weights are tuned from "
+    "each flight's numbers alone."
+)
+
+lqr = partial(
+    _run,
+    Outlook(
+        "lqr",
+        "Tuning an LQR's weights",
+        f"An LQR, designed on the model linearised at hover, flies the nonlinear quadrotor. {_STEP_TEXT}",
+        _ON_WEIGHTS,
+        lambda weights, noise: fly_lqr(weights, STEP, seed=noise),
+    ),
+)
+
+trajectory = partial(
+    _run,
+    Outlook(
+        "trajectory",
+        "Tuning for a trajectory",
+        "The quadrotor follows a figure of eight, 2 m long, while it rises and sinks. The kp and kd of its "
+        "three position loops are tuned from each flight's numbers alone.",
+        {"parameters": position_loops("xyz")["parameters"], "limits": LIMITS},
+        lambda gains, noise: fly(gains, EIGHT, seed=noise),
+    ),
+)
+
+
+def mpc(**options: Any) -> dict[str, Any]:
+    import_extra("osqp", "mpc")  # now, since inside a trial it would count as a fault of the rig
+    about = (
+        "A linear MPC flies the nonlinear quadrotor. It plans 0.3 s ahead, within the rotors' limits and "
+        f"{PLANNED_TILT}° of roll and of pitch. {_STEP_TEXT}"
+    )
+    demo = Outlook(
+        "mpc",
+        "Tuning an MPC's weights",
+        about,
+        _ON_WEIGHTS,
+        lambda weights, noise: fly_mpc(weights, STEP, max_tilt=PLANNED_TILT, seed=noise),
+    )
+    return _run(demo, **options)
