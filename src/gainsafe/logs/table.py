@@ -1,7 +1,9 @@
 """What a file holds, whatever its format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from gainsafe.errors import LogError
 from gainsafe.log import Array
@@ -37,3 +39,11 @@ def check_rows(source: str, rows: int) -> None:
         raise LogError(
             f"{source} has {rows:,} rows, and the limit is {MAX_SAMPLES:,}. Save one run to a file."
         )
+
+
+def settings_in_time(changes: Iterable[tuple[float, str, float]]) -> dict[str, Channel]:
+    """Groups (seconds, name, value) by name."""
+    by_name: dict[str, list[tuple[float, float]]] = {}
+    for time, name, value in changes:
+        by_name.setdefault(name, []).append((value, time))
+    return {name: Channel(*np.array(pairs, dtype=float).T) for name, pairs in by_name.items()}

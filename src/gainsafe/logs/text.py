@@ -3,11 +3,12 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import clevercsv
+
 import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
@@ -21,6 +22,7 @@ from gainsafe.logs.table import Channel, Table, check_rows
 
 # A log has too few letters to tell one code page from another, so others need the `encoding` option.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
+_DELIMITERS = "\t;|, "  # the first that a line has: a comma may be a decimal mark, and a space padding
 _LONGEST_LINE = 100_000
 _COMMENT_MARK = re.compile(r"^\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%)+\s*")  # but not a spreadsheet's #DIV/0!
 _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?![A-Z/0]+[!?]|N/A)|//|%).*", re.MULTILINE)
@@ -119,16 +121,18 @@ def _dialect(source: str, text: str) -> tuple[str, str]:
         raise LogError(
             f"{source} has a line of over {_LONGEST_LINE:,} characters. Give one row for each sample."
         )
-    enough = max(5, 20_000 // max(map(len, lines), default=1) if any(lines) else 5)
-    dialect = clevercsv.Detector().detect("\n".join(lines[-enough:]) + "\n", delimiters=[",", ";", "\t", "|"])
-    if dialect is None:
-        raise LogError(
-            f"The separator in {source} is unclear, as in {lines[-1][:60]!r}. Save it as plain CSV."
-        )
-    if dialect.delimiter:
-        return dialect.delimiter, text
-    spaced = re.sub(r"(?m)^ +| +$", "", text)
-    return "\t", re.sub(r" +(?![ (\[])", "\t", spaced)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    votes: Counter[str] = Counter()  # line by line, because one stray line makes the sniffer give up
+    for line in lines:
+        with suppress(csv.Error):
+            votes[
+                sniffer.sniff(re.sub(r'"[^"]*"|\'', "0", line.strip(" ")[:300]), _DELIMITERS).delimiter
+            ] += 1
+    delimiter = max(_DELIMITERS, key=votes.__getitem__)
+    if delimiter != " ":
+        return delimiter, text
+    return "\t", re.sub(r" +(?![ (\[])", "\t", re.sub(r"(?m)^ +| +$", "", text))
 
 
 def _split(line: str, delimiter: str) -> list[str]:

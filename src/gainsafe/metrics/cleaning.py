@@ -64,7 +64,9 @@ def clean(log: Log) -> Cleaned:
     if log.input is not None and np.isfinite(log.input[rows]).any():
         report("No input at", log.input, ~np.isfinite(log.input[rows]), "the last one is held")
         applied = np.clip(hold(log.input[rows]), -_LARGEST, _LARGEST)
-    return Cleaned(Log(time, setpoint, output, applied, tuple(notes)), sensor, rows, ~(missing | spikes), joins)
+    return Cleaned(
+        Log(time, setpoint, output, applied, tuple(notes)), sensor, rows, ~(missing | spikes), joins
+    )
 
 
 def _check(log: Log) -> None:
@@ -168,8 +170,9 @@ def _spikes(output: Array, setpoint: Array, sensor: Sensor) -> Mask:
         )
         flanks = [moves[at - 2], moves[at + width], np.abs(after - before) / 2]
         activity = np.maximum(np.max(flanks, axis=0) - 3 * sensor.noise, 0)
+        at_edge = (at == 5) | (at + width == count + 5)  # with one neighbour, ask for more
         for offset in range(width):
-            spikes[at[leap > least + 4 * activity] - 5 + offset] = True
+            spikes[at[leap > (least + 4 * activity) * (1 + at_edge)] - 5 + offset] = True
     if spikes[0] and np.ptp(setpoint) == 0:  # a first-row step that is over in a sample is no spike
         spikes[0] = abs(setpoint[0] - output[1]) > 3 * moves[6] + floor
     return spikes

@@ -134,6 +134,11 @@ def _describe(
     which = "a step" if len(steps) > 1 else "the step"
     if metrics["rise_time"] is None:
         notes.append(f"The output never reached 90% of {which}.")
+    if (metrics["steady_state_error"] or 0) > 50:
+        notes.append(
+            f"The output ends more than half of {which} from the set-point. If that column is really the "
+            "actuator's command (open loop), or is in another unit, these metrics mean nothing."
+        )
     if metrics["settling_time"] is None:
         notes.append(f"The output did not settle after {which}.")
     if log.input is not None and limits:

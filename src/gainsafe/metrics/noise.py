@@ -12,6 +12,7 @@ _FRAME = 32  # samples in one short spectrum
 _MAX_FRAMES = 2000
 _MAX_LEVELS = 12
 _KEEP_ABOVE = 5.0  # detail is kept where its local power is this many times that of the noise
+_STRONG = 10.0
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,20 @@ def denoise(signal: Array, noise: float) -> Array:
         return signal
     levels = int(np.clip(np.log2(signal.shape[-1] / 8), 0, _MAX_LEVELS))
     coarse, kept = signal, np.zeros_like(signal)
+    finer: tuple[Array, Array] | None = None
     for level, share in enumerate(_noise_shares()[:levels]):
         gap = 2**level
         smoother = _lowpass(coarse, gap)
         detail = coarse - smoother
-        power = sum(_shifts(detail * detail, gap, reach=3)) / 7
-        floor = _KEEP_ABOVE * share * noise**2
-        kept += detail * (1 - (floor / np.maximum(power, floor)) ** 2)
-        coarse = smoother
-    return coarse + kept
+        power = sum(_shifts(detail * detail, gap, reach=3)) / (7 * share * noise**2)
+        if finer:  # a strong feature spills into the next finer octave, so less proof is needed there
+            kept += _shrink(*finer, floor=1 + (_KEEP_ABOVE - 1) * _STRONG / np.maximum(power, _STRONG))
+        finer, coarse = (detail, power), smoother
+    return coarse + kept + (_shrink(*finer, floor=_KEEP_ABOVE) if finer else 0)
+
+
+def _shrink(detail: Array, power: Array, *, floor: Array | float) -> Array:
+    return detail * (1 - (floor / np.maximum(power, floor)) ** 2)
 
 
 def _shifts(signal: Array, gap: int, *, reach: int) -> list[Array]:

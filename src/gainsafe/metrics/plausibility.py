@@ -26,8 +26,15 @@ def check_response(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> No
 
 
 def check_roles(cleaned: Cleaned, steps: Sequence[Step]) -> None:
-    """Catches a set-point and an input that are swapped, or are one and the same."""
+    """Catches an actuator's command that is given as the set-point."""
     log = cleaned.log
+    if steps and steps[0].start and np.abs(log.output).min() > 1.5 * np.abs(log.setpoint).max():
+        raise LogError(
+            f"Check the set-point column: this does not look like a set-point. It runs from "
+            f"{log.setpoint.min():.6g} to {log.setpoint.max():.6g}, and the output from {log.output.min():.6g} "
+            f"to {log.output.max():.6g}. Give a closed loop's log, with both in one unit: an open-loop run "
+            "has no set-point steps to score."
+        )
     if log.input is None:
         return
     if np.ptp(log.input) > 0 and np.array_equal(log.input, log.setpoint):
@@ -48,6 +55,8 @@ def check_roles(cleaned: Cleaned, steps: Sequence[Step]) -> None:
 def check_sampling(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> list[str]:
     """Refuses a log that could hide its peak between samples, and notes one that may blunt it."""
     log = cleaned.log
+    if not steps:
+        _check_aliasing(cleaned)
     rises = []  # of each step: sample intervals in the rise, seconds in one, and whether it came at once
     for step in steps:
         response = StepResponse(log.time, smooth, step)
@@ -69,6 +78,18 @@ def check_sampling(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> li
     if len(rises) == len(steps) and all(count < _UNRESOLVED and prompt for count, _, prompt in rises):
         raise LogError(f"There are too few samples in the rise to see the peak. {advice} Log faster.")
     return [f"The rise has few samples, so the true peak may be higher. {advice}"]
+
+
+def _check_aliasing(cleaned: Cleaned) -> None:
+    """With no rise to time, the sign is an output whose moves, beyond its noise, are as big as its range."""
+    log = cleaned.log
+    jumps = np.std(np.diff(log.output)) / 2**0.5
+    if np.ptp(log.setpoint) > 0 and jumps > max(0.5 * np.std(log.output), 2 * cleaned.sensor.noise):
+        rate = 1 / np.median(np.diff(log.time))
+        raise LogError(
+            f"The log is sampled at {rate:.3g} Hz, too slowly to judge this loop: the output crosses much of "
+            f"its range between two samples. It needs at least {_SAMPLES_IN_RISE * rate:.3g} Hz. Log faster."
+        )
 
 
 def _check_gaps(time: Array, start: float, rise: float, arrival: float, interval: float) -> None:

@@ -32,7 +32,6 @@ def sustained_oscillation(time: Array, error: Array, scale: float, sensor: Senso
         return None
     period = float(np.mean(time[turns[2:]] - time[turns[:-2]]))
     lasts = time[-1] - time[turns[-1]] <= 1.25 * period
-    long_enough = len(turns) > 20 or time[-1] - time[turns[0]] >= 0.25 * (time[-1] - time[0])
 
     # Taking each turn against both its neighbours cancels a drift under the cycle.
     swings = np.abs(np.diff(error[turns], 2)) / 2
@@ -40,9 +39,12 @@ def sustained_oscillation(time: Array, error: Array, scale: float, sensor: Senso
     early, recent = swings[:third].mean(), swings[-third:].mean()
     position = np.linspace(-1, 1, len(swings))
     trend = np.polyval(np.polyfit(position, np.log(swings), 2 if len(swings) > 9 else 1), position)
-    steady = np.std(np.log(swings) - trend) <= _UNSTEADY
+    scatter = np.std(np.log(swings) - trend)
+    # A disturbance can pass for a few small, rough cycles, so those must fill most of the second half.
+    brief = len(turns) <= 20 and time[-1] - time[turns[0]] < 0.4 * (time[-1] - time[0])
+    steady = scatter <= (_UNSTEADY / 4 if brief and recent / 2 < 3 * least else _UNSTEADY)
     holds = min(recent, swings[-2:].mean() / _DYING) >= _DYING * early
-    if lasts and long_enough and steady and holds and recent / 2 > least:
+    if lasts and steady and holds and recent / 2 > least:
         return Oscillation(period, float(recent / 2))
     return None
 

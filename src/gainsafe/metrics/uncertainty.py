@@ -44,6 +44,10 @@ def _wander(smooth: Array, steps: Sequence[Step], noise: float) -> Array:
     tail = smooth[(step.start + step.stop) // 2 : step.stop]
     position = np.linspace(-1, 1, len(tail))
     wander = tail - np.polyval(np.polyfit(position, tail, 2), position)
-    if wander.std() > 5 * noise:  # the rest is the response itself, which repeats
-        wander *= 5 * noise / wander.std()
+    power = np.abs(np.fft.rfft(wander)) ** 2
+    line = int(np.argmax(power))
+    ringing = line >= 3 and power[line - 1 : line + 2].sum() > 0.6 * power.sum()
+    most = (2 if ringing else 5) * noise  # anything beyond is the response itself, which repeats
+    if wander.std() > most:
+        wander *= most / wander.std()
     return np.r_[wander, wander[::-1]]

@@ -1,0 +1,58 @@
+"""Reads Excel and OpenDocument workbooks, through calamine."""
+
+from functools import cache
+from pathlib import Path
+
+from python_calamine import CalamineWorkbook
+
+from gainsafe.errors import LogError
+from gainsafe.logs.layout import HEAD_ROWS, find_layout
+from gainsafe.logs.numbers import decimal_mark, parse_numbers
+from gainsafe.logs.options import LogOptions
+from gainsafe.logs.table import Channel, Table
+
+
+def read_workbook(path: Path, options: LogOptions) -> Table:
+    with CalamineWorkbook.from_path(path) as book:
+        if options.sheet is not None and options.sheet not in book.sheet_names:
+            raise LogError(f"{path.name} has no sheet {options.sheet!r}. Choose one of {book.sheet_names}.")
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in ([options.sheet] if options.sheet else book.sheet_names)
+        }
+    filled = [name for name, rows in sheets.items() if _count_numbers(rows) >= 16] or list(sheets)[:1]
+    if len(filled) > 1:
+        raise LogError(
+            f"{path.name} has numbers on the sheets {filled}. Choose one with --sheet, or `sheet` under [log]."
+        )
+    rows = sheets[filled[0]]
+    head = [[_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+    layout = find_layout(
+        path.name, head, head[len(head) // 6 :: len(head) // 30 + 1], len(rows[0]) if rows else 0
+    )
+
+    @cache
+    def load(position: int) -> Channel:
+        cells = [row[position] for row in rows[layout.first_row :]]
+        typed_as_text = [cell for cell in cells if isinstance(cell, str) and cell]
+        mark = options.decimal or decimal_mark(typed_as_text[:500]) or "."
+        cells = [_text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells]
+        certain = options.decimal or not any("," in cell for cell in typed_as_text)
+        return parse_numbers(cells, name=layout.names[position], decimal=mark if certain else None)
+
+    return Table(
+        source=path.name,
+        names=layout.names,
+        load=load,
+        notes=(*layout.notes, *([f"Read the sheet {filled[0]!r}."] if len(sheets) > 1 else [])),
+        first_line=layout.first_row + 1,
+        parameters=layout.settings,
+    )
+
+
+def _text(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, bool) else cell)
+
+
+def _count_numbers(rows: list[list[object]]) -> int:
+    return sum(isinstance(cell, int | float) for row in rows[:HEAD_ROWS] for cell in row)
