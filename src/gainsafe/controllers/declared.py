@@ -28,6 +28,8 @@ class Declared:
             raise SpecError(
                 f"input_limits is {list(self.input_limits)}. Give the lowest input, then a higher one."
             )
+        if self.input_limits is not None:
+            object.__setattr__(self, "input_limits", tuple(self.input_limits))  # a list would not hash
 
     def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw | LinearLaw:
         """The law with these parameters. `dt` serves where the controller declares none."""

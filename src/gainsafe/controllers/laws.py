@@ -1,6 +1,8 @@
 """Sampled control laws. Their numbers may be arrays, which broadcast against the signals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from types import ModuleType
 from typing import Any, Literal, NamedTuple, Self
 
@@ -21,6 +23,11 @@ class Polynomials(NamedTuple):
     input: Array
     setpoint: Array
     output: Array
+
+    @classmethod
+    def of(cls, stacked: Array) -> "Polynomials":
+        """From the three along the last two axes, scaled so that `input` starts with 1."""
+        return cls(*np.moveaxis(stacked / stacked[..., :1, :1], -2, 0))
 
 
 class PidState(NamedTuple):
@@ -70,6 +77,25 @@ class PidLaw:
     def scaled(self, factor: Value) -> Self:
         """The law whose gains all act `factor` times as strongly."""
         return replace(self, kp=self.kp * factor, ki=self.ki * factor, kd=self.kd * factor)
+
+    def take(self, rows: Any) -> Self:
+        """Some of a batch of laws, by an index into the first axis."""
+        return replace(self, **{name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)})
+
+    def resampled(self, dt: float) -> Self:
+        """The law at a longer sample time that acts most like this one, on slow signals.
+
+        A backward sum leads by half a sample, and a backward difference lags by as much.
+        """
+        late = (dt - self.dt) / 2
+        kp = self.kp - self.ki * late
+        return replace(
+            self,
+            dt=dt,
+            kp=kp,
+            setpoint_weight=1 + (self.setpoint_weight - 1) * self.kp / np.where(kp == 0, 1.0, kp),
+            filter_time=np.maximum(self.filter_time - late, 0.0),
+        )
 
     def polynomials(self) -> Polynomials:
         numbers = self.kp, self.ki, self.kd, self.filter_time, self.setpoint_weight, self.derivative_weight
@@ -131,8 +157,28 @@ class LinearLaw:
         on_u, on_r, on_y = self.equation
         return replace(self, equation=Polynomials(on_u, on_r * _column(factor), on_y * _column(factor)))
 
+    def take(self, rows: Any) -> Self:
+        """Some of a batch of laws, by an index into the first axis."""
+        return replace(self, equation=Polynomials(*(part[rows] for part in self.equation)))
+
+    def resampled(self, dt: float) -> Self:
+        """The law at a longer sample time that acts most like this one, on slow signals.
+
+        It goes back to continuous time and out again, both by Tustin's rule.
+        """
+        warp = (dt - self.dt) / (dt + self.dt)
+        moved = substitute(np.stack(self.equation, axis=-2), [warp, 1.0], [1.0, warp])
+        return replace(self, dt=dt, equation=Polynomials.of(moved))
+
     def polynomials(self) -> Polynomials:
         return self.equation
+
+
+def substitute(polynomials: Array, top: Sequence[float], bottom: Sequence[float]) -> Array:
+    """p(top / bottom) bottom^n for polynomials p of order n. All start with their constant term."""
+    order = polynomials.shape[-1] - 1
+    powers = [reduce(np.convolve, [top] * k + [bottom] * (order - k), np.ones(1)) for k in range(order + 1)]
+    return polynomials @ np.array(powers)
 
 
 def _limit(value: Value, limits: tuple[float, float] | None, xp: ModuleType) -> Value:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.polynomial import polynomial
 
 from gainsafe.controllers.declared import Declared, Setting
-from gainsafe.controllers.laws import LinearLaw, Polynomials, Value
+from gainsafe.controllers.laws import LinearLaw, Polynomials, Value, substitute
 from gainsafe.errors import SpecError, import_extra
 from gainsafe.log import Array
 
@@ -20,21 +19,13 @@ class _Sampled(Declared):
 
     def _discretize(self, equation: Array, dt: float) -> Array:
         """Polynomials in s, highest power first, as polynomials in the delay q."""
-        order = equation.shape[-1] - 1
-        mean = np.array([0.5, 0.5] if self.discretization == "tustin" else [1.0, 0.0])
-        powers = np.zeros((order + 1, order + 1))  # s = (1 - q) / (dt mean(q))
-        for k in range(order + 1):
-            row = polynomial.polymul(
-                polynomial.polypow([1 / dt, -1 / dt], k), polynomial.polypow(mean, order - k)
-            )
-            powers[order - k, : len(row)] = row
-        return equation @ powers
+        mean = [0.5, 0.5] if self.discretization == "tustin" else [1.0, 0.0]
+        return substitute(equation[..., ::-1], [1 / dt, -1 / dt], mean)  # s = (1 - q) / (dt mean(q))
 
     def _law(self, equation: Array, dt: float) -> LinearLaw:
         """`equation` holds the three polynomials along its last two axes."""
-        on_u, on_r, on_y = np.moveaxis(equation / equation[..., :1, :1], -2, 0)
         return LinearLaw(
-            equation=Polynomials(on_u, on_r, on_y),
+            equation=Polynomials.of(equation),
             dt=dt,
             input_limits=self.input_limits,
             anti_windup=self.anti_windup,

@@ -1,0 +1,110 @@
+"""Chooses the next trial from a model that can be trusted: where to head, from where, and how far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Observation
+from gainsafe.strategies.plant.guard import Guard
+from gainsafe.strategies.plant.judging import ALL, TYPICAL, Draws, Judge, groups
+from gainsafe.strategies.plant.model import Model
+from gainsafe.strategies.plant.search import Found, Search
+from gainsafe.trial import Progress
+
+SHORT_STEP = 1.7  # the largest factor of change while the model is in doubt
+_SMALL_GAIN = 0.015  # in log objective: not worth another trial
+_OUT_OF_REACH = 0.15  # a gain this large that cannot be proved safe is a stall
+_PULL = 0.5  # in log objective, for each factor of e that the next trial would be left short
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: Array
+    draws: Draws  # of each loop at these values
+    failing: float  # the share of the draws on which they break a limit
+    progress: Progress
+
+
+def anchors(model: Model) -> list[Observation]:
+    """The safe trials from which the cap reaches into the bounds, the best first."""
+    evidence, space = model.evidence, model.space
+    safe = [s for s in model.history if s.safe and np.less_equal(*space.reach(space.vector(s.params))).all()]
+    sign = -1 if evidence.maximize else 1
+    return sorted(reversed(safe), key=lambda s: sign * s.metrics.get(evidence.objective, sign * np.inf))
+
+
+def surprise(model: Model) -> str | None:
+    """What the last trial did that the model ruled out, if anything."""
+    last = model.history[-1]
+    if last.origin != "plant":
+        return None
+    if not last.safe:
+        return f"Trial {last.number} was predicted to be safe, and was not."
+    for name, expected in last.predicted.items():
+        if name in last.metrics and name != PEAK_SENSITIVITY:
+            slack = max((expected.high - expected.low) / 2, 0.05 * abs(expected.mean))
+            if not expected.low - slack <= last.metrics[name] <= expected.high + slack:
+                return f"The {name} of trial {last.number} was far from its prediction."
+    return None
+
+
+def choose(model: Model, *, short: bool) -> Choice:
+    space, rng, judges = model.space, model.evidence.rng(), groups(model)
+    safe = np.array([space.vector(seen.params) for seen in anchors(model)])
+    ideal, ideal_cost = np.clip(safe[0], space.low, space.high), 0.0
+    for judge in judges:
+        ideal, cost = Search(judge, rng).ideal(ideal)
+        ideal_cost += cost / len(judges)
+
+    lacks = np.linalg.norm(
+        space.encode(np.clip(ideal, *_box(model, safe, short))) - space.encode(ideal), axis=1
+    )
+    anchor = safe[np.argmax(lacks <= lacks.min() + 0.3)]
+    low, high = _box(model, anchor, short)
+    guard, values = Guard(model, anchor), np.clip(anchor, low, high)
+    standing = [judge(values[None], ALL) for judge in judges] if len(judges) > 1 else []
+
+    def pull(rows: Array) -> Array:
+        """Plans a trial ahead: the best step is seldom one that leaves the ideal out of the next one's reach."""
+        short_by = space.encode(np.clip(ideal, *space.reach(rows))) - space.encode(ideal)
+        return _PULL * abs(short_by).sum(axis=1)
+
+    found: list[Found] = []
+    for k, judge in enumerate(judges):
+        latest = [f.judgement for f in found] + standing[k + 1 :]
+        judge.others = {name: loop for judgement in latest for name, loop in judgement.draws.items()}
+        guess = values.copy()
+        guess[judge.columns] = ideal[judge.columns]
+        found.append(Search(judge, rng).best(values, guess, (low, high), guard, pull))
+        values = found[-1].values
+
+    judgements = [f.judgement for f in found]
+    failing = np.any([(j.fragility > 0) | (j.breach > 0) for j in judgements], axis=0).mean()
+    cost = float(np.mean([j.cost for j in judgements]))
+    draws = {name: loop for judgement in judgements for name, loop in judgement.draws.items()}
+    return Choice(values, draws, float(failing), _progress(model, judges, safe, cost, ideal_cost))
+
+
+def _box(model: Model, anchor: Array, short: bool) -> tuple[Array, Array]:
+    space = model.space
+    low, high = space.reach(anchor)
+    if not short:
+        return low, high
+    near = [space.decode(space.encode(anchor) + way * np.log(SHORT_STEP)) for way in (-1, 1)]
+    down, up = (
+        np.where(space.integer, whole(x), x) for whole, x in zip((np.floor, np.ceil), near, strict=True)
+    )
+    return np.clip(down, low, high), np.clip(up, low, high)
+
+
+def _progress(model: Model, judges: Sequence[Judge], safe: Array, cost: float, ideal_cost: float) -> Progress:
+    """Compares on the model, so that a lucky measurement ends nothing."""
+    tried = min(np.mean([judge(safe[:3], ALL[:TYPICAL]).cost for judge in judges], axis=0))
+    since_best = model.history[-1].number - anchors(model)[0].number
+    if len(model.history) < 3 or tried - cost > _SMALL_GAIN * (1 + since_best):
+        return "searching"
+    if tried - ideal_cost < _OUT_OF_REACH * min(1, (len(model.history) - 2) / 3):
+        return "converged"
+    return "stalled" if since_best >= 3 else "searching"

@@ -1,0 +1,145 @@
+"""The strategy's entry points, and when it hands over to `scores`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.metrics import combine
+from gainsafe.strategies import scores
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Forecast, Proposal
+from gainsafe.strategies.plant.forecaster import band
+from gainsafe.strategies.plant.guard import Guard
+from gainsafe.strategies.plant.judging import ALL, groups, peak_ceiling
+from gainsafe.strategies.plant.model import Model
+from gainsafe.strategies.plant.stepping import SHORT_STEP, anchors, choose, surprise
+from gainsafe.trial import Interval
+
+_HAND_OVER = "So this trial is chosen from the scores alone."
+_MAX_FAILURES = 2  # of the last four trials
+
+
+def propose(evidence: Evidence) -> Proposal:
+    model = Model(evidence)
+    if reasons := _reasons_to_hand_over(model):
+        return _hand_over(model, reasons)
+    if reason := _blind_spot(model):
+        return _vetted(model, reason)
+    doubts = [*model.reasons("doubt"), *filter(None, [surprise(model)])]
+    choice = choose(model, short=bool(doubts))
+    notes = [
+        *model.notes,
+        *(f"{doubt} So no gain changes by more than {SHORT_STEP} times." for doubt in doubts),
+    ]
+    if choice.failing:
+        notes.append(
+            f"No gains in reach pass on every scenario. These fail on {choice.failing:.0%} of them, "
+            "and by no more than the trial that they start from."
+        )
+    predicted = _intervals(model, choice.values, combine(choice.draws))
+    return Proposal(model.space.params(choice.values), "plant", predicted, choice.progress, tuple(notes))
+
+
+def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
+    """Each metric that the plant or the scores can predict, or only `names`. The mean is the draws' median."""
+    model = Model(evidence)
+    if not model.usable:
+        return scores.predict(evidence, values, names)
+    if names is None:
+        measured = [name for seen in evidence.history for name in seen.metrics]
+        names = [*model.predictable, PEAK_SENSITIVITY, *measured]
+    names = list(dict.fromkeys(names))
+    return _forecasts(model, values, names, model.draws(values, [n for n in names if n in model.predictable]))
+
+
+def risk(evidence: Evidence, values: Array) -> Array:
+    """The chance of instability or of breaking a limit, the default on peak sensitivity included."""
+    model = Model(evidence)
+    if not model.usable or not len(values):
+        return scores.risk(evidence, values)
+    draws = model.draws(values, [limit.metric for limit in model.limits])
+    failed = [draws[loop.key(PEAK_SENSITIVITY)] > 1.0001 * peak_ceiling(model, loop) for loop in model.loops]
+    failed += [limit.margin(draws[limit.metric]) < 0 for limit in model.limits]
+    guard = Guard(model, values[0])
+    return np.max(
+        [np.any(failed, axis=0).mean(axis=1), guard.told_risk(values), guard.cliff_risk(values)], axis=0
+    )
+
+
+def peak_sensitivity(evidence: Evidence, values: Array) -> Array:
+    """The worst loop's, as the median over the draws: infinite if unstable, and NaN with no model."""
+    model = Model(evidence)
+    if not model.usable:
+        return np.full(len(values), np.nan)
+    return band(model.draws(values, [])[PEAK_SENSITIVITY]).mean
+
+
+def _reasons_to_hand_over(model: Model) -> list[str]:
+    if not model.usable:
+        return model.reasons("refusal") or ["No loop declares its controller."]
+    if not anchors(model):
+        return ["No trial under these conditions has kept every limit."]
+    failed = [seen.number for seen in model.history[-4:] if seen.origin == "plant" and not seen.safe]
+    if len(failed) >= _MAX_FAILURES:
+        return [f"The plant model passed trials {failed[0]} and {failed[1]}, and both failed."]
+    return []
+
+
+def _blind_spot(model: Model) -> str | None:
+    """Why the model can veto a trial but not choose one."""
+    if model.evidence.objective not in model.predictable:
+        return f"The plant model cannot predict {model.evidence.objective}."
+    read = {column for loop in model.loops for column in loop.columns}
+    space = model.space
+    if unread := [
+        name for k, name in enumerate(space.names) if k not in read and space.low[k] < space.high[k]
+    ]:
+        return f"No declared controller reads {unread[0]}, so the plant model cannot tell what it does."
+    return None
+
+
+def _hand_over(model: Model, reasons: list[str]) -> Proposal:
+    proposal = scores.propose(model.evidence)
+    notes = (*model.notes, *reasons[:-1], f"{reasons[-1]} {_HAND_OVER}", *proposal.notes)
+    return replace(proposal, notes=notes)
+
+
+def _vetted(model: Model, reason: str) -> Proposal:
+    """The scores' choice, drawn back toward the nearest safe trial until the scenarios pass it."""
+    proposal, space = scores.propose(model.evidence), model.space
+    wanted = space.vector(proposal.params)
+    safe = np.array([space.vector(seen.params) for seen in anchors(model)])
+    anchor = safe[np.argmin(np.linalg.norm(space.encode(safe) - space.encode(wanted), axis=1))]
+    shares = np.array([[1.0], [0.7], [0.4], [0.15], [0.0]])
+    line = space.snap(anchor + shares * (wanted - anchor), anchor)
+    excess = np.sum([judge(line, ALL).excess for judge in groups(model)], axis=0)
+    values = line[np.argmax(excess <= excess[-1])]
+    draws = model.draws(values[None], [limit.metric for limit in model.limits])
+    note = f"{reason} So the scores choose this trial, and the model checks it."
+    return replace(
+        proposal,
+        params=space.params(values),
+        predicted=_intervals(model, values, draws),
+        notes=(*model.notes, note, *proposal.notes),
+    )
+
+
+def _intervals(model: Model, values: Array, draws: Mapping[str, Array]) -> dict[str, Interval]:
+    evidence = model.evidence
+    names = dict.fromkeys(
+        [evidence.objective, *(limit.metric for limit in evidence.limits), PEAK_SENSITIVITY]
+    )
+    return {
+        name: forecast.at(0) for name, forecast in _forecasts(model, values[None], list(names), draws).items()
+    }
+
+
+def _forecasts(
+    model: Model, values: Array, names: list[str], draws: Mapping[str, Array]
+) -> dict[str, Forecast]:
+    drawn = [name for name in names if name in model.predictable or name.endswith(PEAK_SENSITIVITY)]
+    found = {name: band(draws[name]) for name in drawn if name in draws}
+    if others := [name for name in names if name not in drawn]:
+        found |= scores.predict(model.evidence, values, others)
+    return {name: found[name] for name in names if name in found}
