@@ -41,14 +41,11 @@ def best_fit(data: Data) -> Fit:
     while (room := MAX_POLES + 1 - len(best.estimate.poles)) > 0:
         factors = [_lag(best.estimate), _resonance(best) if room > 1 else None]
         fits = [_refine(data, _extended(best.estimate, f), rough_steps=2) for f in factors if f is not None]
-            print(" tried", factors)
         challenger = max(fits, key=lambda fit: fit.score)
         if not challenger.score > best.score:
             break
         best = challenger
     return best
-
-
 
 
 def _refine(data: Data, estimate: Estimate, *, rough_steps: int) -> Fit:
@@ -64,16 +61,6 @@ def _refine(data: Data, estimate: Estimate, *, rough_steps: int) -> Fit:
         fits.append(
             Fit(regression, estimate, min(previous, evidence) - _POLE_COST * (len(estimate.poles) - 1))
         )
-            print(
-                round(evidence, 1),
-                np.round(np.log(np.roots(estimate.poles) + 0j), 3),
-                np.round([estimate.envelope.centre, estimate.envelope.width], 2),
-                estimate.sd.round(4),
-                np.round(list(vars(estimate.spreads).values()), 3),
-                estimate.colour.poles.round(2),
-                estimate.colour.zero[1:],
-                estimate.load_at,
-            )
         if len(fits) > 2 and evidence < previous + 2:
             break
         previous = evidence
