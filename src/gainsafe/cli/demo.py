@@ -31,7 +31,7 @@ def command(
 
 
 def _print_results(results: Mapping[str, Any]) -> None:
-    """Plain values in one table, then a table for each mapping or list of rows. Other lists are left to --json."""
+    """Plain values in one table, then one for each mapping or list of rows. Other lists need --json."""
     shown = {key.replace("_", " "): value for key, value in results.items() if key not in ("notes", "report")}
     plain = [
         (key, value)

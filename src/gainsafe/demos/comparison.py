@@ -1,4 +1,4 @@
-"""One of the quadrotor paper's experiments, tuned as published and with gainsafe's default, over many seeds."""
+"""One of the quadrotor paper's experiments, tuned as published and with the default, over many seeds."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -17,9 +17,9 @@ from gainsafe.report.view import View
 
 HEADER = ("Experiment", "Tuner", "Seeds", "Trials", "Unsafe", "Start score", "Final score", "Lowest final")
 RULES = (
-    f"Both tuners get the same starts, ranges and limit: a trial is unsafe if it scores under {LOWEST_SCORE}, "
-    f"oscillates without end or crashes. SafeOpt sees each flight's score and flies {TRIALS} trials. The "
-    f"default sees each flight's log and stops when it has converged, after {TRIALS} at most. Trials and "
+    "Both tuners get the same starts, ranges and limit: a trial is unsafe if it scores under "
+    f"{LOWEST_SCORE}, oscillates without end or crashes. SafeOpt sees each flight's score and flies {TRIALS} "
+    "trials. The default sees each flight's log, and stops earlier if it converges or stalls. Trials and "
     f"unsafe trials are totals over the seeds. The final score is the mean of {CHECK_FLIGHTS} fresh flights "
     "with each study's best gains."
 )
@@ -44,8 +44,8 @@ def rows(comparisons: Sequence[Comparison]) -> list[dict[str, Any]]:
 
 def notes(comparisons: Sequence[Comparison]) -> list[str]:
     return [
-        f"At {c.experiment.label} the start itself is unsafe on {len(c.stopped)} of {len(c.start_scores)} seeds "
-        f"(its median score is {median(c.start_scores.values()):.0f}, and the limit {LOWEST_SCORE}), so "
+        f"At {c.experiment.label} the start itself is unsafe on {len(c.stopped)} of {len(c.start_scores)} "
+        f"seeds (its median score is {median(c.start_scores.values()):.0f}, against {LOWEST_SCORE}), so "
         + ("those seeds are not tuned." if c.outcomes else "the demo stops here.")
         for c in comparisons
         if c.stopped

@@ -83,8 +83,8 @@ def _figures(start: Flight, best: Flight) -> list[Any]:
 
 _ON_WEIGHTS = {"parameters": WEIGHTS, "limits": LIMITS | {"overshoot": {"max": 10}}}
 _STEP_TEXT = (
-    "It moves 1 m north, east and up at once, and may overshoot by 10%. The five state weights are tuned from "
-    "each flight's numbers alone."
+    "It moves 1 m north, east and up at once, and may overshoot by 10%. The five state weights are tuned "
+    "from each flight's numbers alone."
 )
 
 lqr = partial(

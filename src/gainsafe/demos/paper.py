@@ -1,4 +1,4 @@
-"""The experiments of Schmitz, Lu, Gray, Oh and Kanwar, "Gaussian Processes for Automatic Controller Gains Tuning"."""
+"""The experiments of Schmitz et al., "Gaussian Processes for Automatic Controller Gains Tuning"."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ SEEDS = 10
 
 @dataclass(frozen=True)
 class Series:
-    """Experiments in order of difficulty. The series ends at the first whose start is unsafe on most seeds."""
+    """Experiments in order of difficulty. They end at the first whose start is unsafe on most seeds."""
 
     name: str
     title: str
@@ -81,10 +81,10 @@ disturbance = partial(
     Series(
         "disturbance",
         "Pushes on position and heading",
-        "The paper's Table I and Figure 8. Every 0.02 s, Gaussian noise of this size moves the quadrotor along "
-        "each axis, and turns it by as many milliradians. The score is the gentler one: the largest deviation "
-        "after the rise replaces the overshoot, and an oscillation weighs 0.1. The last level goes beyond the "
-        "paper's, to where the start is unsafe.",
+        "The paper's Table I and Figure 8. Every 0.02 s, Gaussian noise of this size moves the quadrotor "
+        "along each axis, and turns it by as many milliradians. The score is the gentler one: the largest "
+        "deviation after the rise replaces the overshoot, and an oscillation weighs 0.1. The last level goes "
+        "beyond the paper's, to where the start is unsafe.",
         [Experiment(f"{mm} mm", disturbance=mm / 1000, score="gentle_score") for mm in (0, 3, 5, 10, 40)],
     ),
 )

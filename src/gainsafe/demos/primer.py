@@ -61,7 +61,7 @@ def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
                 {"measurements": count, "sd": sd, "length_scale": length_scale}
                 | {"mean_band_width": float(4 * posterior.sd.mean()), "truth_covered": covered}
             )
-            name = f"{count} measured, σ = {sd:g}, l = {length_scale:g}: the band holds {covered:.0%} of the truth"
+            name = f"n = {count}, σ = {sd:g}, l = {length_scale:g}: {covered:.0%} of the truth in the band"
             figures.append(_panel(name, gp, measured[:count], rng))
         sections.append(Section(title, text, figures))
     subtitle = "The squared-exponential kernel, σ² exp(-(x - x')² / 2l²), on one input"

@@ -16,7 +16,8 @@ MAX_OVERSHOOT = 10  # percent of the 1 m step
 
 ABOUT = f"""\
 A simulated 100 g quadrotor hovers, then moves 1 m north, east and up at once. Each position loop is a PD \
-controller, with 1 mm of noise on its sensor. The start is a careful first guess that takes five seconds to rise.
+controller, with 1 mm of noise on its sensor. The start is a careful first guess that takes about five \
+seconds to rise.
 
 gainsafe knows the controllers but not the quadrotor: it sees only each flight's log. It maximises the mean \
 of the three axes' scores, P = 100 / (0.1 rise time + 2 overshoot + 2 steady-state error + oscillations). \

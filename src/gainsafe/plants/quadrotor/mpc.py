@@ -19,7 +19,7 @@ from gainsafe.plants.quadrotor.lqr import Design, design, speeds_for
 from gainsafe.plants.quadrotor.mission import Mission
 
 HORIZON = 15  # samples
-_SLACK_WEIGHT = 1e3  # on the squared excess of tilt, against a departure's curvature of about one
+_SLACK_WEIGHT = 1e6  # on the squared excess of tilt, against a departure's curvature of about one
 
 
 class Mpc:

@@ -14,7 +14,7 @@ from gainsafe.gp.kernels import Product, Sum
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Limit, Observation
 from gainsafe.strategies.safeopt.inputs import Inputs
-from gainsafe.strategies.safeopt.options import pick
+from gainsafe.strategies.safeopt.options import DEFAULT_KERNEL, pick
 
 KERNELS = {"matern32": Matern32, "matern52": Matern52, "squared_exponential": SquaredExponential}
 PRIOR_SD = 0.7  # as a share of the metric's size
@@ -57,7 +57,7 @@ def build_model(metric: str, limits: Sequence[Limit], inputs: Inputs) -> Model |
     margins = [abs(limit.bound - level) for limit in limits]
     size = max([abs(level), *(abs(limit.bound) for limit in limits)]) or 1.0
 
-    kernel, variance = pick(options.kernel, metric, "matern52"), pick(options.variance, metric)
+    kernel, variance = pick(options.kernel, metric, DEFAULT_KERNEL), pick(options.variance, metric)
     chosen_here = isinstance(kernel, str) and variance is None
     if isinstance(kernel, str):
         variance = variance or max([PRIOR_SD * size, *margins]) ** 2

@@ -13,6 +13,7 @@ KernelName = Literal["matern32", "matern52", "squared_exponential"]
 KernelChoice = KernelName | Callable[..., Any]
 ByName = float | dict[str, float]  # one value for all, or one for each metric or parameter named
 
+DEFAULT_KERNEL: KernelName = "matern32"  # the roughest, and so the most cautious
 MAX_GRID_POINTS = 2_000_000
 _BY_METRIC = ("kernel", "variance", "noise", "prior_mean", "threshold", "lipschitz", "noise_bound")
 
@@ -23,7 +24,7 @@ class SafeOptOptions:
 
     grid: int | dict[str, int] | None = None  # points along each parameter; None searches continuously
     scale: Literal["linear", "log"] | None = None  # see `linear`
-    kernel: KernelChoice | dict[str, KernelChoice] = "matern52"  # an object brings its own settings
+    kernel: KernelChoice | dict[str, KernelChoice] = DEFAULT_KERNEL  # an object brings its own settings
     length_scale: ByName | None = None  # by parameter or condition
     variance: ByName | None = None  # by metric, as are the next five
     noise: ByName | None = None  # standard deviation

@@ -17,7 +17,9 @@ from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.models import Model, build_model
 from gainsafe.strategies.safeopt.options import SafeOptOptions, pick
 
-KEEP_OFF = 2.0  # a trial lies this many times further from any failure without numbers than from a safe one
+# A trial keeps off a failure that has no numbers, by this many times its distance from a safe trial,
+KEEP_OFF = 2.0
+NEIGHBOURHOOD = 0.1  # and by this many length scales, or half the way to the first safe trial if that is less
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +94,11 @@ class Problem:
         ]
         safe = [seen for seen in self.evidence.history if seen.safe]
         if any(unexplained) and safe:
-            nearest_safe = cdist(points, self.inputs.observed(safe) / scales).min(axis=1)
-            clear = distances[:, unexplained].min(axis=1) >= KEEP_OFF * nearest_safe
+            known = self.inputs.observed(safe) / scales
+            failures = self.inputs.observed(failed)[unexplained] / scales
+            radii = np.minimum(NEIGHBOURHOOD, cdist(known[:1], failures) / 2)
+            wanted = np.maximum(radii, KEEP_OFF * cdist(points, known).min(axis=1, keepdims=True))
+            clear = (distances[:, unexplained] >= wanted).all(axis=1)
         return clear & (distances.min(axis=1) > 1e-12)
 
     def _within_cap(self, values: Array) -> Mask:
