@@ -12,7 +12,7 @@ from typing import Any
 from gainsafe.errors import GainsafeError
 from gainsafe.study import Spec, Study
 from gainsafe.study.run import RunResult
-from gainsafe.study.run_executor import connected, result_of
+from gainsafe.study.run_executor import connected, losses_explained
 from gainsafe.study.run_options import RunOptions
 from gainsafe.study.run_outcome import Experiment, RunError
 from gainsafe.study.spec import SpecSource
@@ -49,7 +49,7 @@ def campaign(
         raise RunError(f"Cannot make the folder {folder}: {error.strerror}. Give another.") from error
 
     finished = {}
-    with connected(executor) as pool:
+    with connected(executor) as pool, losses_explained():
         futures = {}
         for name, (_, experiment) in jobs.items():
             stored = paths[name].read_bytes() if paths[name].exists() else None
@@ -57,7 +57,7 @@ def campaign(
         try:
             for future in as_completed(futures):
                 path = paths[futures[future]]
-                stored, result, error_text = result_of(future)
+                stored, result, error_text = future.result()
                 draft = path.with_suffix(".tmp")
                 draft.write_bytes(stored)
                 draft.replace(path)

@@ -11,7 +11,7 @@ from gainsafe.space import Params
 from gainsafe.strategies.evidence import Observation
 from gainsafe.study.history import point
 from gainsafe.study.run_attempt import External, StillRunning, attempt, call
-from gainsafe.study.run_executor import connected, result_of
+from gainsafe.study.run_executor import connected, losses_explained
 from gainsafe.study.run_lock import RunLock
 from gainsafe.study.run_options import RunOptions
 from gainsafe.study.run_outcome import Breakdown, Experiment, Outcome, RigFault, RunError
@@ -73,8 +73,9 @@ class _Run:
     def finish(self) -> RunResult:
         try:
             self._resume()
-            while self._fill():
-                self._collect()
+            with losses_explained():
+                while self._fill():
+                    self._collect()
         except BaseException as error:
             for _, future in self.running:
                 if future is not None:
@@ -148,7 +149,7 @@ class _Run:
     def _collect(self) -> None:
         trial, future = self.running[0]
         self.restored = False
-        outcome = attempt(*self._arguments(trial)) if future is None else result_of(future)
+        outcome = attempt(*self._arguments(trial)) if future is None else future.result()
         told = self._conclude(trial, outcome)
         if isinstance(outcome, StillRunning) and future is None:
             raise RunError(

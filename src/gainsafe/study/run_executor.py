@@ -1,16 +1,13 @@
 """The executor that a user names: one of their own, or a Dask cluster by its scheduler's address."""
 
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from gainsafe.errors import import_extra
 from gainsafe.study.run_outcome import RunError
 
 CONNECT_TIMEOUT = 10.0  # seconds
-
-Value = TypeVar("Value")
 
 
 @contextmanager
@@ -31,10 +28,11 @@ def connected(executor: Executor | str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)  # pure would let a repeat reuse an earlier trial's result
 
 
-def result_of(future: Future[Value]) -> Value:
+@contextmanager
+def losses_explained() -> Iterator[None]:
     """Tells a broken executor from an error that the work itself raised."""
     try:
-        return future.result()
+        yield
     except Exception as error:
         if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ == "KilledWorker":
             raise RunError(
