@@ -100,6 +100,14 @@ def test_our_own_banner_follows_the_values(tuned, tmp_path, name):
     assert export_gains(study, path).text == fresh
 
 
+def test_an_empty_file_is_a_new_one_and_a_whole_path_wins(tuned, tmp_path):
+    (path := tmp_path / "gains.json").touch()
+    study = tuned({"kp": 2.5, "yaw.kp": 3.5})
+    assert export_gains(study, path, trial=1).backup is None
+    export_gains(study, path)
+    assert json.loads(path.read_text()) == {"kp": 2.5, "yaw.kp": 3.5}
+
+
 def test_a_whole_number_that_becomes_real_is_pointed_out(tuned, tmp_path):
     (path := tmp_path / "node.yaml").write_text("node:\n  ros__parameters:\n    kp: 100\n")
     assert "whole number 100" in export_gains(tuned({"kp": 2.5}), path).notes[-1]

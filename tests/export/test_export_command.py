@@ -46,6 +46,8 @@ def test_an_edit_shows_the_difference_and_the_way_back(cli, spec, tmp_path):
 def test_trials_as_csv(cli, spec, tmp_path):
     assert cli("export", spec, "--out", "trials.csv").code == 0
     assert (tmp_path / "trials.csv").read_text().splitlines()[2] == "2,done,added,2.5,0.25,3.0,"
+    assert cli("export", spec, "--out", "trials.csv").code == 0
+    assert "not an earlier table" in cli("export", spec, "--out", "rig.db", "--format", "csv").err
 
 
 @pytest.mark.parametrize(

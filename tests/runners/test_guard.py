@@ -33,9 +33,10 @@ def test_a_good_response_passes_with_noise_a_spike_and_a_gap(seed, level, size):
     assert watch(level + size * output, level + size * STEP, step=size)[1] is None
 
 
-def test_ringing_that_dies_away_a_ramp_and_a_staircase_pass():
+def test_ringing_that_dies_away_a_ramp_a_sine_and_a_staircase_pass():
     assert watch(second_order(0.1), max_overshoot=90)[1] is None
     assert watch(np.maximum(AFTER - 0.5, 0), AFTER)[1] is None
+    assert watch(5 * np.sin(AFTER - 0.05), 5 * np.sin(AFTER))[1] is None
     stairs = np.array([0, 1, 2, 1, 0, 1])[(TIME // 10).astype(int)]
     assert watch(control.forced_response(control.tf(1, [1, 1]), TIME, stairs).outputs, stairs)[1] is None
 

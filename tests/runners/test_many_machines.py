@@ -107,7 +107,7 @@ def scheduler():
 
 def dying_once(bowl, marker):
     def experiment(gains):
-        if gains["kp"] > 1.5 and not marker.exists():
+        if gains["kp"] != 1 and not marker.exists():
             marker.write_text(str(os.getpid()))
             os._exit(1)
         return bowl(gains)

@@ -66,7 +66,7 @@ def test_it_stops_once_converged_and_confirmed(study, bowl):
     assert len(study.run(bowl, trials=len(result.trials) + 2, keep_going=True).trials) == 2
 
 
-@pytest.mark.parametrize("form", ["columns", "frame", "path", "mixed", "outcome", "number"])
+@pytest.mark.parametrize("form", ["columns", "frame", "records", "path", "mixed", "outcome", "number"])
 def test_each_form_of_result(spec, tmp_path, form):
     def experiment(gains):
         log = response(gains)
@@ -74,6 +74,7 @@ def test_each_form_of_result(spec, tmp_path, form):
         return {
             "columns": log,
             "frame": pandas.DataFrame(log),
+            "records": pandas.DataFrame(log).to_records(index=False),
             "path": tmp_path / "run.csv",
             "mixed": log | {"watts": 3, "operator": "Kim", "unused": np.nan},
             "outcome": gs.Outcome(log=log, note="cold"),

@@ -36,7 +36,7 @@ def find(text: str) -> list[Slot]:
     code = _blank(_NOT_CODE, text)
     slots = [Slot(m["name"], *m.span("value"), _has_integer_suffix(m)) for m in _MACRO.finditer(code)]
     code = _blank(_DIRECTIVE, code)
-    for statement in re.finditer(r"[^;{}]*[;{}]", code):
+    for statement in re.finditer(r"[^;{}]+[;{}]?", code):
         declared = _INTEGER_TYPE.search(statement[0].partition("=")[0]) is not None
         for m in _ASSIGNMENT.finditer(code, *statement.span()):
             slots.append(Slot(m["name"], *m.span("value"), declared or _has_integer_suffix(m)))

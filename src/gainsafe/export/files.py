@@ -11,13 +11,19 @@ from gainsafe.export.slots import ExportError
 MAX_BYTES = 2_000_000  # a full autopilot parameter file is about 60 kB
 
 
-def read(path: Path) -> str:
-    """Bytes that are not UTF-8, such as Latin-1 comments, survive the round trip; so do line endings."""
+def head(path: Path, size: int) -> bytes:
+    if not path.is_file():
+        raise ExportError(f"{path} is a folder or a device. Give a file, or none for standard output.")
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return file.read(size)
     except OSError as error:
         raise ExportError(f"Cannot read {path}: {error.strerror}. Give a file that you can edit.") from error
+
+
+def read(path: Path) -> str:
+    """Bytes that are not UTF-8, such as Latin-1 comments, survive the round trip; so do line endings."""
+    data = head(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ExportError(
             f"{path} is over {MAX_BYTES // 10**6} MB, the most that is edited. Give another file."
@@ -39,7 +45,7 @@ def replace(path: Path, text: str) -> Path | None:
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
+        if target.exists() and target.stat().st_size:
             names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
             backup = next(name for name in names if not name.exists())
             shutil.copy2(target, backup)

@@ -60,9 +60,9 @@ def export_gains(
     values = _named(params, {**logged, **(names or {})}, layout)
     banner = _banner(study, chosen, form, notes)
 
-    old, changes = None, []
-    if path is not None and path.exists():
-        old = files.read(path)
+    old = files.read(path) if path and path.exists() else ""
+    changes: list[Change] = []
+    if old.strip():
         text, changes, cautions = fill(old, layout.find(old), values)
         text, notes = layout.with_new_banner(text, banner), notes + cautions
     else:
@@ -73,7 +73,7 @@ def export_gains(
         values=values,
         text=text,
         changes=tuple(changes),
-        difference="" if path is None or old is None else files.difference(path, old, text),
+        difference=files.difference(path, old, text) if path and path.exists() else "",
         backup=None if path is None or dry_run or text == old else files.replace(path, text),
         notes=tuple(notes),
     )

@@ -27,7 +27,7 @@ def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
             elif term is not None:
                 converted[prefix + gain] = float(value)
         for setting in settings.values():
-            kept.pop(setting, None)  # type: ignore[arg-type]
+            kept.pop(setting, None)
         shaped = pid.filter_time != 0 or pid.filter_ratio is not None or pid.setpoint_weight != 1
         if (pid.form == "series") != (form == "series") and (shaped or pid.derivative_on == "measurement"):
             notes.append(

@@ -72,6 +72,7 @@ def _find(text: str, slots: Sequence[Slot], name: str) -> Slot:
     ending = f".{name}".lower()
     found = [slot for slot in slots if f".{slot.name}".lower().endswith(ending)]
     found = [slot for slot in found if f".{slot.name}".endswith(f".{name}")] or found
+    found = [slot for slot in found if slot.name == name] or found
     if not found:
         known = {slot.name.lower(): slot.name for slot in slots}
         hint = suggest(name, known)

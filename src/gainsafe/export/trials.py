@@ -6,13 +6,15 @@ from os import PathLike
 from pathlib import Path
 
 from gainsafe.export import files
+from gainsafe.export.slots import ExportError
 from gainsafe.study import Study
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
+_FIRST_COLUMNS = b"trial,state,"
 
 
 def export_trials(study: Study, path: str | PathLike[str] | None = None) -> str:
-    """One row a trial, as text and in `path`. A copy of an older file there is kept."""
+    """One row a trial, as text and in `path`. An older export there is replaced, and a copy kept."""
     rows = study.rows()
     columns = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
@@ -20,6 +22,8 @@ def export_trials(study: Study, path: str | PathLike[str] | None = None) -> str:
     writer.writerow(map(_inert, columns))
     writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
     if path is not None:
+        if Path(path).exists() and not _FIRST_COLUMNS.startswith(files.head(Path(path), len(_FIRST_COLUMNS))):
+            raise ExportError(f"{path} exists, and is not an earlier table of trials. Give another file.")
         files.replace(Path(path), text.getvalue())
     return text.getvalue()
 

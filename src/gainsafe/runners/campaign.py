@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gainsafe.errors import GainsafeError
 from gainsafe.study import Spec, Study
 from gainsafe.study.run import RunResult
 from gainsafe.study.run_executor import connected, losses_explained
@@ -52,7 +51,7 @@ def campaign(
     with connected(executor) as pool, losses_explained():
         futures = {}
         for name, (_, experiment) in jobs.items():
-            stored = paths[name].read_bytes() if paths[name].exists() else None
+            stored = paths[name].read_bytes() if paths[name].exists() else b""
             futures[pool.submit(_tune, specs[name], stored, experiment, options)] = name
         try:
             for future in as_completed(futures):
@@ -69,18 +68,16 @@ def campaign(
 
 
 def _tune(
-    spec: Spec, stored: bytes | None, experiment: Experiment, options: dict[str, Any]
+    spec: Spec, stored: bytes, experiment: Experiment, options: dict[str, Any]
 ) -> tuple[bytes, RunResult | None, str | None]:
     with TemporaryDirectory(prefix="gainsafe-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "study.db")
-        if stored is not None:
+        if stored:
             path.write_bytes(stored)
         result = problem = None
         try:
-            study = Study.create(spec, path) if stored is None else Study.open(path, spec)
+            study = Study.open(path, spec) if stored else Study.create(spec, path)
             result = study.run(experiment, **options)
-        except GainsafeError as error:
-            if not path.exists():
-                raise
-            problem = str(error)
-        return path.read_bytes(), result, problem
+        except Exception as error:  # one job's trouble must not cost the others
+            problem = f"{type(error).__name__}: {error}"
+        return path.read_bytes() if path.exists() else b"", result, problem

@@ -42,7 +42,7 @@ class Command:
             )
 
     def check(self, params: Params) -> None:
-        program, *rest = map(os.fspath, self.arguments)
+        program, *rest = (os.fspath(argument) for argument in self.arguments)
         if shutil.which(program) is None:
             raise RunError(
                 f"The program {program!r} is not on the PATH, or is not executable. Give its path, as in "

@@ -19,7 +19,7 @@ from gainsafe.study.run_outcome import Experiment, RigFault, RunError, Unsafe
 
 
 def named(reference: str) -> Experiment:
-    with _explained(reference):
+    with _explained(reference, GainsafeError):
         loaded = _load(reference)
     return loaded if isinstance(loaded, External) else _Named(reference)
 
@@ -31,7 +31,7 @@ class _Named:
     reference: str
 
     def __call__(self, params: Params) -> Any:
-        with _explained(self.reference, OSError, RigFault, Unsafe):
+        with _explained(self.reference, GainsafeError, OSError, RigFault, Unsafe):
             return _load(self.reference)(params)
 
 
@@ -40,7 +40,7 @@ def _explained(reference: str, *meant: type[Exception]) -> Iterator[None]:
     """A mistake in the user's code is the user's error: give its place, not a traceback through ours."""
     try:
         yield
-    except (GainsafeError, *meant):
+    except meant:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)

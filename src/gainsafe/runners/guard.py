@@ -53,6 +53,7 @@ class Guard:
         self._setpoint: float | None = None
         self._first_error = 0.0  # at the latest step
         self._turns: deque[float] = deque(maxlen=SWINGS + 1)  # the error's extremes; the last may yet move
+        self._turns_setpoint = math.nan
 
     def check(self, time: float, setpoint: float, output: float, input: float = math.nan) -> str | None:
         """None to go on, else the reason to abort now. Once tripped, it stays tripped."""
@@ -94,8 +95,12 @@ class Guard:
         error = setpoint - output
         if self._setpoint is None or abs(setpoint - self._setpoint) > SWING * self._step:
             self._first_error = error
-            self._turns.clear()
         self._setpoint = setpoint
+        if (
+            not abs(setpoint - self._turns_setpoint) <= SWING * self._step
+        ):  # a moving target swings the error too
+            self._turns_setpoint = setpoint
+            self._turns.clear()
 
         low, high = self._output_limits
         if not low <= output <= high:

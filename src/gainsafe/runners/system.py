@@ -117,5 +117,5 @@ class StepTest:
             raise RunError(
                 f"dt is {dt:g} s. It must cut {self.duration:g} s into 2 to {MAX_SAMPLES:,} samples."
             )
-        index = np.arange(REST + round(self.duration / dt) + 1)
-        return index * dt, self.step * (index >= REST)
+        index = np.arange(REST + round(self.duration / dt) + 1, dtype=np.float64)
+        return index * dt, np.where(index >= REST, float(self.step), 0.0)

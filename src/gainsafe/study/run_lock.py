@@ -16,7 +16,6 @@ class RunLock:
         try:
             self._db = sqlite3.connect(self._path or ":memory:", timeout=0, isolation_level=None)
             self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
-            self._db.execute("PRAGMA journal_mode = MEMORY")
             self._db.execute("BEGIN EXCLUSIVE")
             self._db.execute("CREATE TABLE IF NOT EXISTS starts (trial INTEGER NOT NULL)")
             self._db.execute("COMMIT")

@@ -58,6 +58,8 @@ def as_outcome(result: Any, objective: str) -> Outcome:
     """In a dict, the numbers are metrics and the sequences are the log's columns."""
     if isinstance(result, Outcome):
         return result
+    if isinstance(result, np.ndarray) and result.dtype.names:  # as FMPy and np.genfromtxt give
+        result = {name: result[name] for name in result.dtype.names}
     if isinstance(result, Mapping) and result:
         told = {field.name: result[field.name] for field in fields(Outcome) if field.name in result}
         rest = {name: value for name, value in result.items() if name not in told}

@@ -42,7 +42,7 @@ def _tell(study: Study, trial: Trial, outcome: Outcome) -> Trial:
     if outcome.aborted:
         try:
             return study.tell(trial, metrics, log=outcome.log, aborted=True, note=outcome.note)
-        except LogError as error:  # that the gains are unsafe must not be lost with the log
+        except GainsafeError as error:  # that the gains are unsafe must not be lost with the log
             note = f"{outcome.note or ''} Its log was not kept. {error}".strip()
             return study.tell(trial, metrics, aborted=True, note=note)
     for name in study.spec.judged:
