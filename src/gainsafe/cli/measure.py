@@ -30,7 +30,7 @@ def command(
     ] = None,
     time: Annotated[str | None, _option("COLUMN", "Numbers or date stamps. Default: time.")] = None,
     time_unit: Annotated[
-        str | None, _option("UNIT", "h, min, s, ms, us or ns. Default: the header's, or s.")
+        str | None, _option("UNIT", "s, ms, us, ns, min, h or day. Default: the header's, or s.")
     ] = None,
     dt: Annotated[float | None, _option("SECONDS", "Time between rows, if there is no time column.")] = None,
     window: Annotated[

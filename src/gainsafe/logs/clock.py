@@ -47,7 +47,8 @@ def time_column(table: Table, options: LogOptions, notes: list[str]) -> Array:
         )
     name, channel = table.names[position], table.load(position)
     if channel.text is not None:
-        return parse_stamps(channel.text, name, options.time_format)
+        seconds = parse_stamps(channel.text, name, options.time_format)
+        return seconds - seconds[np.argmax(np.isfinite(seconds))]
     stated = fold(channel.unit) or split_unit(name)[1] or (key(name) if key(name) in SECONDS else "")
     if options.time_unit and stated in SECONDS and SECONDS[stated] != SECONDS[options.time_unit]:
         notes.append(
@@ -66,6 +67,11 @@ def _unstated_unit(values: Array, name: str, notes: list[str]) -> str:
     if known[0] > 1e12 and (unit := _EPOCH_UNITS.get(int(np.log10(known[0])))):
         notes.append(f"Column {name!r} is read as Unix time in {unit}.")
         return unit
+    if 36_000 < known[0] < 73_000 and known[-1] - known[0] < min(5, 1e-3 * len(known)):  # years 1998 to 2099
+        raise LogError(
+            f"The time column {name!r} starts at {known[0]:.12g}, which could be a spreadsheet's date, in "
+            f"days, or a time in seconds. {_GIVE_UNIT}: day or s."
+        )
     if known[1] - known[0] >= 5 and np.all(known == np.round(known)):
         notes.append(
             f"Column {name!r} states no unit and is read in seconds, {np.median(np.diff(known)):g} to a row. "

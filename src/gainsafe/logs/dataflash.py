@@ -1,4 +1,4 @@
-"""Reads ArduPilot's DataFlash logs, through pymavlink. A channel is "TYPE.Field" or "TYPE[instance].Field"."""
+"""Reads ArduPilot's DataFlash logs, through pymavlink. A channel is "TYPE.Field" or "TYPE[0].Field"."""
 
 import io
 from contextlib import redirect_stderr, redirect_stdout

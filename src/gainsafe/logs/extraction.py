@@ -50,7 +50,8 @@ def _positions(table: Table, columns: Columns, notes: list[str]) -> dict[str, in
     if len(set(positions.values())) < len(positions):
         chosen = ", ".join(f"{role} {table.names[position]!r}" for role, position in positions.items())
         raise LogError(
-            f"One column has two roles: {chosen}. Give each its own. An open-loop run has no set-point to score."
+            f"One column has two roles: {chosen}. Give each its own. "
+            "An open-loop run has no set-point to score."
         )
     units = [split_unit(table.names[positions[role]])[1] for role in wanted]
     if all(units) and units[0] != units[1]:

@@ -29,7 +29,8 @@ def check_gains(table: Table, options: LogOptions, params: Mapping[str, float]) 
         if record is None and declared:
             raise LogError(
                 f"{table.source} does not record {recorded!r}, the name that `recorded_gains` gives for "
-                f"{name!r}.{suggest(recorded, [*table.parameters, *table.names])} Correct or remove that entry."
+                f"{name!r}.{suggest(recorded, [*table.parameters, *table.names])} "
+                "Correct or remove that entry."
             )
         if record is None or not (declared or _is_setting(record)):
             continue

@@ -10,6 +10,7 @@ from gainsafe.logs.table import Table
 SECONDS = {
     spelling: seconds
     for seconds, spellings in {
+        86400.0: "day days",
         3600.0: "h hr hrs hour hours",
         60.0: "min mins minute minutes",
         1.0: "s sec secs seg second seconds",
@@ -39,9 +40,10 @@ def key(name: str) -> str:
 
 def split_unit(name: str) -> tuple[str, str]:
     """("Time", "ms") from "Time (ms)", "Time [ms]", "Time_ms", "Time in ms" or "TimeMS"."""
-    if bracketed := _BRACKETED.fullmatch(name.strip()):
+    name = unicodedata.normalize("NFKC", name).strip()
+    if bracketed := _BRACKETED.fullmatch(name):
         return bracketed[1], fold(bracketed[2])
-    suffixed = _SUFFIXED.fullmatch(name.strip())
+    suffixed = _SUFFIXED.fullmatch(name)
     if suffixed and fold(suffixed[2]) in UNITS:
         return suffixed[1], fold(suffixed[2])
     return name, ""
@@ -65,7 +67,8 @@ def find(table: Table, column: Column, role: str) -> int:
     if len(found) > 1:
         fitting = ", ".join(f"{position + 1} {table.names[position]!r}" for position in found[:_LISTED])
         raise LogError(
-            f"Several columns of {table.source} fit {column!r}: {fitting}. Give the {role}'s number or full name."
+            f"Several columns of {table.source} fit {column!r}: {fitting}. "
+            f"Give the {role}'s number or full name."
         )
     if found:
         return found[0]
@@ -74,6 +77,8 @@ def find(table: Table, column: Column, role: str) -> int:
     raise LogError(
         f"{table.source} has no column {column!r} for the {role}.{suggest(str(column), table.names)} "
         f"{contents(table)} Give the {role}'s name or number (--{role}, or `{role}` in the spec)."
+        + " An open-loop run, with no set-point, cannot be scored."
+        * (column == "setpoint")
     )
 
 

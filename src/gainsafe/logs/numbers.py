@@ -45,7 +45,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def parse_numbers(cells: list[str], *, name: str, decimal: str | None, usual: str | None = None) -> Channel:
-    """`decimal` is the user's word on the mark; `usual` is the rest of the file's, if the column has no proof."""
+    """`decimal` is the mark if it is known; `usual` is the file's, for a column that proves none."""
     probe = [tidy(cell) for cell in cells[:: len(cells) // 500 + 1]]
     if not any(probe):
         probe = [tidy(cell) for cell in cells if cell][:500]
@@ -54,7 +54,7 @@ def parse_numbers(cells: list[str], *, name: str, decimal: str | None, usual: st
         return Channel(np.full(len(cells), np.nan), text=[tidy(cell) for cell in cells])
     affixes = Counter((number["label"], number["unit"]) for number in numbers)
     label, unit = affixes.most_common(1)[0][0] if numbers else (None, None)
-    mark = decimal or decimal_mark(probe) or usual or _unproven_mark(cells, name)
+    mark = decimal or decimal_mark(probe) or usual or unproven_mark(cells, name)
     group = "," if mark == "." else "."
 
     values, unreadable = np.full(len(cells), np.nan), {}
@@ -84,7 +84,7 @@ def _to_float(digits: str, mark: str, group: str) -> float:
         return np.nan
 
 
-def _unproven_mark(cells: list[str], name: str) -> str:
+def unproven_mark(cells: list[str], name: str) -> str:
     """For a column whose marks all have three digits after them, as both 1.250 and 1,250 do."""
     numbers = [number["digits"] for cell in cells if (number := NUMBER.fullmatch(tidy(cell)))]
     marked = [digits for digits in numbers if "." in digits or "," in digits]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, get_args
 from gainsafe.errors import LogError
 
 Column = str | int  # a name, or a number from 1
-TimeUnit = Literal["h", "min", "s", "ms", "us", "ns"]
+TimeUnit = Literal["day", "h", "min", "s", "ms", "us", "ns"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,7 +67,8 @@ def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None
     for position, name in enumerate(rows[0]):
         if name.strip():
             cells = [row[position].strip() if position < len(row) else "" for row in rows[1:]]
-            values = parse_numbers(cells, name=name, decimal=None, usual=usual).values
+            channel = parse_numbers(cells, name=name, decimal=None, usual=usual)
+            values = np.full(len(cells), np.nan) if channel.unit else channel.values  # "2.csv" is text
             for record, cell, value in zip(records, cells, values, strict=True):
                 record[name.strip()] = (cell or None) if np.isnan(value) else float(value)
     return records

@@ -36,8 +36,8 @@ def flying(table: Table, time: Array, inside: Mask, options: LogOptions, notes: 
         return inside
     if not (airborne & inside).any():
         raise LogError(
-            f"The vehicle in {table.source} is on the ground throughout{' the window' if options.window else ''}, "
-            "and only time in the air is scored. For a log from a test stand, give a window."
+            f"The vehicle in {table.source} stays on the ground, and only time in the air is scored. "
+            "Give a window in the air; for a log from a test stand, give any window."
         )
     if grounded := np.count_nonzero(inside & ~airborne):
         seconds = grounded * np.median(np.diff(time))

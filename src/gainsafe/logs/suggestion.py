@@ -19,7 +19,7 @@ _MAX_CHANNELS = 60
 
 
 def suggest_columns(table: Table) -> tuple[LogOptions, Columns]:
-    """Best guesses, for the user to check. None where there is no guess; no `time` means that `dt` is needed."""
+    """Best guesses, for the user to check. None where there is no guess."""
     for setpoint, output, applied in _FLIGHT_LOOPS:
         if {setpoint, output} <= set(table.names):
             return LogOptions(), Columns(setpoint, output, applied if applied in table.names else None)

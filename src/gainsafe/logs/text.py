@@ -50,8 +50,8 @@ def read_text(path: Path, options: LogOptions) -> Table:
         notes += [f"Skipped {comments} comment line(s)."] * bool(comments)
     body = _drop_partial_line(body, delimiter, columns, notes)
 
-    usual = decimal_mark(cell for row in sample for cell in row) or ("." if delimiter == "," else None)
-    typed = (options.decimal or usual) == "."
+    usual = decimal_mark(cell for row in sample for cell in row)
+    typed = (options.decimal or usual or ("." if delimiter == "," else None)) == "."  # Arrow may parse
     cells, odd = _parse(path.name, body, delimiter, columns, typed=typed)
     if odd:
         body = _mend(body, odd, delimiter, columns, len(layout.names), layout.first_row, notes)
@@ -63,10 +63,7 @@ def read_text(path: Path, options: LogOptions) -> Table:
         if not pa.types.is_string(column.type):
             return arrow_channel(column, layout.names[position], options)
         return parse_numbers(
-            column.to_pylist(),
-            name=layout.names[position],
-            decimal=options.decimal,
-            usual=decimal_mark(cell for row in sample for cell in row),
+            column.to_pylist(), name=layout.names[position], decimal=options.decimal, usual=usual
         )
 
     return Table(
@@ -104,14 +101,32 @@ def _decode(path: Path, encoding: str | None) -> str:
         text = re.sub(r"\r+\n|\r", "\n", text)
     if not text or text.isspace():
         raise LogError(f"{path.name} is empty. Check that the run was logged, and give that file.")
-    return _MONITOR_STAMP.sub("", text) if " -> " in text[:20_000] else text
+    if " -> " in text[:20_000]:
+        text = _MONITOR_STAMP.sub("", text)
+    return _one_row_a_line(text) if '"' in text else text
+
+
+def _one_row_a_line(text: str) -> str:
+    """Joins a quoted cell that spans a few lines. A stray quote goes, lest it swallow the rows after it."""
+    lines = text.split("\n")
+    unclosed = [number for number, line in enumerate(lines) if line.count('"') % 2]
+    while unclosed:
+        last = unclosed.pop()
+        if unclosed and last - unclosed[-1] <= 3:
+            first = unclosed.pop()
+            lines[first : last + 1] = [" ".join(lines[first : last + 1])] + [""] * (last - first)
+        elif last < len(lines) - 1:
+            lines[last] = lines[last].replace('"', "")
+    return "\n".join(lines)
 
 
 def _sample(text: str) -> list[str]:
-    """Some 30 whole lines with digits, spread over the file, so that titles and comments weigh little."""
-    starts = {text.rfind("\n", 0, len(text) * part // 40) + 1 for part in range(6, 39)}
+    """Some 30 whole lines with digits, spread over the later part of the file, where titles are rare."""
+    starts = {text.rfind("\n", 0, len(text) * part // 80) + 1 for part in range(48, 79)}
     lines = [text[start : start + _LONGEST_LINE].partition("\n")[0] for start in sorted(starts)]
-    return [line for line in lines if re.search(r"\d", line) and not _COMMENT_MARK.match(line)] or lines
+    lines = [line for line in lines if re.search(r"\d", line) and not _COMMENT_MARK.match(line)] or lines
+    numeric = [line for line in lines if sum(map(str.isdigit, line)) > sum(map(str.isalpha, line))]
+    return numeric if 5 * len(numeric) >= len(lines) else lines
 
 
 def _dialect(source: str, text: str) -> tuple[str, str]:
@@ -172,11 +187,6 @@ def _parse(source: str, body: str, delimiter: str, width: int, *, typed: bool) -
         )
     except pa.ArrowInvalid as error:
         raise LogError(f"{source} is not a table of numbers ({error}). Save it as plain CSV.") from error
-    if '"' in body and cells.num_rows + len(odd) != body.count("\n"):
-        line = next(line for line in body.split("\n") if line.count('"') % 2)
-        raise LogError(
-            f"{source} has a quote that its line does not close: {line[:60]!r}. Remove that quote."
-        )
     return cells, odd
 
 

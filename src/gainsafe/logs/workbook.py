@@ -7,13 +7,13 @@ from python_calamine import CalamineWorkbook
 
 from gainsafe.errors import LogError
 from gainsafe.logs.layout import HEAD_ROWS, find_layout
-from gainsafe.logs.numbers import decimal_mark, parse_numbers
+from gainsafe.logs.numbers import parse_numbers, unproven_mark
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table
 
 
 def read_workbook(path: Path, options: LogOptions) -> Table:
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise LogError(f"{path.name} has no sheet {options.sheet!r}. Choose one of {book.sheet_names}.")
         sheets = {
@@ -23,7 +23,7 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
     filled = [name for name, rows in sheets.items() if _count_numbers(rows) >= 16] or list(sheets)[:1]
     if len(filled) > 1:
         raise LogError(
-            f"{path.name} has numbers on the sheets {filled}. Choose one with --sheet, or `sheet` under [log]."
+            f"{path.name} has numbers on the sheets {filled}. Choose one (--sheet, or `sheet` under [log])."
         )
     rows = sheets[filled[0]]
     head = [[_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
@@ -34,11 +34,11 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
     @cache
     def load(position: int) -> Channel:
         cells = [row[position] for row in rows[layout.first_row :]]
-        typed_as_text = [cell for cell in cells if isinstance(cell, str) and cell]
-        mark = options.decimal or decimal_mark(typed_as_text[:500]) or "."
+        name = layout.names[position]
+        as_text = [cell if isinstance(cell, str) else "0" for cell in cells]  # only text cells show a mark
+        mark = options.decimal or (unproven_mark(as_text, name) if set(as_text) - {"0", ""} else ".")
         cells = [_text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells]
-        certain = options.decimal or not any("," in cell for cell in typed_as_text)
-        return parse_numbers(cells, name=layout.names[position], decimal=mark if certain else None)
+        return parse_numbers(cells, name=name, decimal=mark)
 
     return Table(
         source=path.name,

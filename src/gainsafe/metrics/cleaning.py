@@ -168,7 +168,8 @@ def _spikes(output: Array, setpoint: Array, sensor: Sensor) -> Mask:
             np.minimum(first, last) - np.maximum(before, after),
             np.minimum(before, after) - np.maximum(first, last),
         )
-        flanks = [moves[at - 2], moves[at + width], np.abs(after - before) / 2]
+        left, right = (np.max([moves[side + k] for k in range(3)], axis=0) for side in (at - 4, at + width))
+        flanks = [moves[at - 2], moves[at + width], np.abs(after - before) / 2, np.minimum(left, right)]
         activity = np.maximum(np.max(flanks, axis=0) - 3 * sensor.noise, 0)
         at_edge = (at == 5) | (at + width == count + 5)  # with one neighbour, ask for more
         for offset in range(width):

@@ -92,7 +92,7 @@ def _plain(metrics: Mapping[str, Array]) -> Metrics:
 def _instability(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> tuple[str | None, str | None]:
     """The first divergence and the first sustained oscillation, in words."""
     log, sensor = cleaned.log, cleaned.sensor
-    error = log.setpoint - smooth
+    error, raw = log.setpoint - smooth, log.setpoint - log.output
     spans = [(slice(step.start, step.stop), abs(step.size), True) for step in steps]
     if not steps or len(error) - steps[-1].stop > 20:
         rest = slice(steps[-1].stop if steps else 0, len(error))
@@ -107,7 +107,7 @@ def _instability(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> tupl
                 f"divergence: the error grows to {np.abs(error[span][len(time) // 2 :]).max():.3g} "
                 f"by {time[-1]:.6g} s"
             )
-        cycle = None if oscillation else sustained_oscillation(time, error[span], scale, sensor)
+        cycle = None if oscillation else sustained_oscillation(time, error[span], raw[span], scale, sensor)
         if cycle and not stepped:  # an error that swings with a moving set-point is only lag
             commanded = len(turning_points(log.setpoint[span], SETTLING_BAND * scale))
             cycle = cycle if 4 * commanded < 2 * (time[-1] - time[0]) / cycle.period else None

@@ -11,8 +11,8 @@ from gainsafe.log import Array
 _FRAME = 32  # samples in one short spectrum
 _MAX_FRAMES = 2000
 _MAX_LEVELS = 12
-_KEEP_ABOVE = 5.0  # detail is kept where its local power is this many times that of the noise
-_STRONG = 10.0
+_KEEP_ABOVE = 6.0  # detail is kept where its local power is this many times that of the noise
+_STRONG = 10.0  # the same ratio, for detail that vouches for the octave below it
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,10 @@ def white_noise(signal: Array) -> float:
     noise_gain = np.linalg.norm(np.diff(np.pad(waves, ((0, 0), (2, 2))), 2), axis=1)
     hop = max(length // 4, len(signal) // _MAX_FRAMES)
     frames = sliding_window_view(np.diff(signal, 2), length)[::hop]
-    from_spectra = np.quantile(np.abs(frames @ waves.T) / noise_gain, 0.25) / np.log(4 / 3) ** 0.5  # Rayleigh
-    return float(min(from_differences, from_spectra))
+    power = (np.abs(frames @ waves.T) / noise_gain) ** 2  # exponentially distributed, where it is noise
+    variance = np.quantile(power, 0.25) / np.log(4 / 3)
+    variance = power[power <= 4 * variance].mean() / (1 - 4 / np.expm1(4))  # steadier than the quartile
+    return float(min(1.1 * from_differences, variance**0.5))
 
 
 def _resolution(signal: Array) -> float:
@@ -65,21 +67,23 @@ def denoise(signal: Array, noise: float) -> Array:
     """
     if noise <= 1e-7 * np.ptp(signal):
         return signal
-    levels = int(np.clip(np.log2(signal.shape[-1] / 8), 0, _MAX_LEVELS))
+    levels = int(np.clip(np.log2(signal.shape[-1] / 5), 0, _MAX_LEVELS))
     coarse, kept = signal, np.zeros_like(signal)
-    finer: tuple[Array, Array] | None = None
+    finer: tuple[Array, Array, float] | None = None
     for level, share in enumerate(_noise_shares()[:levels]):
         gap = 2**level
         smoother = _lowpass(coarse, gap)
         detail = coarse - smoother
         power = sum(_shifts(detail * detail, gap, reach=3)) / (7 * share * noise**2)
         if finer:  # a strong feature spills into the next finer octave, so less proof is needed there
-            kept += _shrink(*finer, floor=1 + (_KEEP_ABOVE - 1) * _STRONG / np.maximum(power, _STRONG))
-        finer, coarse = (detail, power), smoother
-    return coarse + kept + (_shrink(*finer, floor=_KEEP_ABOVE) if finer else 0)
+            kept += _shrink(*finer[:2], finer[2] * _STRONG / np.maximum(power, _STRONG))
+        chances = max(signal.shape[-1] / gap / 20, 1)  # a longer log gives noise more tries
+        finer, coarse = (detail, power, _KEEP_ABOVE + np.log(chances)), smoother
+    smooth = coarse + kept + (_shrink(*finer) if finer else 0)
+    return np.clip(smooth, signal.min(axis=-1, keepdims=True), signal.max(axis=-1, keepdims=True))
 
 
-def _shrink(detail: Array, power: Array, *, floor: Array | float) -> Array:
+def _shrink(detail: Array, power: Array, floor: Array | float) -> Array:
     return detail * (1 - (floor / np.maximum(power, floor)) ** 2)
 
 

@@ -81,10 +81,10 @@ def check_sampling(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> li
 
 
 def _check_aliasing(cleaned: Cleaned) -> None:
-    """With no rise to time, the sign is an output whose moves, beyond its noise, are as big as its range."""
+    """With no rise to time, the sign is an output that follows a path in leaps as big as the path."""
     log = cleaned.log
     jumps = np.std(np.diff(log.output)) / 2**0.5
-    if np.ptp(log.setpoint) > 0 and jumps > max(0.5 * np.std(log.output), 2 * cleaned.sensor.noise):
+    if min(jumps, 1.5 * np.std(log.setpoint)) > 0.45 * np.std(log.output):
         rate = 1 / np.median(np.diff(log.time))
         raise LogError(
             f"The log is sampled at {rate:.3g} Hz, too slowly to judge this loop: the output crosses much of "

@@ -10,43 +10,64 @@ from gainsafe.metrics.noise import Sensor
 from gainsafe.metrics.steps import SETTLING_BAND
 
 _MIN_SWINGS = 6  # three cycles
+_MANY_SWINGS = 16
 _DYING = 0.75  # late swings under this share of early ones are dying away
-_UNSTEADY = 0.25  # scatter in period or size beyond this is noise that excites the loop, not a cycle
+_OFF_BEAT = 0.25  # a regular cycle keeps its period to within this share
+_LOST = 100  # with no step, an error that ends this many times its first size has run away
 
 
 @dataclass(frozen=True)
 class Oscillation:
     period: float  # seconds
     amplitude: float  # half a swing, in the output's unit
+    swings: int
+    share: float  # of the step that the swings fill
+    scatter: float  # of the swings' sizes about their trend, as a share
 
 
-def sustained_oscillation(time: Array, error: Array, scale: float, sensor: Sensor) -> Oscillation | None:
-    """Three or more regular cycles that last to the end, and stand above the sensor and 2% of `scale`."""
-    least = max(SETTLING_BAND * scale, 1.25 * sensor.resolution, 1.5 * sensor.noise)
+def sustained_oscillation(
+    time: Array, error: Array, raw_error: Array, scale: float, sensor: Sensor
+) -> Oscillation | None:
+    """Three or more regular cycles that last to the end, and stand above the sensor and 2% of `scale`.
+
+    A disturbance that excites a stable loop swings unevenly, so the smaller and briefer the swings,
+    the steadier they must be. A cycle of two or three samples may have been smoothed away as noise,
+    so the raw error is searched too: noise never makes many swings of one size.
+    """
+    floor = max(SETTLING_BAND * scale, 1.25 * sensor.resolution)
+    least = max(floor, 1.5 * sensor.noise)
+    if cycle := _lasting_cycle(time, error, least):
+        slight = cycle.amplitude < 3 * least and cycle.swings < _MANY_SWINGS and cycle.share < 0.4
+        if cycle.scatter <= (0.06 if slight else 0.18 if cycle.amplitude < 0.3 * scale else 0.35):
+            return cycle
+    end = slice(-400, None)
+    cycle = _lasting_cycle(time[end], raw_error[end], floor)
+    fast = cycle and cycle.period < 6 * np.median(np.diff(time[end]))
+    return cycle if cycle and fast and cycle.swings >= _MANY_SWINGS and cycle.scatter <= 0.12 else None
+
+
+def _lasting_cycle(time: Array, error: Array, least: float) -> Oscillation | None:
+    """The regular swings of the second half (or the last three cycles), unless they die away."""
     turns = turning_points(error, least)
     if len(turns) <= _MIN_SWINGS:
         return None
-    late = np.count_nonzero(time[turns] >= (time[0] + time[-1]) / 2)
+    late = int(np.count_nonzero(time[turns] >= (time[0] + time[-1]) / 2))
     turns = _regular_ending(time, turns[-max(late, _MIN_SWINGS + 1) :])
     if len(turns) <= _MIN_SWINGS:
         return None
     period = float(np.mean(time[turns[2:]] - time[turns[:-2]]))
-    lasts = time[-1] - time[turns[-1]] <= 1.25 * period
-
-    # Taking each turn against both its neighbours cancels a drift under the cycle.
-    swings = np.abs(np.diff(error[turns], 2)) / 2
-    third = max(len(swings) // 3, 1)
+    swings = np.abs(np.diff(error[turns], 2)) / 2  # against both neighbours, which cancels a drift
+    third = len(swings) // 3
     early, recent = swings[:third].mean(), swings[-third:].mean()
+    dying = min(recent, swings[-2:].mean() / _DYING) < _DYING * early
+    if dying or recent / 2 <= least or time[-1] - time[turns[-1]] > 1.25 * period:
+        return None
     position = np.linspace(-1, 1, len(swings))
     trend = np.polyval(np.polyfit(position, np.log(swings), 2 if len(swings) > 9 else 1), position)
-    scatter = np.std(np.log(swings) - trend)
-    # A disturbance can pass for a few small, rough cycles, so those must fill most of the second half.
-    brief = len(turns) <= 20 and time[-1] - time[turns[0]] < 0.4 * (time[-1] - time[0])
-    steady = scatter <= (_UNSTEADY / 4 if brief and recent / 2 < 3 * least else _UNSTEADY)
-    holds = min(recent, swings[-2:].mean() / _DYING) >= _DYING * early
-    if lasts and steady and holds and recent / 2 > least:
-        return Oscillation(period, float(recent / 2))
-    return None
+    share = float((time[-1] - time[turns[0]]) / (time[-1] - time[0]))
+    return Oscillation(
+        period, float(recent / 2), len(turns) - 1, share, float(np.std(np.log(swings) - trend))
+    )
 
 
 def turning_points(signal: Array, least: float) -> Indices:
@@ -72,7 +93,7 @@ def _regular_ending(time: Array, turns: Indices) -> Indices:
     periods = time[turns[2:]] - time[turns[:-2]]
     usual = np.median(periods[-9:])
     sample = (time[-1] - time[0]) / (len(time) - 1)
-    odd = (np.abs(periods - usual) > max(_UNSTEADY * usual, 1.1 * sample))[::-1]
+    odd = (np.abs(periods - usual) > max(_OFF_BEAT * usual, 1.1 * sample))[::-1]
     fits = np.flatnonzero(~odd & (np.cumsum(odd) <= np.arange(1, len(odd) + 1) // 10))
     return turns[-(fits[-1] + 3) :] if len(fits) else turns[:0]
 
@@ -85,7 +106,9 @@ def diverges(time: Array, error: Array, scale: float, sensor: Sensor, *, stepped
     margin = max(SETTLING_BAND * scale, 3 * sensor.noise)
     growing = late > middle + margin and middle > early + margin
     if not stepped:
-        return bool(growing and late > 2 * scale)
+        return bool(
+            (growing and late > 2 * scale) or distance[-1] > _LOST * scale > 10 * _LOST * sensor.noise
+        )
     far = 2 * max(scale, distance[0]) + margin
     unchecked = growing and late > 0.4 * scale and late - middle >= 0.9 * (middle - early)
     return bool(distance[-1] > far or (late > far and late > middle) or unchecked)

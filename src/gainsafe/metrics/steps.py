@@ -71,7 +71,8 @@ def _first_row_offset(level: float, smooth: Array, sensor: Sensor) -> list[tuple
     """A step, unless the offset is lost in the noise or is small beside later disturbances."""
     error = np.abs(level - smooth)
     visible = error[0] > max(4 * sensor.noise, 1.5 * sensor.resolution, 1e-9 * abs(level))
-    runs_away = np.argmax(error) > 0.8 * len(error) and error[0] > error[: len(error) // 50 + 1].max() / 2
+    tenth = len(error) // 10 + 1
+    runs_away = np.ptp(smooth[:tenth]) > error[0] / 4 and error[-2 * tenth :].max() > error.max() / 2
     if visible and (error[0] > error.max() / 2.5 or runs_away):
         return [(0, len(smooth), float(smooth[0]), level)]
     return []
