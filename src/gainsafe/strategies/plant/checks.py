@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.metrics.response import saturated
+from gainsafe.strategies.plant.draws import PLAUSIBLE
 from gainsafe.strategies.plant.loop import LoopModel
 
 MISMATCH = 0.12  # of the input's movement, that the declared controller may leave unexplained
 ROUGH, NOT_LINEAR = 0.08, 0.3  # of the output's range, that the model may leave unexplained
 _EXCITED = 5.0  # the set-point must move by this many standard deviations of the noise
-_PLAUSIBLE = 0.25
 _CHANGING = 0.08
 
 
@@ -31,7 +31,7 @@ def judge(model: LoopModel) -> Verdict:
             "The set-point moves too little, beside the noise, to show the plant. Log a larger step.",
             notes=notes,
         )
-    if model.plausible < _PLAUSIBLE:
+    if model.drawn.plausible < PLAUSIBLE:
         return Verdict("The logs do not pin the plant down. Log a larger step, or for longer.", notes=notes)
     unexplained = (
         f"A linear model leaves {min(model.misfit, 1):.0%} of the response unexplained, "
@@ -39,7 +39,7 @@ def judge(model: LoopModel) -> Verdict:
     )
     if model.misfit > NOT_LINEAR:
         return Verdict(unexplained, notes=notes)
-    if (spread := model.posterior.estimate.spreads.gain) > _CHANGING:
+    if (spread := model.drawn.posterior.fit.estimate.spreads.gain) > _CHANGING:
         notes += (
             f"The plant's gain differs by about {spread:.0%} between trials, which the margins allow for.",
         )

@@ -9,10 +9,9 @@ from gainsafe.log import Array
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import Evidence, Forecast
 from gainsafe.strategies.plant.forecaster import Forecaster, band
-from gainsafe.strategies.plant.frequency import Spectra, evaluate
+from gainsafe.strategies.plant.frequency import Spectra
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.sampling import resample, survey
-from gainsafe.strategies.plant.simulate import simulate
 from gainsafe.trial import Interval
 
 
@@ -76,7 +75,7 @@ def diagnose(evidence: Evidence, params: Params) -> list[Diagnosis]:
 
 
 def _bode(loop: Forecaster) -> Bode:
-    spectra = loop.model.spectra
+    spectra = loop.model.drawn.spectra
     shown = spectra.angles >= 1 / len(loop.model.time)  # a log says little about slower changes
     gains = spectra.pulse[:, shown] / spectra.poles[:, shown]
     # Phases are unwrapped about the mean's, since a draw alone may turn either way where it is near zero.
@@ -88,7 +87,7 @@ def _bode(loop: Forecaster) -> Bode:
 def _response(model: Model, loop: Forecaster, laws: Law, params: Params) -> Response:
     reference = loop.model.runs[0]
     unstable = bool(np.isinf(loop.model.peaks(laws)).any())
-    output = simulate(laws, loop.model.plants, reference, stepwise=unstable)[0][0] + reference.level
+    output = loop.model.simulator.run(laws, slice(None), stepwise=unstable)[0][0] + reference.level
     setpoint, predicted = reference.setpoint + reference.level, band(output.T)
     for seen in reversed(model.history):
         if seen.params == params and seen.metrics and loop.name in seen.logs:
@@ -108,9 +107,9 @@ def _response(model: Model, loop: Forecaster, laws: Law, params: Params) -> Resp
 
 
 def _margins(loop: Forecaster, laws: Law) -> Margins:
-    plants, peaks = loop.model.plants, loop.model.peaks(laws)[0]
-    angles = np.union1d(loop.model.spectra.angles, np.linspace(0, np.pi, 400))
-    fine = Spectra(angles, evaluate(plants.poles, angles), evaluate(plants.pulse, angles))
+    plants, peaks = loop.model.drawn.plants, loop.model.peaks(laws)[0]
+    angles = np.union1d(loop.model.drawn.spectra.angles, np.linspace(0, np.pi, 400))
+    fine = Spectra.at(plants, angles)
     gain, phase, delay = np.where(np.isfinite(peaks), fine.margins(laws.polynomials()), 0.0)
     bands = band(np.array([gain, np.degrees(phase), delay * loop.model.dt, peaks]))
     return Margins(*map(bands.at, range(4)))

@@ -12,11 +12,16 @@ from gainsafe.metrics import METRICS
 from gainsafe.metrics.response import STEP_METRICS
 from gainsafe.space import Space
 from gainsafe.strategies.evidence import Forecast, Observation
-from gainsafe.strategies.plant.loop import DRAWS, EVERY, LoopModel, Rows
+from gainsafe.strategies.plant.draws import DRAWS, TYPICAL
+from gainsafe.strategies.plant.loop import EVERY, LoopModel
 from gainsafe.strategies.plant.residuals import Residual, Scale
+from gainsafe.strategies.plant.signals import Rows
 
 _PAST_TRIALS, _PAST_DRAWS = 12, slice(16)
-_SCATTER = np.random.default_rng(0).permutation(ndtri((np.arange(DRAWS) + 0.5) / DRAWS))
+_OTHERS = DRAWS - TYPICAL
+_SCATTER = np.append(
+    np.zeros(TYPICAL), ndtri((np.random.default_rng(0).permutation(_OTHERS) + 0.5) / _OTHERS)
+)
 
 
 class Forecaster:

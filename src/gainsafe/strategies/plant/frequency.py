@@ -8,26 +8,45 @@ from numpy.typing import NDArray
 from gainsafe.controllers import Polynomials
 from gainsafe.log import Array
 from gainsafe.strategies.plant.posterior import Scenarios
-from gainsafe.strategies.plant.signals import Flags, Indices
-
-Complex = NDArray[np.complex128]
+from gainsafe.strategies.plant.signals import Complex, Flags, Rows
 
 
 @dataclass(frozen=True)
 class Spectra:
-    """Each plant's two polynomials, (plants, frequencies), at angles from 0 to π radians a sample."""
+    """Each plant's two polynomials, (plants, frequencies), at angles from 0 to π radians a sample.
+
+    Both are divided by the typical size of `poles`, which keeps them within single precision.
+    """
 
     angles: Array
-    poles: Complex
-    pulse: Complex
+    delays: Complex  # 1, q, q², and so on, at each angle
+    poles: NDArray[np.complex64]
+    pulse: NDArray[np.complex64]
 
-    def __getitem__(self, rows: slice | Indices | Flags) -> "Spectra":
-        return Spectra(self.angles, self.poles[rows], self.pulse[rows])
+    @classmethod
+    def at(cls, plants: Scenarios, angles: Array) -> "Spectra":
+        delays = np.ones((max(plants.pulse.shape[1], 32), len(angles)), complex)
+        delays[1:] = np.exp(-1j * angles)
+        np.cumprod(delays, axis=0, out=delays)
+        poles, pulse = _evaluate(plants.poles, delays), _evaluate(plants.pulse, delays)
+        scale = 1 / (abs(poles).mean(axis=0) + 1e-30)
+        return cls(angles, delays, (poles * scale).astype(np.complex64), (pulse * scale).astype(np.complex64))
+
+    def __getitem__(self, rows: Rows) -> "Spectra":
+        return Spectra(self.angles, self.delays, self.poles[rows], self.pulse[rows])
+
+    def off_centre(self, law: Polynomials) -> Array:
+        """How far each plant's sensitivity under one law is from the mean of all."""
+        opened, closed = self._loops(law)
+        sensitivity = np.nan_to_num(opened[0] / closed[0])
+        return np.linalg.norm(sensitivity - sensitivity.mean(axis=0), axis=1)
 
     def margins(self, law: Polynomials) -> Array:
         """(3, plants) for one law: gain margin upward, phase margin in radians, and delay margin in samples."""
         angles = self.angles[1:]
-        controller = (evaluate(law.output, angles) / evaluate(law.input, angles)).ravel()
+        controller = (
+            _evaluate(law.output, self.delays).ravel()[1:] / _evaluate(law.input, self.delays).ravel()[1:]
+        )
         loop = controller * self.pulse[:, 1:] / self.poles[:, 1:]
         loop[:, -1] = loop[:, -1].real
         with np.errstate(all="ignore"):
@@ -40,18 +59,18 @@ class Spectra:
 
     def peak_sensitivity(self, laws: Polynomials) -> Array:
         """(laws, plants) for a batch (laws, 1): the largest |1 / (1 + P C)|, or infinity if unstable."""
-        on_input, on_output = (
-            evaluate(p, self.angles).astype(np.complex64) for p in (laws.input, laws.output)
-        )
-        # 1 + P C has the phase of the characteristic polynomial, less that of `opened`.
-        scale = 1 / (abs(self.poles).mean(0) * abs(on_input).mean((0, 1)) + 1e-30)
-        scale[0] = scale[1]
-        poles, pulse = ((part * scale).astype(np.complex64) for part in (self.poles, self.pulse))
-        opened = on_input * poles
-        closed = opened + on_output * pulse
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        with np.errstate(all="ignore"):
+            opened, closed = self._loops(laws)
             peak = (abs(opened) / abs(closed)).max(-1)
-        return np.where(_stable(closed) & np.isfinite(peak), peak, np.inf).astype(float)
+            return np.where(_stable(closed) & np.isfinite(peak), peak, np.inf).astype(float)
+
+    def _loops(self, laws: Polynomials) -> tuple[NDArray[np.complex64], NDArray[np.complex64]]:
+        """The characteristic polynomials of the open and the closed loop. Their ratio is the sensitivity."""
+        on_input, on_output = (
+            _evaluate(p, self.delays).astype(np.complex64) for p in (laws.input, laws.output)
+        )
+        opened = on_input * self.poles
+        return opened, opened + on_output * self.pulse
 
 
 def spectra(plants: Scenarios, typical_poles: Array) -> Spectra:
@@ -62,15 +81,13 @@ def spectra(plants: Scenarios, typical_poles: Array) -> Spectra:
         angle, damping = np.angle(pole), max(abs(1 - abs(pole)), 0.5 / length)
         if angle > 4 * damping:
             parts.append(np.clip(angle + damping * np.sinh(np.linspace(-2.5, 2.5, 21)), 0, np.pi))
-    angles = np.unique(np.concatenate(parts))
-    return Spectra(angles, evaluate(plants.poles, angles), evaluate(plants.pulse, angles))
+    return Spectra.at(plants, np.unique(np.concatenate(parts)))
 
 
-def evaluate(polynomials: Array, angles: Array) -> Complex:
-    powers = np.ones((polynomials.shape[-1], len(angles)), complex)
-    powers[1:] = np.exp(-1j * angles)
-    np.cumprod(powers, axis=0, out=powers)
-    return (polynomials @ powers.view(float)).view(complex)
+def _evaluate(polynomials: Array, delays: Complex) -> Complex:
+    count = polynomials.shape[-1]
+    rows = polynomials.reshape(-1, count) @ delays[:count].view(float)
+    return rows.view(complex).reshape(*polynomials.shape[:-1], -1)
 
 
 def _crossings(values: NDArray, signal: Array) -> tuple[NDArray, Flags]:
@@ -85,8 +102,7 @@ def _stable(characteristic: NDArray[np.complex64]) -> Flags:
     above[..., 0], above[..., -1] = above[..., 1], above[..., -2]  # both ends lie on the real axis
     *rows, at = np.nonzero(above[..., 1:] != above[..., :-1])
     before, after = characteristic[(*rows, at)], characteristic[(*rows, at + 1)]
-    with np.errstate(over="ignore", invalid="ignore"):
-        turn = np.sign((before.conj() * after).imag)
+    turn = np.sign((before.conj().astype(complex) * after).imag)
     crosses_left = turn == np.where(before.imag > 0, 1, -1)
     windings = np.zeros(above.shape[:-1])
     np.add.at(windings, tuple(rows), turn * crosses_left)

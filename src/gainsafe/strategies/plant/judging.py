@@ -8,14 +8,13 @@ import numpy as np
 from gainsafe.log import Array
 from gainsafe.metrics import METRICS, combine
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Limit
+from gainsafe.strategies.plant.draws import DRAWS, TYPICAL
 from gainsafe.strategies.plant.forecaster import Forecaster
-from gainsafe.strategies.plant.loop import DRAWS
 from gainsafe.strategies.plant.model import DEFAULT_PEAK_SENSITIVITY, Model, needed_from
 from gainsafe.strategies.plant.residuals import Scale
 from gainsafe.strategies.plant.signals import Indices
 
 ALL = np.arange(DRAWS)
-TYPICAL = 4  # the first draws of any set; the objective is their mean
 _HOPELESS = 0.12  # a candidate that far past the limit on sensitivity is not simulated
 _UNSIMULATED = 1e3
 

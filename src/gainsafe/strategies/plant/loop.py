@@ -1,7 +1,7 @@
 """One loop's model: its logs, the check of its controller, and the scenarios drawn for its plant."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,16 +10,14 @@ from gainsafe.controllers import Controller, Law
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Step, find_steps, response_metrics
 from gainsafe.metrics.noise import denoise, white_noise
-from gainsafe.strategies.plant.frequency import Spectra, spectra
-from gainsafe.strategies.plant.posterior import Posterior, Scenarios
+from gainsafe.strategies.plant.draws import Drawn, draw_stable
+from gainsafe.strategies.plant.posterior import Scenarios, learn
 from gainsafe.strategies.plant.replay import replay
 from gainsafe.strategies.plant.sampling import SAME_RATE, resample, sample_time, survey
-from gainsafe.strategies.plant.signals import Indices
-from gainsafe.strategies.plant.simulate import simulate
+from gainsafe.strategies.plant.signals import Rows, multiply, padded
+from gainsafe.strategies.plant.simulate import Simulator
 
-DRAWS = 256
 _PAIRS = 1024  # of a law and a plant, simulated at once
-Rows = slice | Indices
 EVERY = slice(None)
 
 
@@ -42,8 +40,8 @@ class LoopModel:
         self.controller_dt = controller.law(dict(trials[0].params), dt=self.surveys[0].spacing).dt
         self.dt = sample_time(self.surveys, self.controller_dt)
         self.samples = [resample(one, self.dt, self.controller_dt) for one in self.surveys]
-        self._declared = [self._declared_law(dict(trial.params)) for trial in trials]
-        self.runs = [replay(*pair) for pair in zip(self.samples, self._declared, strict=True)]
+        declared = [self._declared_law(dict(trial.params)) for trial in trials]
+        self.runs = [replay(*pair) for pair in zip(self.samples, declared, strict=True)]
         self.factors = [run.factor for run in self.runs if run.factor is not None]
         factor = float(np.median(self.factors or [1.0]))
         self.factor = factor if abs(factor - 1) > (0.005 if self.samples[0].exact else 0.05) else 1.0
@@ -53,44 +51,37 @@ class LoopModel:
         return self._declared_law({name: x[:, None] for name, x in params.items()}).scaled(self.factor)
 
     @cached_property
-    def posterior(self) -> Posterior:
-        return Posterior(self.runs)
+    def drawn(self) -> Drawn:
+        rng = np.random.default_rng([self._seed, self.trials[-1].number])
+        stable = [dict(trial.params) for trial in self.trials if trial.stable]
+        laws = (
+            self.laws({name: np.array([row[name] for row in stable]) for name in stable[0]})
+            if stable
+            else None
+        )
+        return draw_stable(learn(self.runs), laws and laws.polynomials(), rng)
 
     @cached_property
     def misfit(self) -> float:
-        """The worst share of a safe trial's response that the model does not explain."""
-        laws = [law.scaled(self.factor).polynomials() for law in self._declared]
-        shares = [self.posterior.misfit(k, laws[k]) for k, trial in enumerate(self.trials) if trial.stable]
-        return float(np.nan_to_num(np.max(shares, initial=0.0), nan=np.inf))
-
-    @property
-    def plants(self) -> Scenarios:
-        return self._drawn[0]
-
-    @property
-    def spectra(self) -> Spectra:
-        return self._drawn[1]
-
-    @property
-    def plausible(self) -> float:
-        """The share of the posterior's draws that agree that the safe trials were stable."""
-        return self._drawn[2]
+        """The largest slow error that the model leaves in a safe trial's closed loop, as a share of its range."""
+        central, worst = self.drawn.plants[:1], 0.0
+        for k in (k for k, trial in enumerate(self.trials) if trial.stable):
+            run, length = self.runs[k], len(self.runs[k].output)
+            plant = Scenarios(
+                central.poles,
+                padded(central.pulse, length),
+                self.drawn.posterior.unexplained(k)[None, :length],
+            )
+            law = replace(
+                self.laws({name: np.array([x]) for name, x in self.trials[k].params}), input_limits=None
+            )
+            error = Simulator(plant, np.zeros(length), 0.0).run(law, EVERY)[0]
+            worst = max(worst, float(abs(multiply(np.full(8, 1 / 8), error)).max() / np.ptp(run.output)))
+        return worst
 
     @cached_property
-    def _drawn(self) -> tuple[Scenarios, Spectra, float]:
-        rng = np.random.default_rng([self._seed, self.trials[-1].number])
-        stable = [dict(trial.params) for trial in self.trials if trial.stable]
-        for count in (DRAWS + 16, 4 * DRAWS):
-            plants = self.posterior.draw(rng, count)
-            responses = spectra(plants, self.posterior.estimate.poles)
-            rows = np.arange(count)
-            if stable:
-                laws = self.laws({name: np.array([params[name] for params in stable]) for name in stable[0]})
-                rows = rows[np.isfinite(responses.peak_sensitivity(laws.polynomials())).all(axis=0)]
-            if len(rows) >= DRAWS:
-                break
-        kept = np.resize(rows if len(rows) else np.arange(DRAWS), DRAWS)
-        return plants[kept], responses[kept], len(rows) / count
+    def simulator(self) -> Simulator:
+        return Simulator(self.drawn.plants, self.runs[0].setpoint, self.runs[0].rest_input)
 
     @cached_property
     def time(self) -> Array:
@@ -108,22 +99,24 @@ class LoopModel:
 
     def peaks(self, laws: Law, rows: Rows = EVERY) -> Array:
         """Peak sensitivity, (laws, draws): infinite where the loop is unstable."""
-        return self.spectra[rows].peak_sensitivity(laws.polynomials())
+        return self.drawn.spectra[rows].peak_sensitivity(laws.polynomials())
 
     def metrics(self, laws: Law, peaks: Array, names: Iterable[str], rows: Rows = EVERY) -> dict[str, Array]:
         """Each (laws, draws). `peaks` are those of the same laws on the same draws."""
-        plants, names = self.plants[rows], list(names)
-        batch, parts = max(_PAIRS // len(plants), 1), []
+        names = list(names)
+        batch, parts = max(_PAIRS // peaks.shape[1], 1), []
         for first in range(0, len(peaks), batch):
             some, unstable = laws.take(slice(first, first + batch)), np.isinf(peaks[first : first + batch])
             bounded = bool(unstable.any()) and laws.input_limits is not None  # it may settle into a cycle
-            output, input = simulate(some, plants, self.runs[0], stepwise=bounded)
-            if not bounded:
-                output[unstable] = input[unstable] = np.nan
+            with_input = not {"control_effort", "saturation_time"}.isdisjoint(names)
+            output, input = self.simulator.run(some, rows, with_input=with_input, stepwise=bounded)
+            for signal in (output, input):
+                if signal is not None and not bounded:
+                    signal[unstable] = np.nan
             parts.append(self._measure(output, input, names))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _measure(self, output: Array, input: Array, names: Iterable[str] | None) -> dict[str, Array]:
+    def _measure(self, output: Array, input: Array | None, names: Iterable[str] | None) -> dict[str, Array]:
         run, limits = self.runs[0], self.controller.input_limits
         return response_metrics(
             self.time,

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from gainsafe.controllers import Polynomials
 from gainsafe.log import Array
 from gainsafe.strategies.plant.regression import (
+    DELAY,
+    GAIN,
     LOAD,
     OFFSET,
     Data,
@@ -19,12 +20,11 @@ from gainsafe.strategies.plant.signals import (
     Indices,
     delayed,
     difference,
-    divide,
     multiply,
     padded,
     pulse_of_bins,
 )
-from gainsafe.strategies.plant.structure import best_fit
+from gainsafe.strategies.plant.structure import Fit, ranked_fits
 
 WIDENING = 1.3  # of the posterior's spread, for what its linearisation leaves out
 
@@ -44,34 +44,28 @@ class Scenarios:
         return type(self)(self.poles[rows], self.pulse[rows], self.forcing[rows])
 
 
+@dataclass(frozen=True)
 class Posterior:
-    """The first run is the reference: the scenarios repeat its setting and its length."""
-
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self._length, length = len(runs[0].output), max(len(run.output) for run in runs)
-        input, output, valid = (
-            np.stack([padded(getattr(run, name), length) for run in runs])
-            for name in ("input", "output", "valid")
-        )
-        self._input_scale, self._output_scale = np.ptp(input[0]) or 1.0, np.ptp(output[0]) or 1.0
-        timing = max(run.timing for run in runs)
-        data = Data(input / self._input_scale, output / self._output_scale, valid, timing)
-        fit = best_fit(data)
-        self._fit, self.estimate = fit.regression, fit.estimate
+    fit: Fit
+    length: int  # of the first run, whose setting the scenarios repeat
+    input_scale: float
+    output_scale: float
 
     def draw(self, rng: np.random.Generator, count: int) -> Scenarios:
-        fit, spreads = self._fit, self.estimate.spreads
+        fit, spreads = self.fit.regression, self.fit.estimate.spreads
         bins = fit.mixture.draw(rng, count, WIDENING)
         scatter = WIDENING * rng.standard_normal((len(fit.shared.root), count))
         shared = np.vstack([fit.shared.slope @ bins + fit.shared.root @ scatter, bins])
         scatter = WIDENING * rng.standard_normal((fit.own.root.shape[1], count))
         own = fit.own.slope @ shared + fit.own.root @ scatter  # (logs, unknowns, draws)
 
-        # The next trial's plant strays from the shared one as each logged trial's did.
-        strays = WIDENING * rng.standard_normal((2, count, 1))
+        # The next trial's plant strays from the logged ones, the latest above all, as they do from each other.
+        gain, delay = (own.mean(axis=0) + own[-1])[[GAIN, DELAY]] / 2
+        sd = np.sqrt(1 + 1 / len(own)) * np.array([[spreads.gain], [spreads.delay]])
+        strays = (sd * rng.standard_normal((2, count)))[..., None]
         pulse = padded(pulse_of_bins(bins[:-1].T, fit.edges), fit.length)
         pulse += multiply(fit.start.pulse, fit.discrepancy(shared.T))
-        pulse = np.exp(spreads.gain * strays[0]) * _shifted(pulse, spreads.delay * strays[1])
+        pulse = (1 + gain[:, None]) * np.exp(strays[0]) * _shifted(pulse, delay[:, None] + strays[1])
 
         forcing = own[0].T @ fit.forcing
         if fit.start.load_at is not None:  # it meets the load of any one logged trial
@@ -79,21 +73,26 @@ class Posterior:
             loads = delayed(fit.forcing[OFFSET], fit.start.load_at)
             forcing += own[log, LOAD, np.arange(count)][:, None] * loads[log]
         poles = fit.poles(shared.T)
-        wander = self.estimate.colour.draw_slow(rng, count, fit.length) * self.estimate.sd.mean()
+        wander = self.fit.estimate.colour.draw_slow(rng, count, fit.length) * self.fit.estimate.sd.mean()
         forcing += multiply(fit.mirrored, wander - wander[:, :1])
-        pulse, forcing = (x[:, : self._length] * self._output_scale for x in (pulse, forcing))
-        return Scenarios(poles, pulse / self._input_scale, forcing)
+        pulse, forcing = (x[:, : self.length] * self.output_scale for x in (pulse, forcing))
+        return Scenarios(poles, pulse / self.input_scale, forcing)
 
-    def misfit(self, index: int, law: Polynomials) -> float:
-        """The largest slow error that the model leaves in that run's closed loop, as a share of its range."""
-        estimate, data = self.estimate, self._fit.data
-        pulse = estimate.pulse * self._output_scale / self._input_scale
-        parts = np.convolve(law.input, estimate.poles), np.convolve(law.output, pulse)
-        closed = sum(padded(part, max(map(len, parts))) for part in parts)
-        forcing = multiply(np.convolve(law.input, self._fit.mirrored), estimate.noise[index])
-        with np.errstate(all="ignore"):
-            error = multiply(np.full(8, 1 / 8), divide(forcing, closed))[data.valid[index] > 0]
-            return float(abs(error).max() / np.ptp(data.output[index]))
+    def unexplained(self, index: int) -> Array:
+        """What the model leaves of that run, as a forcing."""
+        return multiply(self.fit.regression.mirrored, self.fit.estimate.noise[index]) * self.output_scale
+
+
+def learn(runs: Sequence[Run]) -> list[Posterior]:
+    """A posterior for each number of poles that was worth keeping, the likeliest first."""
+    length = max(len(run.output) for run in runs)
+    input, output, valid = (
+        np.stack([padded(getattr(run, name), length) for run in runs])
+        for name in ("input", "output", "valid")
+    )
+    scales = float(np.ptp(input[0])) or 1.0, float(np.ptp(output[0])) or 1.0
+    data = Data(input / scales[0], output / scales[1], valid, max(run.timing for run in runs))
+    return [Posterior(fit, len(runs[0].output), *scales) for fit in ranked_fits(data)]
 
 
 def _shifted(pulse: Array, lags: Array) -> Array:

@@ -28,6 +28,7 @@ from gainsafe.strategies.plant.signals import (
 )
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
+_MAX_DISCREPANCY = 0.3  # it is a correction, and is linearised as one
 _LOAD_SIGNIFICANCE = 5.5  # standard errors; the largest of a thousand normal numbers is about 3.5
 
 # A log's own unknowns, in order. Those from FREE on are its free response.
@@ -72,8 +73,8 @@ class Estimate:
 class Regression:
     """The posterior of the model, linearised at an estimate.
 
-    A rough step regresses on the measured output and takes the noise for white (Steiglitz and McBride's
-    iteration): it is a little biased, but it finds modes that the estimate lacks.
+    A rough step regresses on the measured output and leaves the noise's model alone (Steiglitz and
+    McBride's iteration): it is a little biased, but it finds modes that the estimate lacks.
     """
 
     def __init__(self, data: Data, estimate: Estimate, *, rough: bool = False) -> None:
@@ -120,7 +121,9 @@ class Regression:
         unknowns[:, own.shape[1] + len(start.poles) - 1 :][:, : colours.ORDER] = 0.0
         white = (unknowns[:, None] @ self._columns)[:, 0] * data.valid
         noise = start.colour.restore(white)
-        colour = Colour() if self._rough else fit_colour(noise, data.valid / start.sd[:, None], NOISE_FLOOR)
+        colour = (
+            start.colour if self._rough else fit_colour(noise, data.valid / start.sd[:, None], NOISE_FLOOR)
+        )
         squares, counts = (colour.whiten(noise) ** 2 * data.valid).sum(1), data.valid.sum(1)
         variance = (squares / counts + squares.sum() / counts.sum()) / 2
         return replace(
@@ -206,9 +209,10 @@ class Regression:
         )
         own_seen = 1 - self.own.variance(shared_root) / self._own_sd**2
         shared_seen = 1 - self.shared.variance(root) / self._shared_sd**2
+        apart = own - own.mean(axis=0)  # what all logs share is no difference between trials
         groups = {
-            "gain": (own[:, GAIN], own_seen[:, GAIN], 0.5),
-            "delay": (own[:, DELAY], own_seen[:, DELAY], 0.5),
+            "gain": (apart[:, GAIN], own_seen[:, GAIN], 0.5),
+            "delay": (apart[:, DELAY], own_seen[:, DELAY], 0.5),
             "discrepancy": (shared[self._discrepancies], shared_seen[self._discrepancies], 2.0),
             "drift": (own[:, DRIFT], own_seen[:, DRIFT], 0.3),
             "offset": (own[:, OFFSET], own_seen[:, OFFSET], 0.1),
@@ -218,6 +222,7 @@ class Regression:
             name: ((means**2).sum() + trust * getattr(Spreads, name) ** 2) / (max(seen.sum(), 0) + trust)
             for name, (means, seen, trust) in groups.items()
         }
+        learned["discrepancy"] = min(learned["discrepancy"], _MAX_DISCREPANCY**2)
         return Spreads(**{name: float(np.sqrt(min(value, 100.0))) for name, value in learned.items()})
 
     def _find_loads(self, white: Array, sizes: Array) -> Indices:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.plant.judging import ALL, TYPICAL, Judge, Judgement
+from gainsafe.strategies.plant.draws import TYPICAL
+from gainsafe.strategies.plant.judging import ALL, Judge, Judgement
 from gainsafe.strategies.plant.signals import Indices
 
-_POPULATION = 12  # a round, for each parameter, and as many more
+_POPULATION = 10  # a round, for each parameter, and as many more
 _ROUNDS = 4
 _CHECKS = 4
 _PENALTY = 8.0  # in log objective, for each unit past a limit
@@ -40,7 +41,7 @@ class Search:
         costs = {}
 
         def merit(values: Array) -> Array:
-            found = self.judge(values, rows, screen=ALL[TYPICAL : 2 * TYPICAL])
+            found = self.judge(values, rows, screen=ALL[:0])
             costs.update(zip(map(bytes, values), found.cost, strict=True))
             excess = np.maximum(found.fragility.mean(axis=1), 0) + np.maximum(found.breach.mean(axis=1), 0)
             return found.cost + _PENALTY * excess

@@ -11,6 +11,8 @@ from gainsafe.log import Array
 
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Complex = NDArray[np.complex128]
+Rows = slice | Indices
 
 
 def multiply(polynomial: Array, signal: Array) -> Array:

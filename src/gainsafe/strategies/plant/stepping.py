@@ -7,8 +7,9 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Observation
+from gainsafe.strategies.plant.draws import TYPICAL
 from gainsafe.strategies.plant.guard import Guard
-from gainsafe.strategies.plant.judging import ALL, TYPICAL, Draws, Judge, groups
+from gainsafe.strategies.plant.judging import ALL, Draws, Judge, groups
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.search import Found, Search
 from gainsafe.trial import Progress

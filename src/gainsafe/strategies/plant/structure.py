@@ -23,7 +23,8 @@ class Fit:
     score: float  # log evidence, less the cost of its poles
 
 
-def best_fit(data: Data) -> Fit:
+def ranked_fits(data: Data) -> list[Fit]:
+    """Each fit that was the best for a time, the best first."""
     rate = 20 / data.input.shape[1]
     first = Estimate(
         poles=np.array([1.0, -np.exp(-rate)]),
@@ -31,39 +32,49 @@ def best_fit(data: Data) -> Fit:
         noise=np.zeros_like(data.input),
         sd=np.full(len(data.input), 0.02),
         amplitude=rate,
+        spreads=_UNSURE,
     )
-    best = _refine(data, first, rough_steps=3)
-    pulse = best.estimate.pulse
-    if abs(pulse.sum()) < 0.5 * abs(pulse).sum():  # a zero may be cancelling the pole, as in a pure delay
-        whole = divide(pulse, best.regression.mirrored)
-        bare = replace(best.estimate, poles=np.ones(1), pulse=whole, amplitude=float(abs(whole).sum()))
-        best = max(best, _refine(data, bare, rough_steps=1), key=lambda fit: fit.score)
-    while (room := MAX_POLES + 1 - len(best.estimate.poles)) > 0:
-        factors = [_lag(best.estimate), _resonance(best) if room > 1 else None]
-        fits = [_refine(data, _extended(best.estimate, f), rough_steps=2) for f in factors if f is not None]
-        challenger = max(fits, key=lambda fit: fit.score)
-        if not challenger.score > best.score:
+    fits = [_refine(data, first, rough_steps=3)]
+
+    def improves(start: Estimate, rough_steps: int) -> bool:
+        challenger = _refine(data, start, rough_steps=rough_steps, bar=fits[0].score)
+        if better := challenger.score > fits[0].score:
+            fits.insert(0, challenger)
+        return better
+
+    best = fits[0].estimate
+    if abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum():  # a zero may cancel the pole, as in a pure delay
+        whole = divide(best.pulse, fits[0].regression.mirrored)
+        improves(replace(best, poles=np.ones(1), pulse=whole, amplitude=float(abs(whole).sum())), 0)
+    while (room := MAX_POLES + 1 - len(fits[0].estimate.poles)) > 0:
+        best = fits[0].estimate
+        if room > 1 and (pair := _resonance(fits[0])) is not None:
+            # The noise's colour may have taken the ringing for its own, so it starts afresh.
+            sd = np.maximum(best.sd, best.noise.std(axis=1))
+            if improves(replace(_extended(best, pair), colour=Colour(), sd=sd, spreads=_UNSURE), 2):
+                continue
+        if not improves(_extended(best, _lag(best)), 1):
             break
-        best = challenger
-    return best
+    return fits
 
 
-def _refine(data: Data, estimate: Estimate, *, rough_steps: int) -> Fit:
-    """A step's evidence counts only as far as the next step, linearised afresh, bears it out."""
-    estimate = replace(estimate, spreads=_UNSURE, colour=Colour(), load_at=None)
+def _refine(data: Data, estimate: Estimate, *, rough_steps: int, bar: float = -np.inf) -> Fit:
+    """Steps until the score stops rising, or rises too slowly to reach `bar`.
+
+    A step's score counts only as far as the next step, linearised afresh, bears it out.
+    """
     for _ in range(rough_steps):
         estimate = Regression(data, estimate, rough=True).improved()
     fits: list[Fit] = []
     previous = -np.inf
     for _ in range(_MAX_STEPS):
         regression = Regression(data, estimate)
-        estimate, evidence = regression.improved(), regression.log_evidence
-        fits.append(
-            Fit(regression, estimate, min(previous, evidence) - _POLE_COST * (len(estimate.poles) - 1))
-        )
-        if len(fits) > 2 and evidence < previous + 2:
+        estimate = regression.improved()
+        score = regression.log_evidence - _POLE_COST * (len(estimate.poles) - 1)
+        fits.append(Fit(regression, estimate, min(previous, score)))
+        if score < previous + 2 or score + 3 * (score - previous) < bar:
             break
-        previous = evidence
+        previous = score
     top = max(fit.score for fit in fits)
     return next(fit for fit in reversed(fits) if fit.score >= top - 1)
 
@@ -103,5 +114,5 @@ def _extended(estimate: Estimate, factor: Array) -> Estimate:
         pulse=np.convolve(estimate.pulse, factor),
         envelope=None,
         amplitude=estimate.amplitude * float(factor.sum()),
-        sd=np.maximum(estimate.sd, estimate.noise.std(axis=1)),
+        load_at=None,
     )
