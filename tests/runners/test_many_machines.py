@@ -5,7 +5,7 @@ import random
 import socket
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import dask
@@ -14,6 +14,7 @@ from distributed import LocalCluster
 
 import gainsafe as gs
 from gainsafe.runners import campaign
+from gainsafe.runners.process import local_pool
 from gainsafe.study import load, run_executor
 
 
@@ -71,6 +72,13 @@ def test_a_process_pool_that_breaks_loses_nothing_and_a_smaller_batch_resumes(cl
     Path("crash").unlink()
     assert cli(*run).code == 0
     assert [str(trial.state) for trial in load(spec_file).trials] == ["done"] * 3
+
+
+def test_the_commands_own_pool_does_not_work_on_after_ctrl_c():
+    with pytest.raises(KeyboardInterrupt), local_pool(1) as pool:
+        endless = pool.submit(time.sleep, 120)
+        raise KeyboardInterrupt
+    assert isinstance(endless.exception(), BrokenExecutor)
 
 
 def test_a_campaign_reports_a_failed_job_and_resumes(spec, bowl, tmp_path):

@@ -49,17 +49,27 @@ def run_program(
         return code, " ".join(errors.read().decode(errors="replace").strip().splitlines()[-3:])[-400:]
 
 
-def local_pool(size: int) -> Executor:
-    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+@contextmanager
+def local_pool(size: int) -> Iterator[Executor]:
+    """Its workers end at once on an error or on our death, where a plain pool's would work on."""
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    with lifeline, held, ProcessPoolExecutor(size, context, _end_with, (lifeline,)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            held.close()
+            raise
 
 
-def _end_with_parent() -> None:
+def _end_with(lifeline: Any) -> None:
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        with suppress(EOFError):
+            lifeline.recv()
+        os._exit(1)
 
     os.dup2(2, 1)  # what an experiment prints is no result
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the parent's to act on
     threading.Thread(target=watch, daemon=True).start()
 
 

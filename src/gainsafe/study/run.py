@@ -103,12 +103,10 @@ class _Run:
         """A run that died may have left untested gains on the rig, and may have died of them."""
         self._restore()
         for trial in self._waiting():
-            if (
-                deaths := self.lock.starts(trial.number)
-            ) >= self.options.max_faults and trial.origin != "start":
-                self._conclude(
-                    trial, Breakdown(f"The run was killed {deaths} times with these gains on the rig.")
-                )
+            deaths = self.lock.starts(trial.number)
+            if deaths >= self.options.max_faults and trial.origin != "start":
+                cause = f"The run was killed {deaths} times with these gains on the rig."
+                self._conclude(trial, Breakdown(cause))
 
     def _waiting(self) -> list[Trial]:
         """Pending trials that are this run's to finish, and that it has not begun."""
@@ -118,22 +116,20 @@ class _Run:
 
     def _fill(self) -> bool:
         """Begin as many trials as may run at once. False when there is none left to wait for."""
-        while len(self.running) < self.options.batch and not (
-            self.running and self.running[-1][0].origin == "start"
-        ):
+        while len(self.running) < self.options.batch:
+            if any(trial.origin == "start" for trial, _ in self.running):
+                break  # until it has a result there is nothing to propose from
             waiting = self._waiting()
             counted = [t for t in self.study.trials if t.origin != "added" and t.state is not State.DISCARDED]
             if len(counted) - len(waiting) >= self.options.trials or (not waiting and self._settled()):
                 break
             busy = [trial.worker for trial, _ in self.running]
-            worker = (
-                waiting[0].worker if waiting else next(w for w in self.options.workers() if w not in busy)
-            )
+            free = [name for name in self.options.workers() if name not in busy]
+            worker = waiting[0].worker if waiting else free[0]
             trial = self.study.ask(worker=worker, context=self.options.context)
             self.lock.starting(trial.number)
-            self.running.append(
-                (trial, self.executor and self.executor.submit(attempt, *self._arguments(trial)))
-            )
+            future = self.executor.submit(attempt, *self._arguments(trial)) if self.executor else None
+            self.running.append((trial, future))
         return bool(self.running)
 
     def _arguments(self, trial: Trial) -> tuple[Experiment, Params, str, float | None, bool]:
@@ -159,8 +155,8 @@ class _Run:
         if self.faults_in_a_row >= self.options.max_faults:
             raise RunError(
                 f"The rig failed {self.faults_in_a_row} times in a row. Trial {told.number}: "
-                f"{told.notes[-1]} "
-                "Mend it and run again. If the gains are the cause, correct that trial to aborted."
+                f"{told.notes[-1]} Mend it and run again. If the gains are the cause, tell that trial as "
+                "aborted, with --correct."
             )
         if self.unsafe_in_a_row >= self.options.max_unsafe:
             raise RunError(

@@ -42,6 +42,7 @@ class RunLock:
         """Unless the rig is in order the file stays, and the next run begins with the restore step."""
         self._db.close()
         if self._path and in_order:
+            Path(f"{self._path}-journal").unlink(missing_ok=True)  # a kill can leave a spent one
             self._path.unlink(missing_ok=True)
 
     def _unusable(self, error: sqlite3.DatabaseError) -> str:
