@@ -10,12 +10,12 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
-    "Outcome": "gainsafe.study.run_outcome",
-    "RigFault": "gainsafe.study.run_outcome",
+    "Outcome": "gainsafe.study.running.outcome",
+    "RigFault": "gainsafe.study.running.outcome",
     "Spec": "gainsafe.study",
     "Study": "gainsafe.study",
     "Trial": "gainsafe.trial",
-    "Unsafe": "gainsafe.study.run_outcome",
+    "Unsafe": "gainsafe.study.running.outcome",
     "certify": "gainsafe.certification",
 }
 _PACKAGES = ("certification", "controllers", "export", "gp", "runners", "scenario")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 
 import control
@@ -28,6 +29,8 @@ AWKWARD_NOTE = " ".join(AWKWARD) + "\n#error boom\nATC_RAT_RLL_P,9\n" + "x" * 30
 
 
 def compiled(folder, names):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
     prints = "".join(f'printf("%.17g %d\\n", (double) {n}, (int) sizeof {n});' for n in names)
     (folder / "main.c").write_text(f'#include <stdio.h>\n#include "gains.h"\nint main(void) {{ {prints} }}\n')
     subprocess.run(["cc", "-std=c99", "-Wall", "-Werror", "main.c", "-o", "main"], cwd=folder, check=True)

@@ -32,6 +32,8 @@ def test_a_heater_is_tuned_with_no_unsafe_trial(example, monkeypatch):
 @pytest.fixture
 def build(tmp_path, monkeypatch):
     """Compiles motor.fmu, with `statement` put at the top of each step."""
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
     monkeypatch.chdir(tmp_path)
     shutil.copy(MOTOR / "motor.toml", tmp_path)
     script = runpy.run_path(MOTOR / "build.py")

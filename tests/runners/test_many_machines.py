@@ -15,7 +15,8 @@ from distributed import LocalCluster
 import gainsafe as gs
 from gainsafe.runners import campaign
 from gainsafe.runners.process import local_pool
-from gainsafe.study import load, run_executor
+from gainsafe.study import load
+from gainsafe.study.running import executor as executors
 
 
 def record(study):
@@ -94,7 +95,7 @@ def test_a_campaign_reports_a_failed_job_and_resumes(spec, bowl, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(study, bowl, monkeypatch):
-    monkeypatch.setattr(run_executor, "CONNECT_TIMEOUT", 0.2)
+    monkeypatch.setattr(executors, "CONNECT_TIMEOUT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(gs.GainsafeError, match="No Dask scheduler answers"):

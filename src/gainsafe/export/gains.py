@@ -13,7 +13,7 @@ from gainsafe.export.pid_forms import in_form
 from gainsafe.export.slots import Change, ExportError, fill, literal
 from gainsafe.space import Params
 from gainsafe.study import Study
-from gainsafe.study.run import proven_runs
+from gainsafe.study.running.loop import proven_runs
 from gainsafe.trial import Trial
 
 

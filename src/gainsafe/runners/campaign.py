@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from gainsafe.study import Spec, Study
-from gainsafe.study.run import RunResult
-from gainsafe.study.run_executor import connected, losses_explained
-from gainsafe.study.run_options import RunOptions
-from gainsafe.study.run_outcome import Experiment, RunError
+from gainsafe.study.running.executor import connected, losses_explained
+from gainsafe.study.running.loop import RunResult
+from gainsafe.study.running.options import RunOptions
+from gainsafe.study.running.outcome import Experiment, RunError
 from gainsafe.study.spec import SpecSource
 
 

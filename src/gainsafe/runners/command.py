@@ -14,7 +14,7 @@ from typing import Any
 from gainsafe.errors import suggest
 from gainsafe.runners.process import run_program
 from gainsafe.space import Params
-from gainsafe.study.run_outcome import LogFile, RigFault, RunError, Unsafe
+from gainsafe.study.running.outcome import LogFile, RigFault, RunError, Unsafe
 
 UNSAFE_EXIT = 3
 MAX_BYTES = 500_000_000

@@ -14,8 +14,8 @@ from typing import Any
 
 from gainsafe.errors import GainsafeError, suggest
 from gainsafe.space import Params
-from gainsafe.study.run_attempt import External
-from gainsafe.study.run_outcome import Experiment, RigFault, RunError, Unsafe
+from gainsafe.study.running.attempt import External
+from gainsafe.study.running.outcome import Experiment, RigFault, RunError, Unsafe
 
 
 def named(reference: str) -> Experiment:

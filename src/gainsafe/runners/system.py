@@ -10,7 +10,7 @@ from gainsafe.controllers import Controller
 from gainsafe.errors import import_extra
 from gainsafe.log import Array
 from gainsafe.space import Params
-from gainsafe.study.run_outcome import Breakdown, RunError, Unsafe
+from gainsafe.study.running.outcome import Breakdown, RunError, Unsafe
 
 SAMPLES = 1000  # by default
 MAX_SAMPLES = 1_000_000

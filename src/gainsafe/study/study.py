@@ -143,8 +143,8 @@ class Study:
         return [recommend(self.evidence(context)) for context in contexts]
 
     def run(self, experiment: Any, **options: Any) -> Any:
-        """Tune unattended. `gainsafe.study.run.run` lists the options."""
-        from gainsafe.study.run import run
+        """Tune unattended. `RunOptions` lists the options."""
+        from gainsafe.study.running.loop import run
 
         return run(self, experiment, **options)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from html import escape
 from typing import Any
 
+from gainsafe.errors import import_extra
 from gainsafe.trial import Trial
 
 _FIXED = ("trial", "state", "origin", "notes")
@@ -29,7 +30,7 @@ def rows(trials: Sequence[Trial], metrics: Collection[str] | None = None) -> lis
 
 
 def dataframe(trials: Sequence[Trial]) -> Any:
-    import pandas
+    pandas = import_extra("pandas", "pandas")
 
     return pandas.DataFrame(rows(trials), columns=None if trials else _FIXED).set_index("trial")
 

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from pathlib import Path
 
-from gainsafe.study.run_outcome import RunError
+from gainsafe.study.running.outcome import RunError
 
 
 class RunLock:

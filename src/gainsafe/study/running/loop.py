@@ -10,12 +10,12 @@ from typing import Literal
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import Observation
 from gainsafe.study.history import point
-from gainsafe.study.run_attempt import External, StillRunning, attempt, call
-from gainsafe.study.run_executor import connected, losses_explained
-from gainsafe.study.run_lock import RunLock
-from gainsafe.study.run_options import RunOptions
-from gainsafe.study.run_outcome import Breakdown, Experiment, Outcome, RigFault, RunError
-from gainsafe.study.run_telling import record
+from gainsafe.study.running.attempt import External, StillRunning, attempt, call
+from gainsafe.study.running.executor import connected, losses_explained
+from gainsafe.study.running.lock import RunLock
+from gainsafe.study.running.options import RunOptions
+from gainsafe.study.running.outcome import Breakdown, Experiment, Outcome, RigFault, RunError
+from gainsafe.study.running.telling import record
 from gainsafe.study.study import Study
 from gainsafe.trial import State, Trial
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any, Protocol, runtime_checkable
 
 from gainsafe.space import Params
-from gainsafe.study.run_outcome import Experiment, Outcome, RigFault, Unsafe, as_outcome
+from gainsafe.study.running.outcome import Experiment, Outcome, RigFault, Unsafe, as_outcome
 
 CLEAN_UP = 5.0  # seconds that an interrupted function has before it is interrupted again
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from gainsafe.errors import suggest
 from gainsafe.space import Params
-from gainsafe.study.run_outcome import RunError
+from gainsafe.study.running.outcome import RunError
 from gainsafe.trial import Trial
 
 

@@ -1,0 +1,1 @@
+"""Unattended tuning: the loop that asks, runs an experiment and tells."""
