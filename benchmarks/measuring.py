@@ -105,12 +105,12 @@ def accuracy():
         print(f"| {kind} | " + " | ".join(map(str, cells)) + " |")
 
 
-def fastest(job, repeats=3, clock=time.process_time):
+def fastest(job, repeats=5):
     times = []
     for _ in range(repeats):
-        began = clock()
+        began = time.perf_counter()
         job()
-        times.append(clock() - began)
+        times.append(time.perf_counter() - began)
     return min(times)
 
 
@@ -155,7 +155,6 @@ def speed(folder):
                         [sys.executable, *args], check=True, capture_output=True
                     ),
                     repeats=2,
-                    clock=time.perf_counter,
                 )
                 for args in (("-m", "gainsafe", "measure"), ("-c", PEER_SCRIPT))
             )

@@ -51,6 +51,7 @@ def test_undershoot_and_overshoot_are_apart():
         (np.minimum(np.expm1(TIME), 10), "divergence"),
         (1 - np.exp(0.1 * TIME) * np.cos(0.5 * TIME), "divergence"),
         (1 - np.cos(2 * TIME), "sustained oscillation"),
+        (1 - np.cos(TIME), "sustained oscillation"),
         (1 - np.exp(-TIME) + 0.002 * np.exp(0.2 * TIME) * np.sin(8 * TIME), "sustained oscillation"),
     ],
 )
@@ -120,6 +121,13 @@ def test_one_bad_sample_is_named_and_changes_nothing(row, value):
     result = measured(output)
     assert_textbook(result.metrics)
     assert len(result.notes) == 1 and f"sample {row + 1} " in result.notes[0]
+
+
+@pytest.mark.parametrize("rows", [[1000, 1001, 1002], [1000, 1002]])
+def test_a_burst_of_wild_samples_is_set_aside(rows):
+    output = second_order(TIME)
+    output[rows] = 85
+    assert_textbook(measured(output).metrics)
 
 
 def test_a_garbled_first_sample_does_not_size_the_step():

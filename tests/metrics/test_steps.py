@@ -59,6 +59,17 @@ def test_a_slewed_or_noisy_setpoint_still_steps():
     assert levels(follow(noisy)) == [approx((200, 400, 0, 1), abs=0.002)]
 
 
+@pytest.mark.parametrize("digits", [3, 15])
+def test_a_filtered_setpoint_is_one_step(digits):
+    filtered = np.round(1 - np.exp(-np.maximum(np.arange(2000) - 99, 0) / 20), digits)
+    assert levels(follow(filtered)) == [(100, 2000, 0, 1)]
+
+
+@pytest.mark.parametrize(("lengths", "start"), [([0, 398, 2], 0), ([50, 340, 10], 50)])
+def test_a_shutdown_in_the_last_rows_is_no_step(lengths, start):
+    assert [step.start for step in find_steps(follow(np.repeat([0.0, 1, 0], lengths)))] == [start]
+
+
 @pytest.mark.parametrize("held", [1, 10])
 def test_a_path_has_tracking_metrics_only(held):
     log = follow(np.repeat(np.sin(np.arange(0, 5000, held) / 100), held))

@@ -34,7 +34,7 @@ def default_time(table: Table) -> int | None:
 def _rises(table: Table, position: int) -> bool:
     channel = table.load(position)
     moves = np.diff(channel.values[np.isfinite(channel.values)])
-    return channel.text is not None or (np.sum(moves > 0) > len(moves) / 20 >= np.sum(moves < 0))
+    return channel.text is not None or bool(np.sum(moves > 0) > len(moves) / 20 >= np.sum(moves < 0))
 
 
 def time_column(table: Table, options: LogOptions, notes: list[str]) -> Array:

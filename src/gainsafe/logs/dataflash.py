@@ -61,7 +61,9 @@ def read_dataflash(path: Path, options: LogOptions) -> Table:
         if code not in _NOT_NUMBERS and field not in ("TimeUS", form.instance_field)
     }
     names = tuple(fields)
-    settings = messages("PARM") if "PARM" in formats else {"TimeUS": np.empty(0), "Name": [], "Value": []}
+    settings = (
+        messages("PARM") if "PARM" in formats else dict.fromkeys(("TimeUS", "Name", "Value"), np.empty(0))
+    )
     start = _first_time(reader)
 
     airborne = None

@@ -10,7 +10,7 @@ from gainsafe.logs.names import find, matches, split_unit
 from gainsafe.logs.options import Columns, LogOptions
 from gainsafe.logs.span import flying, origin, window_mask
 from gainsafe.logs.table import Channel, Table
-from gainsafe.metrics.cleaning import hold
+from gainsafe.metrics.cleaning import Mask, hold
 
 Signals = dict[str, Array]
 
@@ -32,7 +32,8 @@ def extract(table: Table, options: LogOptions, columns: Columns) -> Log:
     kept = window_mask(time - zero, options)
     scored = kept & flying(table, time, kept, options, notes)
     refuse_changing_gains(table, options)
-    signals["setpoint"] = np.where(scored, signals["setpoint"], np.nan)  # between two flights
+    if not scored.all():
+        signals["setpoint"] = np.where(scored, signals["setpoint"], np.nan)  # between two flights
     span = slice(np.argmax(scored), len(time) - np.argmax(scored[::-1]))
     if all(own_clocks) or abs(zero) > 1e8:
         time = time - zero
@@ -97,25 +98,28 @@ def _by_row(
         role,
         values,
     ) in signals.items():  # signals logged at different rates leave blanks in each other's rows
-        sparse = np.isnan(values[filled]).mean() > 0.4 if filled.any() else False
-        if sparse and role != "output" and not np.isnan(values).all():
+        if role != "output" and _is_sparse(values, filled) and not np.isnan(values).all():
             signals[role] = hold(values)
             notes.append(f"The {role} is blank in many rows, so each value is held until the next.")
-    if filled.any() and np.isnan(signals["output"][filled]).mean() > 0.4 and time is not None:
+    if time is not None and _is_sparse(signals["output"], filled):
         filled &= ~np.isnan(signals["output"])
         notes.append("The output is blank in many rows; only the rows that have one are used.")
 
     rows = np.flatnonzero(filled)
     if time is None:
         rows = rows if table.first_line else np.arange(len(filled))
-        time = np.arange(len(rows)) * float(options.dt or 0)
+        clock = np.arange(len(rows), dtype=np.float64) * (options.dt or 0.0)
     else:
-        time, rows = in_order(table, time, rows, notes)
-    return time, {role: values[rows] for role, values in signals.items()}
+        clock, rows = in_order(table, time, rows, notes)
+    return clock, {role: values[rows] for role, values in signals.items()}
+
+
+def _is_sparse(values: Array, filled: Mask) -> bool:
+    return bool(np.count_nonzero(np.isnan(values) & filled) > 0.4 * np.count_nonzero(filled))
 
 
 def _note_unreadable(
-    table: Table, channels: dict[str, Channel], positions: dict[str, int], filled: Array, notes: list[str]
+    table: Table, channels: dict[str, Channel], positions: dict[str, int], filled: Mask, notes: list[str]
 ) -> None:
     skipped = {
         row: cell
@@ -126,14 +130,14 @@ def _note_unreadable(
     if skipped:
         first = min(skipped)
         notes.append(
-            f"Skipped {len(skipped):,} line(s) of text; the first is {table.place(first)}, {skipped[first][:60]!r}."
+            f"Skipped {len(skipped):,} line(s) of text, from {table.place(first)}: {skipped[first][:60]!r}."
         )
     for role, channel in channels.items():
         bad = [row for row in channel.unreadable if filled[row]]
         if bad:
             message = (
-                f"Column {table.names[positions[role]]!r} has {len(bad):,} cell(s) that are not numbers like the "
-                f"rest; the first is {channel.unreadable[bad[0]][:60]!r} at {table.place(bad[0])}."
+                f"Column {table.names[positions[role]]!r} has {len(bad):,} cell(s) that are not numbers like "
+                f"the rest; the first is {channel.unreadable[bad[0]][:60]!r} at {table.place(bad[0])}."
             )
             if len(bad) > max(3, 0.05 * np.count_nonzero(filled)):
                 raise LogError(f"{message} Write them all alike, in one unit and with one decimal mark.")

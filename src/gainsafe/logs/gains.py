@@ -103,10 +103,14 @@ def _steady_value(table: Table, options: LogOptions, name: str, record: Channel)
             f"window that ends by {np.floor(elapsed[at] * 100) / 100:g} s or starts from "
             f"{np.ceil(elapsed[at] * 100) / 100:g} s."
         )
-    return float(values[max(np.searchsorted(elapsed, start + 1e-6, side="right") - 1, 0)])
+    return float(values[max(int(np.searchsorted(elapsed, start + 1e-6, side="right")) - 1, 0)])
 
 
 def _clock(table: Table, options: LogOptions, record: Channel) -> Array:
     if record.clock is not None:
         return record.clock
-    return np.arange(len(record.values)) * options.dt if options.dt else time_column(table, options, [])
+    return (
+        np.arange(len(record.values), dtype=np.float64) * options.dt
+        if options.dt
+        else time_column(table, options, [])
+    )

@@ -30,20 +30,26 @@ def find_layout(source: str, head: Sequence[Row], sample: Sequence[Row], width: 
     """`head` is the first rows of the sheet, and `sample` some rows from the midst of its data."""
     counts = [count for row in sample if len(row) == width and (count := _values(row))]
     typical = int(np.quantile(counts, 0.25, method="lower")) if counts else 1
-    solid = [len(row) >= width and _values(row) >= typical for row in head]
-    starts = [n for n in range(len(head)) if solid[n] and sum(solid[n : n + 5]) >= min(3, len(head) - n - 1)]
-    if not starts:
+
+    def solid(number: int) -> bool:
+        return len(head[number]) >= width and _values(head[number]) >= typical
+
+    def begins_data(number: int) -> bool:
+        ahead = range(number, min(number + 5, len(head)))
+        return solid(number) and sum(map(solid, ahead)) >= min(3, len(ahead) - 1)
+
+    start = first = next(filter(begins_data, range(len(head))), -1)
+    if start < 0:
         raise LogError(
             f"{source} has no rows of numbers in its first {len(head)} lines. Give the log of a run, "
             "with one row for each sample."
         )
-    first = starts[0]
     titles = [n for n in range(first) if _is_header(head[n], typical)]
     headers = [n for n in titles if not _is_units(head[n])] or titles
     if not headers:
         while first and len(head[first - 1]) == width and 2 * _values(head[first - 1]) > typical:
             first -= 1
-        labels = [NUMBER.fullmatch(tidy(cell)) for cell in head[starts[0]][:width]]
+        labels = [NUMBER.fullmatch(tidy(cell)) for cell in head[start][:width]]
         return _layout([(label and label["label"]) or "" for label in labels], head[:first], first)
 
     telling = [n for n in headers if any(key(split_unit(cell)[0]) in _TELLING for cell in head[n])]

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-
 import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
@@ -23,6 +22,7 @@ from gainsafe.logs.table import Channel, Table, check_rows
 # A log has too few letters to tell one code page from another, so others need the `encoding` option.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 _DELIMITERS = "\t;|, "  # the first that a line has: a comma may be a decimal mark, and a space padding
+_CELL_CONTENT = re.compile(r'"[^"]*"|[\w.\'+-]+')
 _LONGEST_LINE = 100_000
 _COMMENT_MARK = re.compile(r"^\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%)+\s*")  # but not a spreadsheet's #DIV/0!
 _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?![A-Z/0]+[!?]|N/A)|//|%).*", re.MULTILINE)
@@ -51,11 +51,11 @@ def read_text(path: Path, options: LogOptions) -> Table:
     body = _drop_partial_line(body, delimiter, columns, notes)
 
     usual = decimal_mark(cell for row in sample for cell in row)
-    typed = (options.decimal or usual or ("." if delimiter == "," else None)) == "."  # Arrow may parse
-    cells, odd = _parse(path.name, body, delimiter, columns, typed=typed)
+    mark = options.decimal or usual or ("." if delimiter == "," else None)
+    cells, odd = _parse(path.name, body, delimiter, columns, mark=mark)
     if odd:
         body = _mend(body, odd, delimiter, columns, len(layout.names), layout.first_row, notes)
-        cells, _ = _parse(path.name, body, delimiter, columns, typed=typed)
+        cells, _ = _parse(path.name, body, delimiter, columns, mark=mark)
 
     @cache
     def load(position: int) -> Channel:
@@ -139,11 +139,9 @@ def _dialect(source: str, text: str) -> tuple[str, str]:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     votes: Counter[str] = Counter()  # line by line, because one stray line makes the sniffer give up
-    for line in lines:
+    for shape, count in Counter(_CELL_CONTENT.sub("0", line.strip(" ")[:300]) for line in lines).items():
         with suppress(csv.Error):
-            votes[
-                sniffer.sniff(re.sub(r'"[^"]*"|\'', "0", line.strip(" ")[:300]), _DELIMITERS).delimiter
-            ] += 1
+            votes[sniffer.sniff(shape, _DELIMITERS).delimiter] += count
     delimiter = max(_DELIMITERS, key=votes.__getitem__)
     if delimiter != " ":
         return delimiter, text
@@ -169,21 +167,23 @@ def _drop_partial_line(body: str, delimiter: str, width: int, notes: list[str]) 
     return body + "\n"
 
 
-def _parse(source: str, body: str, delimiter: str, width: int, *, typed: bool) -> tuple[Any, list[int]]:
-    """One row for each line that has `width` cells, and the positions of the other lines."""
-    odd: list[int] = []
+def _parse(source: str, body: str, delimiter: str, width: int, *, mark: str | None) -> tuple[Any, set[str]]:
+    """One row for each line that has `width` cells, and the other lines. With no mark, cells stay text."""
+    odd: set[str] = set()
 
     def skip(row: Any) -> str:
-        odd.append(row.number - 1)
+        odd.add(row.text)
         return "skip"
 
     names = [str(position) for position in range(width)]
     try:
         cells = pyarrow.csv.read_csv(
-            pa.py_buffer(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),  # threads lose the line numbers
+            pa.py_buffer(body.encode() or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=len(body) > 4e6),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, invalid_row_handler=skip),
-            pyarrow.csv.ConvertOptions(column_types=None if typed else dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=None if mark else dict.fromkeys(names, pa.string()), decimal_point=mark or "."
+            ),
         )
     except pa.ArrowInvalid as error:
         raise LogError(f"{source} is not a table of numbers ({error}). Save it as plain CSV.") from error
@@ -191,11 +191,11 @@ def _parse(source: str, body: str, delimiter: str, width: int, *, typed: bool) -
 
 
 def _mend(
-    body: str, odd: list[int], delimiter: str, width: int, named: int, first_row: int, notes: list[str]
+    body: str, odd: set[str], delimiter: str, width: int, named: int, first_row: int, notes: list[str]
 ) -> str:
     """Trims data rows that carry a remark or a rare column, and blanks the lines that are not data."""
     lines, skipped = body.split("\n"), []
-    for position in odd:
+    for position in [position for position, line in enumerate(lines) if line in odd]:
         cells = _split(lines[position], delimiter)
         data = len(cells) > width and 2 * sum(map(is_value, cells[:width])) > width
         if data and not any(map(is_value, cells[named:])):

@@ -1,5 +1,6 @@
 """Reads Excel and OpenDocument workbooks, through calamine."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from gainsafe.logs.table import Channel, Table
 
 
 def read_workbook(path: Path, options: LogOptions) -> Table:
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise LogError(f"{path.name} has no sheet {options.sheet!r}. Choose one of {book.sheet_names}.")
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in ([options.sheet] if options.sheet else book.sheet_names)
         }
     filled = [name for name, rows in sheets.items() if _count_numbers(rows) >= 16] or list(sheets)[:1]
@@ -37,8 +38,10 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
         name = layout.names[position]
         as_text = [cell if isinstance(cell, str) else "0" for cell in cells]  # only text cells show a mark
         mark = options.decimal or (unproven_mark(as_text, name) if set(as_text) - {"0", ""} else ".")
-        cells = [_text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells]
-        return parse_numbers(cells, name=name, decimal=mark)
+        written = [
+            _text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells
+        ]
+        return parse_numbers(written, name=name, decimal=mark)
 
     return Table(
         source=path.name,
@@ -54,5 +57,5 @@ def _text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, bool) else cell)
 
 
-def _count_numbers(rows: list[list[object]]) -> int:
+def _count_numbers(rows: Sequence[Sequence[object]]) -> int:
     return sum(isinstance(cell, int | float) for row in rows[:HEAD_ROWS] for cell in row)

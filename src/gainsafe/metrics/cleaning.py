@@ -15,6 +15,7 @@ Indices = NDArray[np.intp]
 MIN_SAMPLES = 8
 MAX_SAMPLES = 10_000_000
 _LARGEST = 1e100  # a diverged simulation is clipped here, so that its squares stay finite
+_BURST = 4  # samples in the longest spike
 _GLITCH = 2  # samples; a set-point that lasts no longer than this was never meant
 
 
@@ -138,12 +139,14 @@ def _fill(time: Array, values: Array, bad: Mask) -> Array:
 
 
 def _glitches(setpoint: Array, output: Array) -> Mask:
-    """Brief departures from a steady set-point, and a first value that the output shows to be stale."""
+    """Brief departures from a steady set-point. The first row is one only if the output shows it stale."""
     edges = np.flatnonzero(np.diff(setpoint, prepend=np.nan, append=np.nan))
     lengths, levels = np.diff(edges), setpoint[edges[:-1]]
     brief = lengths <= _GLITCH
     glitch = np.zeros(len(lengths), dtype=bool)
     glitch[1:-1] = brief[1:-1] & ~brief[:-2] & ~brief[2:] & (levels[:-2] == levels[2:])
+    if len(levels) > 1 and brief[-1] and not brief[-2]:
+        glitch[-1] = True  # the controller was switched off
     if len(levels) > 1 and brief[0] and not brief[1]:
         glitch[0] = abs(output[0] - levels[1]) < 0.1 * abs(levels[1] - levels[0])
     return np.repeat(glitch, lengths)
@@ -152,17 +155,18 @@ def _glitches(setpoint: Array, output: Array) -> Mask:
 def _spikes(output: Array, setpoint: Array, sensor: Sensor) -> Mask:
     """Samples that leap from both neighbours, much further than the output moves around them.
 
-    A real peak has flanks, however short it is. Two such samples in a row count only when they are
+    A real peak has flanks, however short it is. A burst of such samples counts only when it is
     far outside the range of everything else.
     """
     span = float(np.ptp(np.quantile(output, [0.02, 0.98], method="nearest")) + np.ptp(setpoint))
     floor = max(6 * sensor.noise, 2.5 * sensor.resolution, 0.002 * span)
-    count = len(output)
-    padded = np.pad(output, 5, mode="reflect")
+    pad = 4  # room for the flanks of a spike at either end
+    padded = np.pad(output, pad, mode="reflect")
     moves = np.abs(np.diff(padded))
-    spikes = np.zeros(count, dtype=bool)
-    for width, least in ((1, floor), (2, floor + 2 * span)):
-        at = 5 + np.flatnonzero(moves[4 : count + 5 - width] > least)  # where each candidate starts
+    leaps = pad + np.flatnonzero(moves[pad - 1 : -pad] > floor)  # where a spike could start
+    spikes = np.zeros(len(output), dtype=bool)
+    for width in range(1, _BURST + 1):
+        at = leaps[leaps + width <= pad + len(output)]
         first, last, before, after = padded[at], padded[at + width - 1], padded[at - 1], padded[at + width]
         leap = np.maximum(
             np.minimum(first, last) - np.maximum(before, after),
@@ -171,9 +175,10 @@ def _spikes(output: Array, setpoint: Array, sensor: Sensor) -> Mask:
         left, right = (np.max([moves[side + k] for k in range(3)], axis=0) for side in (at - 4, at + width))
         flanks = [moves[at - 2], moves[at + width], np.abs(after - before) / 2, np.minimum(left, right)]
         activity = np.maximum(np.max(flanks, axis=0) - 3 * sensor.noise, 0)
-        at_edge = (at == 5) | (at + width == count + 5)  # with one neighbour, ask for more
+        at_edge = (at == pad) | (at + width == pad + len(output))  # with one neighbour, ask for more
+        least = (floor + 4 * activity + (2 * span if width > 1 else 0)) * (1 + at_edge)
         for offset in range(width):
-            spikes[at[leap > (least + 4 * activity) * (1 + at_edge)] - 5 + offset] = True
+            spikes[at[leap > least] - pad + offset] = True
     if spikes[0] and np.ptp(setpoint) == 0:  # a first-row step that is over in a sample is no spike
-        spikes[0] = abs(setpoint[0] - output[1]) > 3 * moves[6] + floor
+        spikes[0] = abs(setpoint[0] - output[1]) > 3 * moves[pad + 1] + floor
     return spikes

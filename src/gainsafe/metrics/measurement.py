@@ -126,8 +126,13 @@ def _describe(
         return ["There is no set-point step, so only the tracking error is measured."]
     notes = []
     first = steps[0]
-    if first.start and abs(log.setpoint[0] - log.output[0]) > 0.1 * abs(first.size):
+    if first.start and abs(log.setpoint[0] - log.output[0]) > 5 * first.band * abs(first.size):
         notes.append(f"The warm-up before the first step, at {first.time:.6g} s, is not scored.")
+    if steps[-1].stop < len(log.time):
+        notes.append(
+            f"There is no whole step from {log.time[steps[-1].stop]:.6g} s on; only the tracking error "
+            "counts there."
+        )
     band = max(step.band for step in steps)
     if band > SETTLING_BAND:
         notes.append(f"The sensor cannot resolve 2% of the step, so the settling band is {100 * band:.2g}%.")

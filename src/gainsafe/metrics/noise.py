@@ -1,7 +1,7 @@
 """What the sensor adds to a signal, and the signal without it."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -74,7 +74,7 @@ def denoise(signal: Array, noise: float) -> Array:
         gap = 2**level
         smoother = _lowpass(coarse, gap)
         detail = coarse - smoother
-        power = sum(_shifts(detail * detail, gap, reach=3)) / (7 * share * noise**2)
+        power = reduce(np.add, _shifts(detail * detail, gap, reach=3)) / (7 * share * noise**2)
         if finer:  # a strong feature spills into the next finer octave, so less proof is needed there
             kept += _shrink(*finer[:2], finer[2] * _STRONG / np.maximum(power, _STRONG))
         chances = max(signal.shape[-1] / gap / 20, 1)  # a longer log gives noise more tries
@@ -89,8 +89,8 @@ def _shrink(detail: Array, power: Array, floor: Array | float) -> Array:
 
 def _shifts(signal: Array, gap: int, *, reach: int) -> list[Array]:
     """Views of the signal moved by -reach to +reach gaps, mirrored at its ends."""
-    padding = [(0, 0)] * (signal.ndim - 1) + [(reach * gap, reach * gap)]
-    padded = np.pad(signal, padding, mode="symmetric")
+    margin = reach * gap
+    padded = np.concatenate([signal[..., margin - 1 :: -1], signal, signal[..., : -margin - 1 : -1]], axis=-1)
     return [padded[..., k * gap : k * gap + signal.shape[-1]] for k in range(2 * reach + 1)]
 
 

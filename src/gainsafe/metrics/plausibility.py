@@ -31,9 +31,9 @@ def check_roles(cleaned: Cleaned, steps: Sequence[Step]) -> None:
     if steps and steps[0].start and np.abs(log.output).min() > 1.5 * np.abs(log.setpoint).max():
         raise LogError(
             f"Check the set-point column: this does not look like a set-point. It runs from "
-            f"{log.setpoint.min():.6g} to {log.setpoint.max():.6g}, and the output from {log.output.min():.6g} "
-            f"to {log.output.max():.6g}. Give a closed loop's log, with both in one unit: an open-loop run "
-            "has no set-point steps to score."
+            f"{log.setpoint.min():.6g} to {log.setpoint.max():.6g}, and the output from "
+            f"{log.output.min():.6g} to {log.output.max():.6g}. Give a closed loop's log, with both in one "
+            "unit: an open-loop run has no set-point steps to score."
         )
     if log.input is None:
         return
@@ -107,12 +107,12 @@ def guess_input_limits(log: Log, steps: Sequence[Step]) -> tuple[float, float] |
     if log.input is None or np.ptp(log.input) == 0:
         return None
     first = steps[0].start if steps else 0
-    error = np.abs(log.setpoint - log.output)[first:]
+    applied, error = log.input[first:], np.abs(log.setpoint - log.output)[first:]
     working = (np.diff(log.output[first:]) != 0) & (error[1:] > 0.05 * error.max())
 
     def holds(level: float) -> bool:
-        at = log.input[first:] == level  # type: ignore[index]
-        return np.count_nonzero(at[1:] & at[:-1] & working) >= 3
+        at = applied == level
+        return bool(np.count_nonzero(at[1:] & at[:-1] & working) >= 3)
 
     low, high = float(log.input.min()), float(log.input.max())
     limits = (low if holds(low) else -np.inf, high if holds(high) else np.inf)

@@ -9,7 +9,7 @@ from gainsafe.metrics.cleaning import Indices
 from gainsafe.metrics.noise import Sensor
 from gainsafe.metrics.steps import SETTLING_BAND
 
-_MIN_SWINGS = 6  # three cycles
+_MIN_TURNS = 6  # three peaks and three troughs
 _MANY_SWINGS = 16
 _DYING = 0.75  # late swings under this share of early ones are dying away
 _OFF_BEAT = 0.25  # a regular cycle keeps its period to within this share
@@ -38,7 +38,8 @@ def sustained_oscillation(
     least = max(floor, 1.5 * sensor.noise)
     if cycle := _lasting_cycle(time, error, least):
         slight = cycle.amplitude < 3 * least and cycle.swings < _MANY_SWINGS and cycle.share < 0.4
-        if cycle.scatter <= (0.06 if slight else 0.18 if cycle.amplitude < 0.3 * scale else 0.35):
+        allowed = 0.06 if slight else 0.18 if cycle.amplitude < 0.3 * scale else 0.35
+        if cycle.scatter <= allowed and (cycle.swings >= _MIN_TURNS or cycle.amplitude >= 3 * least):
             return cycle
     end = slice(-400, None)
     cycle = _lasting_cycle(time[end], raw_error[end], floor)
@@ -49,11 +50,11 @@ def sustained_oscillation(
 def _lasting_cycle(time: Array, error: Array, least: float) -> Oscillation | None:
     """The regular swings of the second half (or the last three cycles), unless they die away."""
     turns = turning_points(error, least)
-    if len(turns) <= _MIN_SWINGS:
+    if len(turns) < _MIN_TURNS:
         return None
     late = int(np.count_nonzero(time[turns] >= (time[0] + time[-1]) / 2))
-    turns = _regular_ending(time, turns[-max(late, _MIN_SWINGS + 1) :])
-    if len(turns) <= _MIN_SWINGS:
+    turns = _regular_ending(time, turns[-max(late, _MIN_TURNS + 1) :])
+    if len(turns) < _MIN_TURNS:
         return None
     period = float(np.mean(time[turns[2:]] - time[turns[:-2]]))
     swings = np.abs(np.diff(error[turns], 2)) / 2  # against both neighbours, which cancels a drift

@@ -9,8 +9,11 @@ from gainsafe.metrics.cleaning import Cleaned, Indices, clean, runs
 from gainsafe.metrics.noise import Sensor, denoise, white_noise
 
 SETTLING_BAND = 0.02
+MAX_STEPS = 2000  # a set-point that changes more often is treated as a path
 _MIN_HOLD = 5  # samples at the new level
 _MAX_RAMP = 0.1  # a slewed change is a step if it takes at most this share of the hold after it
+
+_Change = tuple[int, int, float, float]  # start, stop, before, after
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:
         changes = _first_row_offset(float(np.median(setpoint)), smooth, sensor)
     else:
         changes = _changes(setpoint, jitter, cleaned.joins)
+        if len(changes) > 1 and _cut_short(changes, smooth):
+            changes.pop()
     blur = max(0.6 * sensor.resolution, 0.75 * sensor.noise)
     return tuple(
         Step(
@@ -56,7 +61,7 @@ def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:
     )
 
 
-def setpoint_changes(signal: Array, sensor: Sensor) -> list[tuple[int, int, float, float]]:
+def setpoint_changes(signal: Array, sensor: Sensor) -> list[_Change]:
     """The steps that a signal would make if it were the set-point."""
     return _changes(signal, _jitter(signal, sensor), np.array([], dtype=np.intp))
 
@@ -64,13 +69,15 @@ def setpoint_changes(signal: Array, sensor: Sensor) -> list[tuple[int, int, floa
 def _jitter(setpoint: Array, sensor: Sensor) -> float:
     """The largest change that means nothing: a measured set-point's noise, or one lost in the output's."""
     lost = min(0.02 * float(np.ptp(setpoint)), 2 * sensor.noise)
-    return max(8 * white_noise(setpoint), lost, 1e-12 * float(np.abs(setpoint).max()))
+    return max(
+        8 * white_noise(setpoint), lost, 1e-4 * float(np.ptp(setpoint)), 1e-12 * float(np.abs(setpoint).max())
+    )
 
 
-def _first_row_offset(level: float, smooth: Array, sensor: Sensor) -> list[tuple[int, int, float, float]]:
+def _first_row_offset(level: float, smooth: Array, sensor: Sensor) -> list[_Change]:
     """A step, unless the offset is lost in the noise or is small beside later disturbances."""
     error = np.abs(level - smooth)
-    visible = error[0] > max(4 * sensor.noise, 1.5 * sensor.resolution, 1e-9 * abs(level))
+    visible = error[0] > max(3 * sensor.noise, 1.5 * sensor.resolution, 1e-9 * abs(level))
     tenth = len(error) // 10 + 1
     runs_away = np.ptp(smooth[:tenth]) > error[0] / 4 and error[-2 * tenth :].max() > error.max() / 2
     if visible and (error[0] > error.max() / 2.5 or runs_away):
@@ -78,20 +85,33 @@ def _first_row_offset(level: float, smooth: Array, sensor: Sensor) -> list[tuple
     return []
 
 
-def _changes(setpoint: Array, jitter: float, joins: Indices) -> list[tuple[int, int, float, float]]:
-    """Quick moves from one steady level to another; none if the set-point mostly follows a path."""
-    starts, stops = runs(np.abs(np.diff(setpoint)) <= jitter)
-    stops = stops + 1
-    long = (stops - starts >= _MIN_HOLD) | (starts == 0)
-    holds = list(zip(starts[long].tolist(), stops[long].tolist(), strict=True))
-    if holds and holds[0][0] == 1:
-        holds.insert(0, (0, 1))
-    span = float(np.ptp(setpoint))
-    if len(holds) > 20:  # a path that is updated more slowly than it is logged
-        moves = np.abs(np.diff(setpoint[starts[long]]))
-        if np.median(moves) < 0.1 * span and np.median((stops - starts)[long]) < 50:
-            return []
+def _cut_short(changes: list[_Change], smooth: Array) -> bool:
+    """Whether the log ends just after the last change, with the output still on its way, as at a shutdown."""
+    start, stop, before, after = changes[-1]
+    share = (smooth[start:stop] - before) / (after - before)
+    brief = stop - start < 0.1 * min(end - begin for begin, end, _, _ in changes[:-1])
+    return stop == len(smooth) and brief and bool(np.all((share > -0.5) & (share < 1)))
 
+
+def _holds(setpoint: Array, jitter: float) -> list[tuple[int, int]]:
+    """Start and stop of each steady level; none for a path that is updated more slowly than it is logged."""
+    starts, stops = runs(np.abs(np.diff(setpoint)) <= jitter)
+    long = (stops + 1 - starts >= _MIN_HOLD) | (starts == 0)
+    starts, stops = starts[long], stops[long] + 1
+    if not 0 < len(starts) <= MAX_STEPS + 1:
+        return []
+    lengths = stops - starts
+    moves = np.abs(np.diff(setpoint[starts], append=np.inf)) / (np.ptp(setpoint) or 1)
+    creeping = (moves < 0.05) & (lengths < 0.1 * lengths.max())  # the rounded tail of a filtered set-point
+    if np.count_nonzero(~creeping) > 20 and np.median(moves) < 0.1 and np.median(lengths) < 50:
+        return []
+    holds = list(zip(starts[~creeping].tolist(), stops[~creeping].tolist(), strict=True))
+    return [(0, 1), *holds] if holds[0][0] == 1 else holds
+
+
+def _changes(setpoint: Array, jitter: float, joins: Indices) -> list[_Change]:
+    """Quick moves from one steady level to another; none if the set-point mostly follows a path."""
+    holds = _holds(setpoint, jitter)
     changes = []
     for (earlier, start), (arrival, stop) in zip(holds, holds[1:], strict=False):
         before = float(np.median(setpoint[max(earlier, start - 20) : start]))
