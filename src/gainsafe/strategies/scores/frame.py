@@ -15,7 +15,7 @@ from gainsafe.space import Space
 from gainsafe.strategies.evidence import Observation
 
 SPAN = 2.0  # units across a condition's range, and the least across a parameter's
-INTEGER_KNEE = 5.0  # keeps the step from one whole number to the next within 0.2 units
+INTEGER_KNEE = 10.0  # no step is smaller than one whole number, so that step must count as a short one
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,12 @@ class Frame:
             -1, self.size
         )
 
-    def points_of(self, trials: Sequence[Observation]) -> Array:
-        settings = np.array([self.setting(seen.context) for seen in trials])
-        return np.hstack(
-            [self.encode(self.values_of(trials)), settings.reshape(len(trials), len(self.conditions))]
-        )
+    def settings_of(self, trials: Sequence[Observation]) -> Array:
+        settings = [self.setting(seen.context) for seen in trials] if self.conditions else []
+        return np.reshape(settings, (len(trials), len(self.conditions)))
 
 
-def nearest(points: Array, others: Array, norm: str = 'euclidean') -> Array:
+def nearest(points: Array, others: Array, norm: str = "euclidean") -> Array:
     """Distance from each point to the closest of `others`; infinite if there are none."""
     distance = np.full(len(points), np.inf)
     if len(others):

@@ -1,50 +1,70 @@
-"""How much a trial is worth: the gain that it may bring, on the objective's warped scale."""
+"""What a trial is worth: the gain that it may bring, on the objective's warped scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gainsafe.gp import GP, Matern52
 from gainsafe.log import Array
 from gainsafe.strategies.scores.model import Model
+from gainsafe.strategies.scores.standing import Standing
+from gainsafe.strategies.scores.surface import Surface, Warp
 
-OPTIMISM = 1.2  # standard deviations
+OPTIMISM = 1.5  # standard deviations
 # A start that is known to be safe is usually detuned. So where the data cannot yet tell, stronger gains
-# are tried first. This orders safe candidates only, and fades over the first trials.
-LEAN = 0.5
-LEAN_TRIALS = 10
+# are tried first. This only orders safe candidates, and it fades over the first trials.
+LEAN, LEAN_TRIALS = 0.6, 14
+# Beside a limit only short steps are safe. So, as in an interior-point method, room is worth something
+# until the search levels off.
+ROOM, ROOM_OPTIMISM = 0.3, 0.6
+MAX_UNSETTLED = 100
 
 
 @dataclass(frozen=True)
 class Merit:
-    gp: GP
-    sign: float
-    noise: float
-    lean: Array
+    model: Model
+    pending: Array  # points
 
-    @classmethod
-    def of(cls, model: Model, pending: Array) -> "Merit":
+    @cached_property
+    def surface(self) -> Surface:
+        model = self.model
         name, sign = model.goal
-        frame, surface = model.frame, model.surface(name)
-        gp = surface.gp if surface else GP(Matern52(), noise=0.01)
+        told, surface = model.told(name), model.surface(name)
+        if surface is None:
+            surface, worst = (
+                Surface(Warp(1.0), np.eye(model.points.shape[1]), GP(Matern52(), noise=0.01), 0.01),
+                0.0,
+            )
+        else:
+            worst = sign * np.nanmax(sign * surface.warp(told))
         # A safe run with no value never settled, so it is no better than the worst one that did.
-        blank = model.points[model.safe & np.isnan(model.told(name))][-100:]
-        if len(blank):
-            worst = sign * np.nanmax(sign * surface.warp(model.told(name))) if surface else 0.0
-            gp = gp.condition(blank, np.full(len(blank), worst))
-        if len(pending):  # their outcomes are on the way, so there is little more to learn near them
-            gp = gp.condition(pending, gp.predict(pending).mean)
-        lean = LEAN * np.exp(-len(model.points) / LEAN_TRIALS) * frame.growth / frame.size
-        return cls(gp, sign, surface.noise if surface else gp.noise, np.pad(lean, (0, len(frame.conditions))))
+        unsettled = model.points[model.nearest_first(model.safe & np.isnan(told))[:MAX_UNSETTLED]]
+        surface = surface.supposing(unsettled, np.full(len(unsettled), worst))
+        # Pending trials will soon be known, so there is little more to learn near them.
+        return surface.supposing(self.pending, surface.latent(self.pending).mean)
 
-    def cost(self, points: Array) -> Array:
-        """The expected objective; lower is better."""
-        return self.sign * self.gp.predict(points).mean
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing.of(self.model, self.cost(self.model.here(self.model.values)), self.surface.noise)
 
-    def hope(self, points: Array) -> Array:
-        """The objective if things go well; lower is better."""
-        prediction = self.gp.predict(points)
-        return self.sign * prediction.mean - OPTIMISM * prediction.sd
+    @cached_property
+    def scale(self) -> float:
+        """How much the objective varies."""
+        return float(np.sqrt(self.surface.gp.kernel.diagonal(self.surface.features[:1])[0]))
+
+    def cost(self, points: Array, optimism: float = 0.0) -> Array:
+        """The objective, signed so that lower is better, if it turns out `optimism` deviations well."""
+        latent = self.surface.latent(points)
+        return self.model.goal[1] * latent.mean - optimism * latent.sd
+
+    def room(self, points: Array, optimism: float = 0.0) -> Array:
+        margins = (margin for margin in self.model.margins if margin.cramped or not margin.on_objective)
+        rooms = sum((margin.room(points, optimism) for margin in margins), np.zeros(len(points)))
+        return ROOM * self.scale * self.standing.pace * rooms
 
     def __call__(self, points: Array) -> Array:
-        return points @ self.lean - self.hope(points)
+        frame = self.model.frame
+        strength = points[:, : frame.size] @ frame.growth / frame.size
+        lean = LEAN * np.exp(-len(self.model.points) / LEAN_TRIALS) * self.standing.pace
+        return lean * strength + self.room(points, ROOM_OPTIMISM) - self.cost(points, OPTIMISM)

@@ -8,16 +8,15 @@ from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from gainsafe.log import Array
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit
 from gainsafe.strategies.scores.cliffs import Cliffs
 from gainsafe.strategies.scores.frame import Frame, nearest
+from gainsafe.strategies.scores.margin import CLEAR, STRIDE, Margin
 from gainsafe.strategies.scores.surface import Surface, fit_surface
 
-DEGREES = 5  # of Student's t, whose tails allow for a wrong fit
-CLEAR = 4.0  # standard deviations from a limit that count as safe: a chance of 0.5%
-STRIDE = 0.6  # the distance in which a metric that has been flat may use up its whole margin
-FAR_OFF = 0.5  # conditions further than this from every safe trial's are unknown: a quarter of their range
-DIMS = 0.25
+DEGREES = 5  # of Student's t, whose tails allow for a wrong fit: CLEAR is then a chance of 0.5%
+FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
+NEIGHBOURS = 60  # safe trials that show how steep a metric is near the search
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,16 @@ class Model:
         return Frame(self.evidence.space, self.evidence.conditions)
 
     @cached_property
+    def values(self) -> Array:
+        return self.frame.values_of(self.evidence.history)
+
+    @cached_property
     def points(self) -> Array:
-        return self.frame.points_of(self.evidence.history)
+        return np.hstack([self.frame.encode(self.values), self.frame.settings_of(self.evidence.history)])
+
+    def here(self, values: Array) -> Array:
+        """The points of these parameter values under the conditions of this ask."""
+        return self.frame.points(values, self.evidence.context)
 
     @cached_property
     def safe(self) -> NDArray[np.bool_]:
@@ -60,18 +67,18 @@ class Model:
 
     @property
     def far_off(self) -> bool:
+        """No trial was safe under conditions like these."""
         return not (self.safe & (self.unfamiliarity <= FAR_OFF)).any()
 
+    def nearest_first(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """The chosen trials in order of distance from the best one, which is where the search is."""
+        return self._order[chosen[self._order]]
+
     @cached_property
-    def by_distance(self) -> NDArray[np.intp]:
-        """The trials in order of distance from the best one, which is where the search is."""
-        if not len(self.points):
-            return np.empty(0, dtype=np.intp)
+    def _order(self) -> NDArray[np.intp]:
         name, sign = self.goal
-        costs = np.nan_to_num(sign * self.told(name), nan=np.inf)
-        centre = self.points[np.lexsort([costs, self.unfamiliarity > FAR_OFF, ~self.safe])[0]].copy()
-        centre[self.frame.size :] = self.frame.setting(self.evidence.context)
-        return np.argsort(np.linalg.norm(self.points - centre, axis=1), kind="stable")
+        best = np.lexsort([sign * self.told(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
+        return np.argsort(nearest(self.points, self.here(self.values[best])), kind="stable")
 
     def told(self, metric: str) -> Array:
         """Each trial's value, or NaN."""
@@ -80,53 +87,52 @@ class Model:
     def surface(self, metric: str) -> Surface | None:
         """None if no trial has a value. Fitted on first use."""
         if metric not in self._surfaces:
-            values = self.told(metric)
-            rows = self.by_distance[np.isfinite(values[self.by_distance])]
-            noise = np.array([self.evidence.history[row].noise.get(metric, 0.0) for row in rows])
-            bounds = [limit.bound for limit in self.limits if limit.metric == metric]
-            self._surfaces[metric] = (
-                fit_surface(self.points[rows], values[rows], noise, bounds, objective=metric == self.goal[0])
-                if len(rows)
-                else None
-            )
+            self._surfaces[metric] = self._fit(metric)
         return self._surfaces[metric]
+
+    def _fit(self, metric: str) -> Surface | None:
+        values = self.told(metric)
+        rows = self.nearest_first(np.isfinite(values))
+        if not len(rows):
+            return None
+        noise = np.array([self.evidence.history[row].noise.get(metric, 0.0) for row in rows])
+        bounds = [limit.bound for limit in self.limits if limit.metric == metric]
+        objective = metric == self.goal[0]
+        return fit_surface(self.frame, self.points[rows], values[rows], noise, bounds, objective=objective)
+
+    @cached_property
+    def margins(self) -> tuple[Margin, ...]:
+        """One for each limit whose metric shows how near it is.
+
+        A count or a time in saturation that has always sat on its limit shows nothing, until it breaks it.
+        """
+        margins = []
+        for limit in self.limits:
+            shown = np.asarray(limit.margin(self.told(limit.metric)))
+            rows = self.nearest_first(self.safe & np.isfinite(shown))
+            if not len(rows) or not (surface := self.surface(limit.metric)):
+                continue
+            widest = float(shown[rows].max())
+            if widest > 0 or (limit.bound != 0 and not np.ptp(self.points[rows], axis=0).any()):
+                near = self.points[rows[:NEIGHBOURS]]
+                margins.append(Margin(limit, surface, near, widest, limit.metric == self.goal[0]))
+        return tuple(margins)
 
     @cached_property
     def cliffs(self) -> Cliffs:
-        failed = np.array([self._unexplained(seen) for seen in self.evidence.history], dtype=bool)
-        return Cliffs.between(self.points[self.safe], self.points[self.by_distance[failed[self.by_distance]]])
+        """From the trials that failed with no margin to show by how much."""
+        failed = ~self.safe
+        for margin in self.margins:
+            failed &= ~(np.asarray(margin.limit.margin(self.told(margin.limit.metric))) < 0)
+        return Cliffs.between(self.points[self.safe], self.points[self.nearest_first(failed)])
 
-    def _unexplained(self, seen: Observation) -> bool:
-        """It failed, and no limit's metric shows by how much."""
-        return not seen.safe and not any(
-            limit.margin(seen.metrics[limit.metric]) < 0
-            for limit in self.limits
-            if limit.metric in seen.metrics
-        )
-
-    @cached_property
-    def _widest_margins(self) -> list[float]:
-        margins = (np.asarray(limit.margin(self.told(limit.metric))) for limit in self.limits)
-        return [float(np.nanmax(margin[self.safe], initial=0.0)) for margin in margins]
-
-    def clearance(self, points: Array) -> Array:
-        """How many standard deviations each point is inside its tightest limit.
-
-        Overshoot and its like stay flat and then climb steeply, which no fit to the flat part foresees.
-        So each margin must also outlast a climb that starts at the nearest safe trial.
-        """
-        distance = nearest(points, self.points[self.safe]) / max(self.frame.size / 3, 1) ** DIMS
-        whole_margin = CLEAR * STRIDE / np.maximum(distance, 1e-9)
-        clearance = whole_margin
-        for limit, widest in zip(self.limits, self._widest_margins, strict=True):
-            if (surface := self.surface(limit.metric)) is None:
-                continue
-            mean, sd = surface.warped(points)
-            inside = (surface.warp(limit.bound) - mean) * (1 if limit.upper else -1)
-            clearance = np.minimum(clearance, inside / sd)
-            if widest and limit.metric != self.goal[0]:
-                left = np.maximum(limit.margin(surface.warp.invert(mean)), 0) / widest
-                clearance = np.minimum(clearance, left * whole_margin)
+    def clearance(self, points: Array, *, lenient: bool = False) -> Array:
+        """Standard deviations inside the tightest limit. Distance from the safe trials always lowers it."""
+        distance = nearest(points, self.points[self.safe], "chebyshev")
+        stride = STRIDE if len(self.margins) == len(self.limits) else STRIDE / 2
+        clearance = CLEAR * stride / np.maximum(distance - 1e-9, 1e-9)
+        for margin in self.margins:
+            clearance = np.minimum(clearance, margin.clearance(points, distance, lenient=lenient))
         return clearance
 
     def risk(self, points: Array) -> Array:

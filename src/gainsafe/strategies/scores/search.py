@@ -1,20 +1,23 @@
 """Finds the safe point of most worth near the anchors, by sampling and refining. There is no grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gainsafe.log import Array
 from gainsafe.strategies.scores.frame import nearest
+from gainsafe.strategies.scores.margin import CLEAR, STRIDE
 from gainsafe.strategies.scores.model import Model
 
-STEP = 0.5  # the most that one coordinate moves in a trial: a factor of 1.65 in a gain
-SHORTEST, LONGEST = 0.01, 0.8
-FIRST, LATER, ROUNDS, PARENTS = 200, 100, 2, 6
-CLIFF_RISK = 0.1
-APART = 0.1  # from a pending trial
+Worth = Callable[[Array], Array]
+
+FIRST, LATER, ROUNDS, PARENTS = 200, 100, 2, 6  # candidates, and how they are refined
+SHORTEST, LONGEST = 1e-4, 0.7  # of the first steps, for three parameters
+CLIFF_RISK = 0.1  # the most that is accepted beside an aborted trial
+CAUTION = 0.02  # the worth that a trial at the edge of the safe region must add over one well inside it
+APART = 0.3  # of its own step: how far a candidate keeps from pending trials
 
 
 @dataclass(frozen=True)
@@ -25,73 +28,66 @@ class Candidates:
     points: Array
     anchor: NDArray[np.intp]
     worth: Array
-    shortfall: Array  # zero for one that passes
+    shortfall: Array  # in standard deviations; zero for one that passes
+
+    @classmethod
+    def ranked(cls, *groups: "Candidates") -> "Candidates":
+        every = cls(*(np.concatenate([getattr(group, f.name) for group in groups]) for f in fields(cls)))
+        order = np.lexsort([-every.worth, every.shortfall])
+        return cls(*(getattr(every, f.name)[order] for f in fields(cls)))
 
 
 @dataclass(frozen=True)
 class Search:
     model: Model
-    anchors: Array  # values of safe trials, the best first
+    anchors: Array  # the values of safe trials, the best first
     pending: Array  # points
-    clearance: float  # that a candidate needs
+    worth: Worth
+    caution: float = 1.0  # the share of CAUTION that applies
 
-    def run(self, worth: Callable[[Array], Array], rng: np.random.Generator) -> Candidates:
-        frame = self.model.frame
-        origins = frame.encode(self.anchors)
+    def run(self, rng: np.random.Generator) -> Candidates:
+        size = self.model.frame.size
+        origins, breadth = self.model.frame.encode(self.anchors), np.sqrt(max(size / 3, 1))
         anchor = rng.integers(len(origins), size=FIRST) * (rng.random(FIRST) > 1 / 3)
-        lengths = np.exp(
-            rng.uniform(np.log(SHORTEST), np.log(LONGEST), (FIRST, 1)) * rng.random((FIRST, 1)) ** 0.5
-        )
-        steps = self._first_directions(worth, rng) * lengths * max(frame.size / 3, 1) ** 0.25
-        found = self._judge(origins[anchor] + steps, anchor, worth)
+        lengths = breadth * LONGEST * (SHORTEST / LONGEST) ** (rng.random((FIRST, 1)) ** 2.5)
+        found = Candidates.ranked(self._judge(origins[anchor] + lengths * self._directions(rng), anchor))
         for round_ in range(1, ROUNDS + 1):
-            parent = np.append(0, rng.integers(PARENTS, size=LATER))
-            anchor, centres = found.anchor[parent], found.points[parent, : frame.size]
+            parent = rng.integers(PARENTS, size=LATER)
+            anchor, centres = found.anchor[parent], found.points[parent, :size]
             steps = centres - origins[anchor]
-            lengths = np.linalg.norm(steps, axis=1, keepdims=True) + SHORTEST / 4
-            sideways = _directions(rng, len(parent), frame.size) * lengths / max(frame.size / 3, 1) ** 0.5
-            moves = sideways + steps * rng.normal(0, 0.4, lengths.shape)
+            lengths = np.linalg.norm(steps, axis=1, keepdims=True) + SHORTEST
+            moves = _unit(rng.standard_normal(steps.shape)) * lengths + steps * rng.normal(
+                0, 0.4, lengths.shape
+            )
             moves *= rng.uniform(0.05, 0.6, lengths.shape) / round_
-            moves[0] = 0
-            found = self._judge(centres + moves, anchor, worth)
+            found = Candidates.ranked(found, self._judge(centres + moves, anchor))
         return found
 
-    def _first_directions(self, worth: Callable[[Array], Array], rng: np.random.Generator) -> Array:
+    def _directions(self, rng: np.random.Generator) -> Array:
         """Among many parameters a random direction is never the best, so half lean up the slope."""
-        model, size = self.model, self.model.frame.size
-        centre = model.frame.points(self.anchors[:1], model.evidence.context)
+        size, centre = self.model.frame.size, self.model.here(self.anchors[:1])
         nudges = 0.1 * np.eye(size, centre.shape[1])
-        slope = np.subtract(*np.split(worth(np.vstack([centre + nudges, centre - nudges])), 2))
+        slope = np.subtract(*np.split(self.worth(np.vstack([centre + nudges, centre - nudges])), 2))
         leaning = np.maximum(rng.uniform(-3, 3, (FIRST, 1)), 0)
-        return _unit(_directions(rng, FIRST, size) + leaning * _unit(slope[None]))
+        return _unit(_unit(rng.standard_normal((FIRST, size))) + leaning * _unit(slope[None]))
 
-    def _judge(
-        self, coordinates: Array, anchor: NDArray[np.intp], worth: Callable[[Array], Array]
-    ) -> Candidates:
-        model, frame = self.model, self.model.frame
-        origins = frame.encode(self.anchors)[anchor]
-        moved = frame.decode(np.clip(coordinates, origins - STEP, origins + STEP))
-        values = frame.space.snap(
-            moved, self.anchors[anchor]
-        )  # so integers are rounded before they are judged
-        points = frame.points(values, model.evidence.context)
+    def _judge(self, coordinates: Array, anchor: NDArray[np.intp]) -> Candidates:
+        model, frame, space = self.model, self.model.frame, self.model.frame.space
+        start, origins = self.anchors[anchor], frame.encode(self.anchors)[anchor]
+        values = frame.decode(np.clip(coordinates, origins - STRIDE, origins + STRIDE))
+        whole_step = np.where(space.integer, np.maximum(abs(start) * STRIDE, 1), np.inf)
+        values = space.snap(np.clip(values, start - whole_step, start + whole_step), start)
+        points = model.here(values)  # after rounding, so that what is judged is what would run
+        clearance = model.clearance(points, lenient=True)
+        step = np.linalg.norm(points[:, : frame.size] - origins, axis=1)
         shortfall = (
-            np.maximum(self.clearance - model.clearance(points), 0)
-            + 10 * np.maximum(model.cliffs.risk(points) - CLIFF_RISK, 0)
-            + 10
-            * (
-                nearest(points, self.pending)
-                < APART * np.linalg.norm(points[:, : frame.size] - origins, axis=1) * 3 + 1e-9
-            )
+            np.maximum(CLEAR - clearance, 0)
+            + 40 * np.maximum(model.cliffs.risk(points) - CLIFF_RISK, 0)
+            + 1000 * (nearest(points, self.pending) <= APART * step)
         )
-        worths = worth(points)
-        order = np.lexsort([-worths, shortfall])
-        return Candidates(values[order], points[order], anchor[order], worths[order], shortfall[order])
+        worth = self.worth(points) - self.caution * CAUTION * (CLEAR / np.maximum(clearance, CLEAR)) ** 3
+        return Candidates(values, points, anchor, worth, shortfall)
 
 
 def _unit(rows: Array) -> Array:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
-
-
-def _directions(rng: np.random.Generator, count: int, size: int) -> Array:
-    return _unit(rng.standard_normal((count, size)))

@@ -1,62 +1,155 @@
 """The strategy's entry points."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
+from gainsafe.errors import StudyError
 from gainsafe.log import Array
+from gainsafe.metrics.names import METRICS
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import Evidence, Forecast, Proposal
+from gainsafe.strategies.scores.frame import nearest
+from gainsafe.strategies.scores.guide import HEADWAY, Guide
+from gainsafe.strategies.scores.margin import CLEAR, STRIDE
 from gainsafe.strategies.scores.merit import Merit
-from gainsafe.strategies.scores.model import CLEAR, Model
-from gainsafe.strategies.scores.search import Search
-from gainsafe.strategies.scores.surface import forecast
+from gainsafe.strategies.scores.model import FAR_OFF, Model
+from gainsafe.strategies.scores.search import Candidates, Search
 
-ANCHORS = 5
+ANCHORS = 4
+MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first
+KNOWN_RISK = 0.05  # the most that gains which ran safely may carry under other conditions
+SAME = 0.05  # conditions this close to a trial's are the same as its own
+GAMBLE = 2.0  # standard deviations short of clear that a new trial may be, if there is no other
 
 
 def propose(evidence: Evidence) -> Proposal:
+    """The next trial. See docs/scores.md for the method."""
     model = Model(evidence)
-    frame, space = model.frame, evidence.space
-    pending = np.array([space.vector(params) for params in evidence.pending]).reshape(-1, frame.size)
-    pending = frame.points(pending, evidence.context)
-    merit = Merit.of(model, pending)
-    anchors = _ranked(model, merit)[:ANCHORS]
-    needed = min(CLEAR, 0.75 * model.clearance(frame.points(anchors, evidence.context)).max())
-    found = Search(model, anchors, pending, needed).run(merit, evidence.rng())
-    names = dict.fromkeys([evidence.objective, *(limit.metric for limit in model.limits)])
-    predicted = {name: value.at(0) for name, value in _forecasts(model, found.points[:1], names).items()}
-    return Proposal(space.params(found.values[0]), "scores", predicted)
+    if model.far_off:
+        return _back_to_start(model)
+    merit = _merit(model)
+    anchors = _anchors(merit)
+    if (guide := Guide.of(merit, anchors)) is not None:
+        found = Search(model, guide.anchor, merit.pending, guide).run(evidence.rng())
+        if not found.shortfall[0] and guide.headway(found.points[:1])[0] > HEADWAY:
+            return _proposal(model, found.values[0], "This trial heads for the simulation's best gains.")
+    search = Search(model, anchors, merit.pending, merit, merit.scale)
+    return _choose(merit, search.run(evidence.rng()), anchors)
 
 
 def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
-    """Each metric that some trial has, or only `names`."""
-    model = Model(evidence)
+    """What a run would show, for each metric that some trial has, or only for `names`."""
     if names is None:
-        names = dict.fromkeys(name for seen in evidence.history for name in seen.metrics)
-    return _forecasts(model, model.frame.points(values, evidence.context), names)
+        names = (name for seen in evidence.history for name in seen.metrics)
+    return _forecasts(Model(evidence), values, names)
 
 
 def risk(evidence: Evidence, values: Array) -> Array:
+    """The chance that a run breaks a limit or is aborted."""
     model = Model(evidence)
-    return model.risk(model.frame.points(values, evidence.context))
+    return model.risk(model.here(values))
 
 
 def recommend(evidence: Evidence) -> Params | None:
+    """The best gains that have run safely and are safe under `evidence.context`, if any are known."""
     model = Model(evidence)
     if model.far_off:
         return None
-    known = _ranked(model, Merit.of(model, np.empty(0)))
-    known = known[model.risk(model.frame.points(known, evidence.context)) < 0.05]
-    return evidence.space.params(known[0]) if len(known) else None
+    known = _known_safe(model)
+    if not len(known):
+        return None
+    return evidence.space.params(known[_merit(model).cost(model.here(known)).argmin()])
 
 
-def _ranked(model: Model, merit: Merit) -> Array:
-    frame = model.frame
-    values = np.unique(frame.values_of(model.evidence.history)[model.safe], axis=0)
-    values = values[np.less_equal(*frame.space.reach(values)).all(axis=1)]
-    return values[np.argsort(merit.cost(frame.points(values, model.evidence.context)), kind="stable")]
+def _merit(model: Model) -> Merit:
+    pending = [model.frame.space.vector(params) for params in model.evidence.pending]
+    return Merit(model, model.here(np.reshape(pending, (-1, model.frame.size))))
 
 
-def _forecasts(model: Model, points: Array, names: Iterable[str]) -> dict[str, Forecast]:
-    return {name: forecast(surface, points, -np.inf) for name in names if (surface := model.surface(name))}
+def _anchors(merit: Merit) -> Array:
+    """The best gains that ran safely, and the next best of those with room around them."""
+    model = merit.model
+    values = model.values[model.nearest_first(model.safe)]
+    values = np.unique(
+        values[np.less_equal(*model.frame.space.reach(values)).all(axis=1)][:MAX_KNOWN], axis=0
+    )
+    points = model.here(values)
+    order = np.argsort(merit.cost(points) - merit.room(points), kind="stable")
+    tight = (model.clearance(points, lenient=True) < CLEAR)[order]
+    tight[0] = False
+    return values[order[np.argsort(tight, kind="stable")][:ANCHORS]]
+
+
+def _known_safe(model: Model) -> Array:
+    """Gains within the bounds that ran safely under these conditions, or that the model carries over to them."""
+    space, rows = model.frame.space, model.nearest_first(model.safe)[:MAX_KNOWN]
+    values = model.values[rows]
+    points = model.here(values)
+    ran_here = (model.unfamiliarity[rows] <= SAME) & (model.clearance(points) > 0)
+    failed_here = nearest(points, model.points[~model.safe]) <= SAME / 1000
+    inside = ((values >= space.low) & (values <= space.high)).all(axis=1)
+    return values[inside & ~failed_here & (ran_here | (model.risk(points) <= KNOWN_RISK))]
+
+
+def _choose(merit: Merit, found: Candidates, anchors: Array) -> Proposal:
+    """The best safe candidate; failing that, the least that has to be risked or repeated."""
+    model, standing = merit.model, merit.standing
+    passing = found.shortfall == 0
+    new = nearest(found.points, model.points) > 1e-9
+    if (passing & new).any():
+        steps = nearest(found.points[passing], model.points[model.safe], "chebyshev")
+        promise = standing.best - merit.cost(found.points[passing], 0.5).min()
+        progress = standing.progress(promise=promise, hemmed_in=steps.max() < STRIDE / 3)
+        return replace(_proposal(model, found.values[np.argmax(passing & new)]), progress=progress)
+    hopeful = merit.cost(found.points, 1.0) < standing.best - standing.tolerance
+    bets = new & hopeful & (found.shortfall <= GAMBLE)
+    if bets.any():
+        index = np.argmax(bets)
+        chance = model.risk(found.points[index][None])[0]
+        note = f"No untried gains are clearly safe. These are the safest, with a {chance:.0%} chance of breaking a limit."
+        return _proposal(model, found.values[index], note)
+    known = _known_safe(model)
+    if not (model.safe & (model.unfamiliarity <= SAME)).any() and not len(known):
+        return _back_to_start(model)
+    known = np.vstack([known[np.argsort(merit.cost(model.here(known)))], anchors[:1]])
+    free = nearest(model.here(known), merit.pending) > 0
+    values = model.frame.space.snap(known[np.argmax(free)], known[np.argmax(free)])
+    proposal = _proposal(model, values, "No untried gains are safe enough, so this repeats an earlier trial.")
+    if len(merit.pending) or not (model.unfamiliarity <= SAME).any():
+        return proposal
+    return replace(proposal, progress="converged" if standing.gain > standing.tolerance else "stalled")
+
+
+def _back_to_start(model: Model) -> Proposal:
+    """Under conditions that no trial speaks for, only the user's word is left: the start is safe."""
+    evidence, start = model.evidence, model.frame.space.start
+    conditions = ", ".join(f"{name} = {value:g}" for name, value in evidence.context.items())
+    ran_start = np.isclose(model.values, start, rtol=1e-9, atol=0).all(axis=1)
+    doubted = ran_start & ~model.safe & (model.unfamiliarity <= FAR_OFF)
+    if doubted.any() or not (ran_start & model.safe).any():
+        raise StudyError(
+            f"No gains are known to be safe at {conditions}, and the start has broken a limit. "
+            "Move toward these conditions in smaller steps, or add a run that was safe under them."
+        )
+    note = (
+        f"No trial shows what is safe at {conditions}, so this is the start, which the spec declares safe. "
+        "If it may not be safe there, discard this trial and move toward these conditions in smaller steps."
+    )
+    return Proposal(evidence.space.params(start), "scores", notes=(note,))
+
+
+def _proposal(model: Model, values: Array, *notes: str) -> Proposal:
+    names = [model.evidence.objective, *(limit.metric for limit in model.limits)]
+    predicted = {name: forecast.at(0) for name, forecast in _forecasts(model, values[None], names).items()}
+    return Proposal(model.frame.space.params(values), "scores", predicted, notes=notes)
+
+
+def _forecasts(model: Model, values: Array, names: Iterable[str]) -> dict[str, Forecast]:
+    points, forecasts = model.here(values), {}
+    for name in dict.fromkeys(names):
+        if surface := model.surface(name):
+            never_negative = name.rpartition(".")[2] in METRICS and np.nanmin(model.told(name)) >= 0
+            forecasts[name] = surface.forecast(points, 0.0 if never_negative else -np.inf)
+    return forecasts

@@ -1,26 +1,25 @@
 """One metric over the frame's coordinates: a GP on a warped scale, fitted with priors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from gainsafe.gp import GP, Matern52, fit
+from gainsafe.gp import GP, Matern52, Prediction, fit
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Forecast
+from gainsafe.strategies.scores.frame import Frame
 
-# Priors, on the warped scale. A slope of 1 is a metric that doubles when a gain does.
-OBJECTIVE_SLOPE = 0.4
-LIMIT_SLOPE = 1.5
-LENGTH = 1.5
-NOISE = 0.01  # per unit of slope
-AMPLITUDE_SPREAD, LENGTH_SPREAD, NOISE_SPREAD = 0.8, 1.0, 1.5
-OBJECTIVE_KNEE = 0.1
-LIMIT_KNEE = 0.25
-ITERATIONS = 8
-LOCAL = 6
+# Priors, on the warped scale. A slope of 1 is a metric that grows in proportion to a gain.
+OBJECTIVE_SLOPE = 0.45
+LIMIT_SLOPE = 2.0
+LENGTH = 2.2
+NOISE = 0.012  # per unit of slope
+AMPLITUDE_SPREAD, LENGTH_SPREAD, NOISE_SPREAD = 0.6, 0.8, 1.5
 
-MAX_TRIALS = 500  # the nearest ones, which keeps an ask's cost bounded
+MAX_RATIO_GAINS = 4  # above this, the ratios between gains outnumber what the trials can tell apart
+MAX_TRIALS = 500  # the nearest ones, which bounds the cost of an ask
 INTERVAL = 2.571  # 95% of Student's t with 5 degrees of freedom: the fitted spread is itself uncertain
 
 
@@ -35,9 +34,10 @@ class Warp:
         size = float(np.median(abs(values)) or abs(values).max())
         reach = max((abs(bound) for bound in bounds), default=0.0)
         known = np.append(values, bounds)
-        if known.min() < 0 <= known.max() or (bounds and not reach):  # zero is a value like any other
+        if known.min() < 0 < known.max() or 0 in bounds or not size:  # zero is a value like any other
             return cls(max(size, reach) or 1.0)
-        return cls(LIMIT_KNEE * reach if reach and not (objective and size) else OBJECTIVE_KNEE * size or 1.0)
+        # The difference between two values far below a limit matters little, unless it is the objective.
+        return cls(0.25 * reach if bounds and not objective else 0.1 * size)
 
     def __call__(self, value: float | Array) -> Array:
         return np.arcsinh(np.divide(value, self.knee))
@@ -49,44 +49,74 @@ class Warp:
 @dataclass(frozen=True)
 class Surface:
     warp: Warp
+    features: Array  # maps the frame's coordinates to the GP's inputs
     gp: GP
-    noise: float  # of one more run, on the warped scale
+    noise: float  # of one run, on the warped scale
 
-    def warped(self, points: Array) -> tuple[Array, Array]:
-        """Mean and standard deviation of a run's outcome, on the warped scale."""
-        prediction = self.gp.predict(points)
-        return prediction.mean, np.sqrt(prediction.variance + self.noise**2)
+    def latent(self, points: Array) -> Prediction:
+        """The metric without noise, on the warped scale."""
+        return self.gp.predict(points @ self.features)
+
+    def outcome(self, points: Array) -> tuple[Array, Array]:
+        """Mean and standard deviation of what one run would show, on the warped scale."""
+        latent = self.latent(points)
+        return latent.mean, np.sqrt(latent.variance + self.noise**2)
+
+    def forecast(self, points: Array, floor: float) -> Forecast:
+        mean, sd = self.outcome(points)
+        return Forecast(
+            *(np.maximum(self.warp.invert(mean + k * sd), floor) for k in (0, -INTERVAL, INTERVAL))
+        )
+
+    def supposing(self, points: Array, warped: Array) -> "Surface":
+        """As if runs at these points had shown these values."""
+        return replace(self, gp=self.gp.condition(points @ self.features, warped)) if len(points) else self
 
 
 def fit_surface(
-    points: Array, values: Array, noise: Array, bounds: Sequence[float], *, objective: bool
+    frame: Frame, points: Array, values: Array, noise: Array, bounds: Sequence[float], *, objective: bool
 ) -> Surface:
     """Trials come nearest first. `noise` is what their logs showed, or zero.
 
     A loop behaves differently far from where the search is, so only near trials set the hyper-parameters.
     """
-    inputs = points.shape[1]
-    near, rest = slice(30 + LOCAL * inputs), slice(30 + LOCAL * inputs, MAX_TRIALS)
+    count = min(30 + 6 * points.shape[1], MAX_TRIALS)
+    near, rest = slice(count), slice(count, MAX_TRIALS)
     warp = Warp.choose(values[near], bounds, objective=objective)
     warped, known = warp(values), noise / np.hypot(values, warp.knee)
+    features, lengths = _features(frame)
     slope = OBJECTIVE_SLOPE if objective else LIMIT_SLOPE
-    kernel = Matern52(variance=0.6 * (slope * LENGTH) ** 2, length_scale=np.full(inputs, LENGTH))
+    # Gains that are known to be safe have a margin above their noise, however narrow that margin is.
+    margin = min((abs(warped - warp(bound)).max() for bound in bounds), default=np.inf)
+    prior = GP(
+        Matern52(variance=0.6 * (slope * LENGTH) ** 2, length_scale=lengths),
+        noise=float(np.clip(margin / 10, 1e-4, NOISE * slope)),
+        mean=float(warped[near].mean()),
+    )
     gp = fit(
-        GP(kernel, noise=NOISE * slope, mean=float(warped[near].mean())),
-        points[near],
+        prior,
+        points[near] @ features,
         warped[near],
-        spread=np.append(AMPLITUDE_SPREAD, np.full(inputs, LENGTH_SPREAD)),
+        spread=np.append(AMPLITUDE_SPREAD, np.full(len(lengths), LENGTH_SPREAD)),
         noise_spread=NOISE_SPREAD,
         known_noise=known[near],
-        iterations=ITERATIONS,
+        iterations=8,
     )
     if len(points[rest]):
-        gp = gp.condition(points[rest], warped[rest], noise=np.hypot(gp.noise, known[rest]))
-    return Surface(warp, gp, float(np.hypot(gp.noise, np.median(known[near]))))
+        gp = gp.condition(points[rest] @ features, warped[rest], noise=np.hypot(gp.noise, known[rest]))
+    return Surface(warp, features, gp, float(np.hypot(gp.noise, np.median(known[near]))))
 
 
-def forecast(surface: Surface, points: Array, floor: float) -> Forecast:
-    mean, sd = surface.warped(points)
-    return Forecast(
-        *(np.maximum(surface.warp.invert(mean + k * sd), floor) for k in (0, -INTERVAL, INTERVAL))
-    )
+def _features(frame: Frame) -> tuple[Array, Array]:
+    """The GP's inputs as columns, and the length scale that each starts from.
+
+    A loop often responds to a ratio of gains, such as ki / kp. With few gains each ratio is an input too.
+    """
+    axes = np.eye(frame.size + len(frame.conditions))
+    gains = np.flatnonzero(frame.growth) if frame.size <= MAX_RATIO_GAINS else []
+    ratios = [frame.growth[i] * axes[i] - frame.growth[j] * axes[j] for i, j in combinations(gains, 2)]
+    lengths = np.full(len(axes) + len(ratios), LENGTH)
+    if ratios:  # the two kinds of input share each gain's prior slope equally
+        lengths[gains] *= np.sqrt(2)
+        lengths[len(axes) :] *= np.sqrt(2 * (len(gains) - 1))
+    return np.vstack([axes, *ratios]).T, lengths

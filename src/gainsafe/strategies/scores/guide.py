@@ -1,0 +1,60 @@
+"""A simulated study as a guide: it gives the search a direction, and has no say in what is safe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.strategies.scores.frame import nearest
+from gainsafe.strategies.scores.merit import Merit
+
+NEARLY_BEST = 0.03  # of the simulation's gain: the nearest trial that is this good is the target
+HEADWAY = 0.05  # a step that gets no nearer than this is left to the ordinary search
+LATERAL = 0.5
+GROOM = 1.0
+
+
+@dataclass(frozen=True)
+class Guide:
+    merit: Merit
+    anchor: Array  # (1, parameters): the values to go on from
+    origin: Array  # their point
+    target: Array
+
+    @classmethod
+    def of(cls, merit: Merit, anchors: Array) -> "Guide | None":
+        """None without a simulation, on arrival, and while the rig's trials speak against going on."""
+        model = merit.model
+        best = model.here(anchors[:1])
+        if (target := _target(merit, best)) is None:
+            return None
+        tried = model.here(model.values)
+        left, costs = nearest(tried, target), merit.cost(tried)
+        good = model.safe & (costs <= merit.standing.best + 2 * merit.surface.noise)
+        good &= np.less_equal(*model.frame.space.reach(model.values)).all(axis=1)
+        front = np.argmin(np.where(good, left, np.inf))
+        if not good.any() or left[front] < 2 * HEADWAY or left.min() < left[front] - HEADWAY:
+            return None
+        return cls(merit, model.values[front][None], tried[front], target[0])
+
+    def headway(self, points: Array) -> Array:
+        return np.linalg.norm(self.target - self.origin) - np.linalg.norm(self.target - points, axis=1)
+
+    def __call__(self, points: Array) -> Array:
+        line = (self.target - self.origin) / np.linalg.norm(self.target - self.origin)
+        steps = points - self.origin
+        aside = np.linalg.norm(steps - np.outer(steps @ line, line), axis=1)
+        return self.headway(points) - LATERAL * aside + GROOM * self.merit.room(points)
+
+
+def _target(merit: Merit, best: Array) -> Array | None:
+    model, evidence = merit.model, merit.model.evidence
+    runs = [seen for seen in evidence.prior if seen.safe and evidence.objective in seen.metrics]
+    if not runs:
+        return None
+    apart = np.linalg.norm(model.frame.settings_of(runs) - model.frame.setting(evidence.context), axis=1)
+    runs = [seen for seen, distance in zip(runs, apart, strict=True) if distance <= apart.min() + 0.25]
+    costs = np.array([seen.metrics[evidence.objective] for seen in runs]) * (-1 if evidence.maximize else 1)
+    values = model.frame.values_of(runs)[costs <= costs.min() + NEARLY_BEST * (costs[0] - costs.min())]
+    points = model.here(np.clip(values, evidence.space.low, evidence.space.high))
+    return points[nearest(points, best).argmin()][None]
