@@ -149,3 +149,7 @@ def test_the_real_heater_campaign(cli, spec, real_logs, controller):
     cli("add", spec, real_logs / "tec_campaign/gains.csv")
     best = cli("best", spec, "--json").json["params"]
     assert (best["kp"], best["ki"], best["kd"]) in [(32, 0.5, 32), (32, 0.25, 32)]
+    if controller:
+        advice = cli("best", spec, "--json").json
+        assert advice["fragile"] and advice["robust"]["params"]["kp"] < 32
+        assert cli("ask", spec, "--json").json["params"] != best

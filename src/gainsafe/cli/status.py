@@ -6,6 +6,7 @@ from gainsafe.cli.output import JsonFlag, print_json, print_table
 from gainsafe.cli.trials import as_json, print_notes
 
 SHOWN = 20  # the latest trials; --json and `export` give them all
+BREACHES = 3
 
 
 def command(spec: SpecPath, json: JsonFlag = False) -> None:
@@ -35,6 +36,8 @@ def command(spec: SpecPath, json: JsonFlag = False) -> None:
     table = rows(trials[-SHOWN:], study.spec.judged)
     columns = [name for name in table[0] if name not in ("notes", "origin")]
     print_table(columns, [[row[name] for name in columns] for row in table])
+    for trial in [trial for trial in trials if trial.broken][-BREACHES:]:
+        print(f"Trial {trial.number}: {'; '.join(trial.broken)}")
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     print(f"Trials: {tally}. Strategy {study.spec.strategy_name}, {status.progress}.")
     if status.best:

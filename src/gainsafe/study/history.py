@@ -11,7 +11,7 @@ from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Loop
 from gainsafe.study.comparing import rescaled
 from gainsafe.study.records import Entry, Metrics, Result
 from gainsafe.study.spec import Spec
-from gainsafe.trial import State, Trial
+from gainsafe.trial import Progress, State, Trial
 
 _UNMEASURED = {"aborted": State.ABORTED, "discarded": State.DISCARDED}
 
@@ -62,6 +62,12 @@ class History:
     @property
     def trials(self) -> list[Trial]:
         return [self.trial(entry.number) for entry in self.entries]
+
+    @cached_property
+    def progress(self) -> Progress:
+        """As the latest proposal saw it. An edit to the spec reopens the search."""
+        latest = next((entry.plan for entry in reversed(self.entries) if entry.plan.origin != "added"), None)
+        return latest.progress if latest and latest.specs_seen == self.specs_seen else "searching"
 
     @cached_property
     def pending(self) -> tuple[Entry, ...]:

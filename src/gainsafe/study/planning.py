@@ -13,7 +13,7 @@ from gainsafe.space import Params
 from gainsafe.study.history import History
 from gainsafe.study.records import Entry, Plan
 from gainsafe.study.spec import Spec
-from gainsafe.study.standing import PROGRESS_NOTES, Candidate, ranked
+from gainsafe.study.standing import PROGRESS_NOTES, Candidate, ranked, repeatable_best
 from gainsafe.trial import State
 
 RISKY = 0.05  # a pending trial whose chance of breaking a limit has risen above this is withdrawn
@@ -33,14 +33,13 @@ def next_plan(history: History, context: dict[str, float], *, confirm: bool) -> 
             raise StudyError(
                 "No gains have kept every limit under these conditions, so there is nothing to confirm."
             )
-        return _repeat(candidates[0], context)
+        return replace(_repeat(candidates[0], context), progress=history.progress)
     proposal = strategy_of(history.spec).propose(history.evidence(context))
     said = (PROGRESS_NOTES[proposal.progress],) if proposal.progress in PROGRESS_NOTES else ()
-    if said and (candidates := ranked(history, context)) and candidates[0].runs == 1:
-        best = candidates[0]
-        if not any(entry.plan.params == best.params for entry in history.pending):
-            plan = _repeat(best, context)
-            return replace(plan, progress=proposal.progress, notes=said + plan.notes)
+    best = repeatable_best(history, context) if said else None
+    if best and best.runs == 1 and all(entry.plan.params != best.params for entry in history.pending):
+        plan = _repeat(best, context)
+        return replace(plan, progress=proposal.progress, notes=said + plan.notes)
     params = _within_cap(history, proposal.params)
     if params is None:
         raise RuntimeError(
@@ -88,7 +87,7 @@ def reason_to_withdraw(
 
 
 def _repeat(best: Candidate, context: dict[str, float]) -> Plan:
-    note = f"This repeats trial {best.number}, the best so far, to confirm it."
+    note = f"This repeats trial {best.number} to confirm it."
     return Plan(params=best.params, origin="repeat", context=context, notes=(note,))
 
 

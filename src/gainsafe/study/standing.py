@@ -72,12 +72,21 @@ def ranked(history: History, context: Mapping[str, float]) -> list[Candidate]:
     return sorted(candidates, key=lambda c: -c.objective if spec.maximizes else c.objective)
 
 
+def repeatable_best(history: History, context: Mapping[str, float]) -> Candidate | None:
+    """The best gains that the study may repeat unasked. Added runs never had to pass its robustness limit."""
+    candidates = ranked(history, context)
+    added = [history.entries[c.number - 1].plan.origin == "added" for c in candidates]
+    if history.spec.strategy_name == "plant" and any(added) and PEAK_SENSITIVITY not in history.spec.limits:
+        from gainsafe.strategies.plant import DEFAULT_PEAK_SENSITIVITY
+
+        barred = added & (_peak_sensitivities(history, context, candidates) > DEFAULT_PEAK_SENSITIVITY)
+        candidates = [c for c, fragile in zip(candidates, barred, strict=True) if not fragile]
+    return next(iter(candidates), None)
+
+
 def status(history: History, context: Mapping[str, float]) -> Status:
     best = next(iter(ranked(history, context)), None)
-    proposed = [entry.plan for entry in history.entries if entry.plan.origin != "added"]
-    progress = (
-        proposed[-1].progress if proposed and proposed[-1].specs_seen == history.specs_seen else "searching"
-    )
+    progress = history.progress
     notes = [PROGRESS_NOTES[progress]] if progress in PROGRESS_NOTES else []
     return Status(
         progress=progress,

@@ -132,6 +132,14 @@ class Study:
         """Whether the search has converged or stalled, and whether its best trial is confirmed."""
         return standing.status(self._ledger.snapshot(), self._conditions(context))
 
+    def finished(self, *, context: Values | None = None) -> bool:
+        """Whether the search has converged or stalled, with no confirming repeat left to run."""
+        history = self._ledger.snapshot()
+        if history.progress == "searching":
+            return False
+        best = standing.repeatable_best(history, self._conditions(context))
+        return best is None or best.runs > 1
+
     def recommendation(self, *, context: Values | None = None) -> standing.Recommendation:
         """The best trial beside the start, with its robustness where a plant model can judge it."""
         return standing.recommendation(self._ledger.snapshot(), self._conditions(context))

@@ -137,10 +137,10 @@ class _Run:
         return self.experiment, trial.params, self.study.spec.objective, self.options.timeout, on_worker
 
     def _settled(self) -> Stop | None:
-        if self.options.keep_going:
+        if self.options.keep_going or not self.study.finished(context=self.options.context):
             return None
-        status = self.study.status(context=self.options.context)
-        return status.progress if status.progress != "searching" and status.confirmed else None
+        stalled = self.study.status(context=self.options.context).progress == "stalled"
+        return "stalled" if stalled else "converged"
 
     def _collect(self) -> None:
         trial, future = self.running[0]
