@@ -23,10 +23,11 @@ Tone = Literal["", "good", "bad", "muted"]
 
 @dataclass(frozen=True)
 class Toned:
-    """A table cell in colour."""
+    """A table cell in colour, or with more digits."""
 
     value: object
-    tone: Tone
+    tone: Tone = ""
+    digits: int = 4
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ def write_page(
     facts: Sequence[Fact] = (),
 ) -> Path:
     """Write the page, making its folder if needed, and return its path."""
+    path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm"):  # so that a slip cannot overwrite a log or a study
+        raise GainsafeError(f"The page would be written to {path}. Give a file name that ends in .html.")
     templates = Environment(
         loader=PackageLoader("gainsafe.report"),
         autoescape=True,
@@ -86,7 +90,6 @@ def write_page(
         script=(assets / "page.js").read_text(encoding="utf-8"),
         plotly=get_plotlyjs() if any(section.figures for section in sections) else "",
     )
-    path = Path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
@@ -95,7 +98,7 @@ def write_page(
     return path
 
 
-def show(value: object) -> str:
+def show(value: object, digits: int = 4) -> str:
     """A value as the page prints it."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
@@ -103,13 +106,15 @@ def show(value: object) -> str:
         return "–" if value is None else str(value)
     if math.isnan(value):
         return "–"
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value + 0.0:.4g}".replace("inf", "∞")
+    return (
+        f"{value:.0f}" if 10**digits <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}".replace("inf", "∞")
+    )
 
 
 def _table(table: Table) -> dict[str, Any]:
-    rows = [[cell if isinstance(cell, Toned) else Toned(cell, "") for cell in row] for row in table.rows]
+    rows = [[cell if isinstance(cell, Toned) else Toned(cell) for cell in row] for row in table.rows]
     numeric = [
-        any(isinstance(row[column].value, int | float | np.number) for row in rows)
+        any(isinstance(row[column].value, int | float | np.number | None) for row in rows)
         for column in range(len(table.header))
     ]
     return {"title": table.title, "header": table.header, "rows": rows, "numeric": numeric}

@@ -1,0 +1,159 @@
+"""The page of one log: what was measured on it, and what was set aside."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import plotly.graph_objects as go
+
+from gainsafe.log import Array, Log
+from gainsafe.metrics import METRICS, Measurement
+from gainsafe.metrics.response import StepResponse
+from gainsafe.report.page import Fact, Section, Table, show, write_page
+from gainsafe.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    RED,
+    faint,
+    joined,
+    line,
+    new_figure,
+    padded,
+    points,
+    thin,
+)
+
+MOST_STEPS = 200  # marked on the figure and listed; the metrics cover every step
+MOST_SAMPLES = 6000
+_PER_STEP = ("rise_time", "overshoot", "undershoot", "settling_time", "steady_state_error", "iae")
+
+
+def write_measurement(
+    log: Log, measurement: Measurement, path: str | PathLike[str], *, title: str = "Measured response"
+) -> Path:
+    """`measurement` is `measure(log)`."""
+    time = log.time[measurement.rows]
+    figures = [_output_figure(log, measurement, time)]
+    if log.input is not None:
+        figure = new_figure("Input", x="Time (s)", height=220, wide=True)
+        figures.append(figure.add_trace(line(*thin(log.time, log.input), "Input", PURPLE, width=1.5)))
+    for figure in figures:
+        figure.update_layout(xaxis_range=[log.time[0], log.time[-1]], margin_l=64)
+    text = "The metrics are taken on the blue line: the output without its noise and the samples set aside."
+    rows = [
+        (name, _reached(value), METRICS[name].unit, measurement.noise.get(name), METRICS[name].description)
+        for name, value in measurement.metrics.items()
+    ]
+    sections = [
+        Section("Response", text, figures, notes=measurement.notes),
+        Section(
+            "Metrics",
+            "y is the output's unit and u the input's. Over several steps, a metric is the worst step's, "
+            "and an integral is their sum.",
+            tables=[Table(("Metric", "Value", "Unit", "Standard error", "Meaning"), rows)],
+        ),
+    ]
+    if measurement.steps:
+        sections.append(Section("Steps", tables=[_step_table(measurement, time)]))
+    subtitle = (
+        f"{len(log.time):,} samples over {show(log.time[-1] - log.time[0])} s · "
+        f"sensor noise {measurement.sensor.noise:.2g}"
+    )
+    return write_page(path, title, sections, subtitle=subtitle, facts=list(_facts(measurement)))
+
+
+def _reached(value: float | None) -> float | str:
+    return "never" if value is None else value
+
+
+def _facts(measurement: Measurement) -> Iterator[Fact]:
+    if measurement.unsafe:
+        yield Fact("Verdict", "Unsafe", measurement.unsafe, "bad")
+    stepped = {"overshoot": "Overshoot", "rise_time": "Rise time", "settling_time": "Settling time"}
+    tracking = {"rms_error": "RMS error", "max_error": "Largest error"}
+    for name, label in ((stepped if measurement.steps else tracking) | {"iae": "IAE"}).items():
+        value, unit = measurement.metrics[name], METRICS[name].unit
+        yield Fact(label, "never" if value is None else f"{show(value)} {'' if 'y' in unit else unit}")
+
+
+def _output_figure(log: Log, measurement: Measurement, time: Array) -> go.Figure:
+    cleaned = measurement.cleaned
+    figure = new_figure("Output", x="Time (s)", height=460, wide=True)
+    smoothed = np.full(len(log.time), np.nan)
+    smoothed[measurement.rows] = measurement.smoothed
+    setpoint = np.full(len(log.time), np.nan)
+    setpoint[measurement.rows] = cleaned.setpoint
+    figure.add_traces(
+        [
+            line(*thin(log.time, log.output, MOST_SAMPLES), "Logged", faint(GREY, 0.7), width=1),
+            line(*thin(log.time, setpoint, MOST_SAMPLES), "Set-point", INK, width=1.2, line_shape="hv"),
+            line(*thin(log.time, smoothed, MOST_SAMPLES), "Measured", BLUE),
+        ]
+    )
+    low, high = padded(np.concatenate([cleaned.setpoint, cleaned.output]))
+    if measurement.steps:
+        figure.add_traces(list(_step_marks(measurement, time)))
+        if (first := time[measurement.steps[0].start]) > log.time[0]:
+            figure.add_vrect(log.time[0], first, fillcolor=faint(GREY, 0.13), line_width=0, layer="below")
+            figure.add_trace(points([None], [None], "Not scored", faint(GREY, 0.3), symbol="square", size=12))
+    figure.add_traces(list(_set_aside(log, measurement, time, low, high)))
+    return figure.update_yaxes(range=[low, high])
+
+
+def _step_marks(measurement: Measurement, time: Array) -> Iterator[go.Scatter]:
+    bands, rises, peaks, settled = [], [], [], []
+    smoothed = measurement.smoothed
+    for step in measurement.steps[:MOST_STEPS]:
+        response = StepResponse(measurement.cleaned.time, smoothed, step)
+        began, ended, reach = time[step.start], time[step.stop - 1], step.band * abs(step.size)
+        bands.append(([began, ended, ended, began], step.after + reach * np.array([-1, -1, 1, 1])))
+        if np.isfinite(response.rise_time):
+            rises += [(began + response.reaches(s), step.before + s * step.size) for s in (0.1, 0.9)]
+        if response.overshoot > 0.1:
+            peak = step.start + np.argmax(np.sign(step.size) * smoothed[step.start : step.stop])
+            peaks.append((time[peak], smoothed[peak]))
+        if np.isfinite(response.settling_time) and not measurement.unsafe:
+            moment = began + response.settling_time
+            settled.append((moment, np.interp(moment, time, smoothed)))
+    yield line(*joined(bands), "Settling band", GREEN, width=0, fill="toself", fillcolor=faint(GREEN, 0.2))
+    marks = [(rises, "10% and 90%", PURPLE, "circle"), (peaks, "Peak", ORANGE, "diamond")]
+    for places, name, colour, symbol in [*marks, (settled, "Settled", GREEN, "square")]:
+        if places:
+            x, y = np.transpose(places)
+            yield points(x, y, name, colour, symbol=symbol, size=10)
+
+
+def _set_aside(
+    log: Log, measurement: Measurement, time: Array, low: float, high: float
+) -> Iterator[go.Scatter]:
+    """A value beyond the axis is drawn at its edge, and a missing one where it was filled in."""
+    for name in ("output", "setpoint"):
+        logged, used = getattr(log, name)[measurement.rows], getattr(measurement.cleaned, name)
+        changed = np.flatnonzero(logged != used)[:MOST_SAMPLES]
+        if len(changed):
+            yield points(
+                time[changed],
+                np.clip(np.where(np.isnan(logged), used, logged)[changed], low, high),
+                "Output set aside" if name == "output" else "Set-point set aside",
+                RED,
+                symbol="x" if name == "output" else "circle-open",
+                size=10,
+                cliponaxis=False,
+                text=[show(value) for value in logged[changed]],
+                hovertemplate="%{x} s: logged %{text}",
+            )
+
+
+def _step_table(measurement: Measurement, time: Array) -> Table:
+    steps = measurement.steps
+    rows = [
+        (time[step.start], step.before, step.after, *(_reached(metrics[name]) for name in _PER_STEP))
+        for step, metrics in zip(steps[:MOST_STEPS], measurement.step_metrics, strict=False)
+    ]
+    header = ("At (s)", "From", "To", *(f"{name} ({METRICS[name].unit})" for name in _PER_STEP))
+    return Table(header, rows, f"The first {MOST_STEPS} of {len(steps):,}" if len(steps) > MOST_STEPS else "")

@@ -1,0 +1,161 @@
+"""Trial by trial: the objective, the parameters, and each limit's margin."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from gainsafe.report.page import Section, Table, Toned, show
+from gainsafe.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    SERIES,
+    faint,
+    joined,
+    line,
+    new_figure,
+    padded,
+    plain,
+)
+from gainsafe.report.view import View, with_unit
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Limit
+from gainsafe.trial import Trial
+
+
+def progress(view: View) -> Section | None:
+    if not view.run:
+        return None
+    evidence = view.evidence
+    aim = "higher" if evidence.maximize else "lower"
+    figure = _metric_figure(view, evidence.objective, f"{with_unit(evidence.objective)}, {aim} is better")
+    name = evidence.objective
+    safe = {
+        seen.number: seen.metrics[name] for seen in evidence.history if seen.safe and name in seen.metrics
+    }
+    if safe and not evidence.conditions:  # trials under other conditions are no rivals
+        best = (np.maximum if evidence.maximize else np.minimum).accumulate([*safe.values()])
+        numbers = [*safe, view.run[-1].number]
+        figure.add_trace(line(numbers, [*best, best[-1]], "Best so far", GREEN, line_shape="hv", zorder=-1))
+    text = "A grey bar is the 95% interval that was predicted before that trial ran."
+    predicted = any(trial.predicted for trial in view.run)
+    return Section("Progress", text if predicted else "", [figure, _parameter_figure(view)])
+
+
+def margins(view: View) -> Section | None:
+    limits = view.evidence.limits
+    if not limits or not view.run:
+        return None
+    figures = []
+    for metric in dict.fromkeys(limit.metric for limit in limits if limit.metric != PEAK_SENSITIVITY):
+        bounds = [limit for limit in limits if limit.metric == metric]
+        figures.append(_metric_figure(view, metric, with_unit(metric), bounds))
+    header = ("Metric", "Limit", "Start", "Recommended", "Its margin", "Trials past the limit")
+    return Section(
+        "Limits", figures=figures, tables=[Table(header, [_margin_row(view, limit) for limit in limits])]
+    )
+
+
+def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
+    modelled = limit.metric == PEAK_SENSITIVITY
+    best = view.advice.peak_sensitivity if modelled else view.value(view.advice.trial, limit.metric)
+    margin = None if best is None else float(limit.margin(best))
+    values = [view.value(trial, limit.metric) for trial in view.run if limit.metric in trial.metrics]
+    past = sum(limit.margin(np.inf if value is None else value) < 0 for value in values)
+    return (
+        with_unit(limit.metric),
+        f"{'at most' if limit.upper else 'at least'} {show(float(limit.bound))}",
+        view.value(view.advice.start, limit.metric),
+        best,
+        Toned(margin, "good" if margin is not None else ""),
+        None if modelled else Toned(int(past), "bad" if past else ""),
+    )
+
+
+def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] = ()) -> go.Figure:
+    """A runaway's value, and a trial that has none, are drawn at the edge, so that the rest stay readable."""
+    values = {trial.number: view.value(trial, metric) for trial in view.run}
+    sound = {seen.number for seen in view.evidence.history if metric in seen.metrics}
+    known = [
+        value for number, value in values.items() if value is not None and (number in sound or not sound)
+    ]
+    scale = np.array([*known, *(limit.bound for limit in limits)])
+    log = bool(len(scale) and scale.min() > 0 and scale.max() > 30 * scale.min() and "%" not in title)
+    ends = padded(np.log10(scale) if log else scale, share=0.1)
+    low, high = np.power(10, ends) if log else ends
+    upward = limits[0].upper if limits else not view.evidence.maximize
+
+    def height(trial: Trial) -> float:
+        value = values[trial.number]
+        return (high if upward else low) if value is None else min(max(value, low), high)
+
+    figure = new_figure(title, x="Trial", log_y=log)
+    bars = [
+        ([trial.number] * 2, np.clip([interval.low, interval.high], low, high))
+        for trial in view.run
+        if (interval := trial.predicted.get(metric))
+    ]
+    if bars:
+        figure.add_trace(
+            line(*joined(bars), "Predicted", faint(GREY, 0.4), width=view.mark_size / 2, hoverinfo="skip")
+        )
+    figure.add_traces(view.marks(lambda trial: (trial.number, height(trial), show(values[trial.number]))))
+    for limit in limits:
+        edge = high if limit.upper else low
+        figure.add_hrect(limit.bound, edge, fillcolor=faint(RED, 0.08), line_width=0, layer="below")
+        figure.add_trace(
+            line(
+                _trial_range(view),
+                [limit.bound] * 2,
+                f"Limit {show(limit.bound)}",
+                RED,
+                dash="dash",
+                width=1.5,
+            )
+        )
+    return figure.update_layout(xaxis=_trial_axis(view), yaxis_range=ends, showlegend=True)
+
+
+def _trial_range(view: View) -> tuple[float, float]:
+    room = 0.5 + 0.02 * view.run[-1].number
+    return 1 - room, view.run[-1].number + room
+
+
+def _trial_axis(view: View) -> dict[str, object]:
+    return {"range": _trial_range(view), **({"dtick": 1} if view.run[-1].number <= 12 else {})}
+
+
+def _parameter_figure(view: View) -> go.Figure:
+    """Each parameter's place between its bounds, in the search's own coordinates."""
+    space, numbers = view.evidence.space, [trial.number for trial in view.run]
+    values = np.array([space.vector(trial.params) for trial in view.run])
+    low, high = space.encode(space.low), space.encode(space.high)
+    places = (space.encode(values) - low) / (high - low)
+    figure = new_figure("Parameters, between their bounds (log scale)", x="Trial")
+    figure.update_layout(xaxis=_trial_axis(view), showlegend=True)
+    ticks = {"tickvals": [0, 1], "ticktext": ["low", "high"]}
+    if len(space.names) <= len(SERIES):
+        figure.add_traces(list(_parameter_lines(space.names, numbers, places, values)))
+        return figure.update_yaxes(range=padded([0, 1, places.min(), places.max()], share=0.04), **ticks)
+    heat = go.Heatmap(
+        x=numbers,
+        z=places.T.astype(np.float32),
+        customdata=values.T.astype(np.float32),
+        y=[plain(name) for name in space.names],
+        zmin=0,
+        zmax=1,
+        colorscale=["#f2f7fb", BLUE],
+        colorbar={"thickness": 10, **ticks},
+        hovertemplate="Trial %{x}<br>%{y} = %{customdata:.4g}<extra></extra>",
+    )
+    figure.update_layout(height=max(320, 14 * len(space.names) + 60))
+    return figure.add_trace(heat).update_yaxes(type="category", autorange="reversed", tickfont_size=10)
+
+
+def _parameter_lines(
+    names: Sequence[str], numbers: list[int], places: np.ndarray, values: np.ndarray
+) -> Iterator[go.Scatter]:
+    for name, colour, place, value in zip(names, SERIES, places.T, values.T, strict=False):
+        trace = line(numbers, place, name, colour, width=1.5, customdata=value, marker_size=5)
+        yield trace.update(mode="lines+markers", hovertemplate="Trial %{x}: %{customdata:.4g}")

@@ -1,0 +1,150 @@
+"""Every logged response of each loop on one pair of axes, with the best and the start picked out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import plotly.graph_objects as go
+
+from gainsafe.errors import LogError
+from gainsafe.log import Array, Log
+from gainsafe.metrics import Step, find_steps
+from gainsafe.report.page import Section
+from gainsafe.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    faint,
+    joined,
+    line,
+    new_figure,
+    padded,
+    thin,
+)
+from gainsafe.report.view import View
+from gainsafe.trial import State, Trial
+
+BUDGET = 160_000  # samples over all background curves, which bounds the file's size
+DETAIL = 2000  # samples of a curve that is picked out
+LEAD_IN = 0.08  # time shown before the first step, as a share of that after it
+
+
+@dataclass(frozen=True)
+class Response:
+    """A log's signals, thinned, with time counted from its first step."""
+
+    trial: Trial
+    step: Step | None
+    setpoint: tuple[Array, Array]
+    output: tuple[Array, Array]
+    input: tuple[Array, Array] | None
+
+
+def responses(view: View) -> Section | None:
+    advice, loops = view.advice, view.evidence.loops
+    roles = [
+        (advice.start, "Start", ORANGE),
+        (advice.robust, "Robust", BLUE),
+        (advice.trial, "Recommended", GREEN),
+    ]
+    picked = {
+        trial.number: (f"{role} (trial {trial.number})", colour) for trial, role, colour in roles if trial
+    }
+    logged = [(trial, logs) for trial in view.run if (logs := view.study.logs(trial))]
+    if not logged:
+        return None
+    most = int(np.clip(BUDGET // (len(logged) * len(loops)), 16, DETAIL))
+    figures = []
+    for loop in loops:
+        steps: dict[int, Step | None] = {}
+        curves = [
+            _response(trial, logs[loop.name], steps, DETAIL if trial.number in picked else most)
+            for trial, logs in logged
+        ]
+        figures += _figures(f"Loop {loop.name}: " if loop.name else "", curves, picked, wide=len(loops) == 1)
+    text = "Each logged trial, as recorded. Drag to zoom, and point at a curve for its trial."
+    return Section("Responses", text, figures)
+
+
+def _response(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> Response:
+    """`steps` remembers each experiment's first step, since most trials repeat one experiment."""
+    experiment = hash((log.time.tobytes(), log.setpoint.tobytes()))
+    if experiment not in steps:
+        try:
+            steps[experiment] = next(iter(find_steps(log)), None)
+        except LogError:  # an aborted trial's log can be too short to have one
+            steps[experiment] = None
+    step = steps[experiment]
+    time = log.time - (step.time if step else log.time[0])
+    shown = slice(np.searchsorted(time, -LEAD_IN * time[-1]), None)
+    return Response(
+        trial,
+        step,
+        thin(time[shown], log.setpoint[shown], most),
+        thin(time[shown], log.output[shown], most),
+        None if log.input is None else thin(time[shown], log.input[shown], most),
+    )
+
+
+def _figures(
+    prefix: str, curves: list[Response], picked: dict[int, tuple[str, str]], *, wide: bool
+) -> Iterator[go.Figure]:
+    by_number = {curve.trial.number: curve for curve in curves}
+    leading = [by_number[number] for number in picked if number in by_number]
+    reference = leading[-1] if leading else curves[0]
+    rescaled = any(not _same_step(curve.step, reference.step) for curve in curves)
+
+    def output(curve: Response) -> tuple[Array, Array]:
+        time, values = curve.output
+        if rescaled and curve.step and reference.step:
+            values = (
+                reference.step.before + (values - curve.step.before) * reference.step.size / curve.step.size
+            )
+        return time, values
+
+    clock = "Time from the step (s)" if reference.step else "Time (s)"
+    title = f"{prefix}output" + (
+        f", scaled to the step of trial {reference.trial.number}" if rescaled else ""
+    )
+    figure = new_figure(title[0].upper() + title[1:], x=clock, height=420 if wide else 320, wide=wide)
+    others = [curve for curve in curves if curve.trial.number not in picked]
+    opacity = float(np.clip(2.5 / np.sqrt(len(curves)), 0.12, 0.7))
+    for name, colour, safe in (("Kept the limits", GREY, True), ("Broke a limit or aborted", RED, False)):
+        if group := [curve for curve in others if (curve.trial.state is State.DONE) == safe]:
+            numbers = np.repeat([c.trial.number for c in group], [len(c.output[0]) + 1 for c in group])
+            hover = {
+                "customdata": numbers,
+                "hovertemplate": "Trial %{customdata}<br>%{x:.4g} s, %{y:.5g}<extra></extra>",
+            }
+            figure.add_trace(
+                line(*joined(map(output, group)), name, faint(colour, opacity), width=1, **hover)
+            )
+    figure.add_trace(line(*reference.setpoint, "Set-point", INK, width=1.2, dash="dash", line_shape="hv"))
+    figure.add_traces([line(*output(curve), *picked[curve.trial.number], width=2.5) for curve in leading])
+    core = [reference.setpoint[1], *(output(curve)[1] for curve in leading or [reference])]
+    span = [reference.output[0][0], max(curve.output[0][-1] for curve in leading or [reference])]
+    yield figure.update_layout(
+        xaxis_range=span, yaxis_range=_range(core, [output(curve)[1] for curve in curves]), margin_l=56
+    )
+
+    driven = [line(*c.input, *picked[c.trial.number], width=1.5) for c in leading if c.input is not None]
+    if driven:
+        figure = new_figure(
+            f"{prefix}input" if prefix else "Input", x=clock, height=230 if wide else 320, wide=wide
+        )
+        yield figure.add_traces(driven).update_layout(xaxis_range=span, showlegend=True, margin_l=56)
+
+
+def _same_step(step: Step | None, other: Step | None) -> bool:
+    if step is None or other is None:
+        return True
+    return max(abs(step.before - other.before), abs(step.after - other.after)) <= 0.05 * abs(other.size)
+
+
+def _range(core: list[Array], everything: list[Array]) -> tuple[float, float]:
+    """Shows the picked curves whole and the rest as far as there is room, so that a runaway hides nothing."""
+    widest = padded(np.concatenate(core), share=0.6)
+    return padded(np.clip(np.concatenate(everything + core), *widest), share=0.04)

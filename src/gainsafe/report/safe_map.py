@@ -1,0 +1,168 @@
+"""The model's map of the safe region: slices through the recommended gains."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import plotly.graph_objects as go
+
+from gainsafe.log import Array
+from gainsafe.report.page import Section, show
+from gainsafe.report.style import INK, band, line, new_figure, padded, plain, points
+from gainsafe.report.view import View, with_unit
+from gainsafe.space import Space
+from gainsafe.trial import Trial
+
+MOST_MAPS = 4
+ROOM = 1.1  # search coordinates shown beyond the trials: a factor of three
+GRID = {"plant": 15, "scores": 41, "safeopt": 41}  # points along a side; plant simulates each one
+RISKS = (0, 0.01, 0.1, 0.5, 1)
+SHADES = {"Under 1%": "#b9e4d2", "1–10%": "#eef3d0", "10–50%": "#fde4c4", "Over 50%": "#f6c6b0"}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One parameter, drawn in the search's coordinates and labelled with its own values."""
+
+    space: Space
+    places: Array
+
+    @property
+    def values(self) -> Array:
+        return np.clip(self.space.decode(self.places), self.space.low, self.space.high)
+
+    def place(self, params: dict[str, float]) -> float:
+        return float(self.space.encode(self.space.vector(params))[0])
+
+    def layout(self) -> dict[str, object]:
+        """Round values that lie far enough apart: zero and powers of ten first, then finer ones."""
+        first, last = self.places[[0, -1]]
+        low, high = self.space.decode(self.places[[0, -1]])
+        decades = 10.0 ** (np.floor(np.log10(max(abs(low), abs(high)))) - np.arange(12))
+        rounded = np.outer([1, -1, 3, -3, 2, -2, 5, -5], decades).ravel()
+        even = [float(f"{value:.{digits}g}") for digits in (2, 3, 4) for value in np.linspace(low, high, 5)]
+        ticks: dict[float, float] = {}
+        for value in (0.0, *rounded, *even):
+            place = float(self.space.encode(np.array([value]))[0])
+            apart = all(abs(place - other) > (last - first) / 8 for other in ticks)
+            if first - 1e-9 <= place <= last + 1e-9 and apart and (value not in even or len(ticks) < 4):
+                ticks[place] = value
+        labels = [show(value) for value in ticks.values()]
+        return {"range": [first, last], "tickvals": [*ticks], "ticktext": labels, "ticks": "outside"}
+
+
+def safe_map(view: View) -> Section | None:
+    best, space = view.advice.trial, view.evidence.space
+    if best is None:
+        return None
+    tried = space.encode(np.array([space.vector(trial.params) for trial in view.run]))
+    lows = np.minimum(tried.min(axis=0), np.maximum(tried.min(axis=0) - ROOM, space.encode(space.low)))
+    highs = np.maximum(tried.max(axis=0), np.minimum(tried.max(axis=0) + ROOM, space.encode(space.high)))
+    count = GRID[view.study.spec.strategy_name] if len(space.names) > 1 else 81
+    axes = [
+        Axis(replace(space, parameters=(parameter,)), np.linspace(low, high, count))
+        for parameter, low, high in zip(space.parameters, lows, highs, strict=True)
+    ]
+    text = "The shading is the model's chance that gains break a limit. "
+    if len(axes) == 1:
+        figures = [_curve(view, axes[0], best.params)]
+    else:
+        figures = [_map(view, axes[i], axes[j], best.params) for i, j in _pairs(np.ptp(tried, axis=0))]
+        text += f"The thin lines are the predicted {view.evidence.objective}. "
+    if len(axes) > 2:
+        text += (
+            "Each map holds the other parameters at their recommended values, so a trial that differs in "
+            "those may sit on a shade that does not apply to it. "
+        )
+    if len(axes) > 2 * MOST_MAPS:
+        text += f"The {2 * MOST_MAPS} parameters that moved most are shown. "
+    caution = "The map is only as good as the model, and replaces no hardware cut-out."
+    return Section("Safe region", f"{text}\n\n{caution}", figures)
+
+
+def _pairs(moved: Array) -> list[tuple[int, ...]]:
+    """Every pair of a few parameters. Of many, neighbours in the spec, which usually share a loop."""
+    if len(moved) <= 3:
+        return list(combinations(range(len(moved)), 2))
+    chosen = sorted(np.argsort(-moved, kind="stable")[: 2 * MOST_MAPS].tolist())
+    firsts = (min(index, len(chosen) - 2) for index in range(0, len(chosen), 2))
+    return [(chosen[index], chosen[index + 1]) for index in firsts]
+
+
+def _values(view: View, centre: dict[str, float], *axes: Axis) -> Array:
+    """The grid over `axes` as rows of all parameters; the first axis varies fastest."""
+    space = view.evidence.space
+    grids = np.meshgrid(*(axis.values for axis in axes))
+    values = np.tile(space.vector(centre), (grids[0].size, 1))
+    for axis, grid in zip(axes, grids, strict=True):
+        values[:, space.names.index(axis.space.names[0])] = grid.ravel()
+    return values
+
+
+def _shading(x: Array, y: Array, risk: Array) -> list[go.Contour | go.Scatter]:
+    edges = np.linspace(0, 1, len(SHADES) + 1)
+    scale = [(edge, colour) for i, colour in enumerate(SHADES.values()) for edge in edges[i : i + 2]]
+    contour = go.Contour(
+        x=x,
+        y=y,
+        z=np.interp(risk, RISKS, range(len(RISKS))),
+        contours={"start": 1, "end": len(SHADES) - 1, "size": 1},
+        colorscale=scale,
+        line_width=0,
+        showscale=False,
+        hoverinfo="skip",
+    )
+    key = [points([None], [None], name, shade, symbol="square", size=14) for name, shade in SHADES.items()]
+    return [contour, *key]
+
+
+def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Figure:
+    evidence, strategy = view.evidence, view.study.strategy
+    (x,), (y,) = across.space.names, up.space.names
+    values, shape = _values(view, centre, across, up), (len(up.places), len(across.places))
+    risk = strategy.risk(evidence, values).reshape(shape)
+    figure = new_figure(f"{y} against {x}", x=x, y=y, height=400)
+    figure.add_traces(_shading(across.places, up.places, risk))
+    if forecast := strategy.predict(evidence, values).get(evidence.objective):
+        mean = forecast.mean.reshape(shape)
+        hover = f"{plain(x)} = %{{customdata[0]:.3g}}<br>{plain(y)} = %{{customdata[1]:.3g}}<br>"
+        lines = go.Contour(
+            x=across.places,
+            y=up.places,
+            z=np.where(np.isfinite(mean) & (risk < RISKS[-2]), mean, np.nan),
+            customdata=np.dstack([*np.meshgrid(across.values, up.values), risk]).astype(np.float32),
+            contours={"coloring": "none", "showlabels": True, "labelfont": {"size": 10}},
+            ncontours=8,
+            line={"color": INK, "width": 0.5},
+            hovertemplate=f"{hover}{plain(evidence.objective)} ≈ %{{z:.3g}}<br>risk %{{customdata[2]:.1%}}",
+            hoverongaps=False,
+            showlegend=False,
+            name="",
+        )
+        figure.add_trace(lines)
+    marks = view.marks(
+        lambda t: (across.place(t.params), up.place(t.params), f"{t.params[x]:.4g}, {t.params[y]:.4g}")
+    )
+    figure.add_traces([mark.update(showlegend=False) for mark in marks])
+    return figure.update_layout(xaxis=across.layout(), yaxis=up.layout(), legend_font_size=11)
+
+
+def _curve(view: View, axis: Axis, centre: dict[str, float]) -> go.Figure:
+    evidence, strategy, (name,) = view.evidence, view.study.strategy, axis.space.names
+    objective, values = evidence.objective, _values(view, centre, axis)
+    low, high = padded([seen.metrics.get(objective, np.nan) for seen in evidence.history], share=0.4)
+    figure = new_figure(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)
+    figure.add_traces(
+        _shading(axis.places, np.array([low, high]), np.tile(strategy.risk(evidence, values), (2, 1)))
+    )
+    if forecast := strategy.predict(evidence, values).get(objective):
+        lowest, highest = np.clip([forecast.low, forecast.high], low, high)
+        figure.add_trace(band(axis.places, lowest, highest, "95% interval"))
+        figure.add_trace(line(axis.places, forecast.mean, "Predicted", hoverinfo="skip"))
+
+    def place(trial: Trial) -> tuple[float, float, str]:
+        value = view.value(trial, objective)
+        height = (low if evidence.maximize else high) if value is None else min(max(value, low), high)
+        return axis.place(trial.params), height, f"{trial.params[name]:.4g}, {show(value)}"
+
+    return figure.add_traces(view.marks(place)).update_layout(xaxis=axis.layout(), yaxis_range=[low, high])

@@ -1,0 +1,51 @@
+"""A study's report. A section that has nothing to show is left out."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+from gainsafe.report import summary
+from gainsafe.report.page import Section, write_page
+from gainsafe.report.progress import margins, progress
+from gainsafe.report.responses import responses
+from gainsafe.report.safe_map import safe_map
+from gainsafe.report.trial_table import trial_table
+from gainsafe.report.view import View, counted
+from gainsafe.study import Study
+
+_SECTIONS = (summary.recommendation, summary.schedule, responses, progress, margins, safe_map, trial_table)
+
+
+def write_report(
+    study: Study,
+    path: str | PathLike[str],
+    *,
+    context: Mapping[str, float] | None = None,
+    title: str | None = None,
+    sections: Sequence[Section] = (),
+) -> Path:
+    """Write the report as one offline HTML file, and return its path.
+
+    `context` gives the conditions to recommend for; by default, the latest trial's. `sections` are your
+    own, and follow the recommendation.
+    """
+    view, spec = View.of(study, context), study.spec
+    first, *rest = _sections(view)
+    aim = f"{'Maximise' if spec.maximizes else 'Minimise'} {spec.objective}"
+    limits = counted(len(spec.limits), "limit")
+    return write_page(
+        path,
+        title or (f"Tuning report: {study.path.stem}" if study.path else "Tuning report"),
+        [first, *sections, *rest],
+        subtitle=f"{aim} · {counted(len(spec.parameters), 'parameter')} · {limits}",
+        facts=list(summary.facts(view)),
+    )
+
+
+def report_sections(study: Study, *, context: Mapping[str, float] | None = None) -> dict[str, Section]:
+    """The report's sections by title. Their `figures` are Plotly figures, which a notebook can show."""
+    return {section.title: section for section in _sections(View.of(study, context))}
+
+
+def _sections(view: View) -> list[Section]:
+    return [section for build in _SECTIONS if (section := build(view))]

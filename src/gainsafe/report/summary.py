@@ -1,0 +1,114 @@
+"""The top of the report: the headline figures, and the recommended gains against the start."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from gainsafe.report.page import Fact, Section, Table, Toned, show
+from gainsafe.report.view import View, counted, listed, with_unit
+from gainsafe.space import Parameter
+from gainsafe.trial import State
+
+_ALSO_COMPARED = ("overshoot", "rise_time", "settling_time", "steady_state_error", "iae", "control_effort")
+_SCHEDULE_ROWS = 5
+
+
+def facts(view: View) -> Iterator[Fact]:
+    advice, objective = view.advice, view.evidence.objective
+    if advice.trial is None:
+        yield Fact("Recommended", "None yet", "no trial has kept every limit", "muted")
+    else:
+        repeated = "confirmed by a repeat" if advice.confirmed else "run once, not yet confirmed"
+        yield Fact("Recommended", f"Trial {advice.trial.number}", repeated)
+        best, start = view.value(advice.trial, objective), view.value(advice.start, objective)
+        if best is None or start is None or best == start:
+            yield Fact(with_unit(objective), best)
+        else:
+            better = (best > start) == view.evidence.maximize
+            detail = f"{_change(start, best)} from the start's {show(start)}"
+            yield Fact(with_unit(objective), best, detail, "good" if better else "")
+    if advice.peak_sensitivity is not None:
+        verdict, tone = ("fragile", "bad") if advice.fragile else ("by the plant model", "")
+        yield Fact("Peak sensitivity", f"{advice.peak_sensitivity:.2f}", verdict, tone)
+    states = Counter(trial.state for trial in view.trials)
+    others = ", ".join(f"{states[state]} {state}" for state in State if states[state] and state != State.DONE)
+    yield Fact("Trials", len(view.trials), others or ("all kept the limits" if view.trials else ""))
+    if view.run:
+        yield Fact(
+            "Search", view.study.status().progress.capitalize(), f"strategy {view.study.spec.strategy_name}"
+        )
+
+
+def recommendation(view: View) -> Section:
+    advice, parameters = view.advice, view.evidence.space.parameters
+    if advice.trial is None:
+        text = (
+            "There are no gains to recommend yet."
+            if view.run
+            else "Ask for the first trial: it runs the start."
+        )
+        rows = [(p.name, p.start, p.low, p.high) for p in parameters]
+        table = Table(("Parameter", "Start", "Lowest", "Highest"), rows)
+        return Section("Parameters", text, tables=[table], notes=advice.notes)
+    best, robust = advice.trial, [advice.robust] if advice.robust else []
+    header = ("Start", "Recommended", "Change", *(f"Robust (trial {trial.number})" for trial in robust))
+    gains = [
+        (
+            p.name,
+            Toned(p.start, digits=6),
+            Toned(best.params[p.name], "good", digits=6),
+            _change(p.start, best.params[p.name]),
+            *(Toned(trial.params[p.name], digits=6) for trial in robust),
+        )
+        for p in parameters
+    ]
+    metrics = []
+    for name in dict.fromkeys([*view.study.spec.judged, *(n for n in _ALSO_COMPARED if n in best.metrics)]):
+        before, after, *others = (view.value(trial, name) for trial in (advice.start, best, *robust))
+        metrics.append((with_unit(name), before, after, _change(before, after), *others))
+    under = f" at {listed(view.evidence.context)}" if view.evidence.context else ""
+    return Section(
+        "Recommended gains",
+        f"Trial {best.number} ran the best gains that kept every limit{under}. The start's are the way back.",
+        tables=[Table(("Parameter", *header), gains), Table(("Metric", *header), metrics)],
+        notes=[*advice.notes, *_on_a_bound(parameters, best.params)],
+    )
+
+
+def schedule(view: View) -> Section | None:
+    """Each condition is swept over its range, with the others held."""
+    evidence = view.evidence
+    if not evidence.conditions or not any(seen.safe for seen in evidence.history):
+        return None
+    tables, names = [], evidence.space.names
+    for condition, (low, high) in evidence.conditions.items():
+        levels = np.linspace(low, high, _SCHEDULE_ROWS).tolist()
+        chosen = view.study.schedule({**evidence.context, condition: level} for level in levels)
+        rows = [
+            (level, *((params or {}).get(name) for name in names))
+            for level, params in zip(levels, chosen, strict=True)
+        ]
+        held = listed((name, value) for name, value in evidence.context.items() if name != condition)
+        tables.append(Table((condition, *names), rows, f"At {held}" if held else ""))
+    text = "The best gains that the model holds safe under each condition; a dash where it knows none."
+    return Section("Gain schedule", text, tables=tables)
+
+
+def _change(before: float | None, after: float | None) -> str:
+    if before is None or after is None:
+        return "–"
+    if before == after:
+        return "none"
+    if before * after <= 0:
+        return f"{after - before:+.3g}"
+    return f"×{after / before:.3g}" if after / before >= 2 else f"{(after - before) / abs(before):+.0%}"
+
+
+def _on_a_bound(parameters: tuple[Parameter, ...], params: dict[str, float]) -> Iterator[str]:
+    held = [p.name for p in parameters if params[p.name] in {p.low, p.high} - {0, p.start}]
+    if held:
+        yield (
+            f"{counted(len(held), 'parameter')} reached a bound of the spec ({', '.join(held)}), "
+            "so a wider range may do better."
+        )
