@@ -5,10 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.plant.signals import delayed, divide, multiply
+from gainsafe.strategies.plant.signals import delayed, divide, from_roots, multiply, roots
 
 ORDER = 3
-_ZEROS = (0.0, 0.6, 0.85, 0.95)  # a zero close to a pole is a faint drift under white noise
+# Under white noise, a drift makes one slow zero, and a drift that the plant integrates makes a pair.
+_ZEROS = (
+    np.ones(1),
+    *(np.array([1.0, -root]) for root in (0.6, 0.85, 0.95)),
+    *(np.poly(np.exp(-rate * np.array([1 + 1j, 1 - 1j]))).real for rate in (0.04, 0.15)),
+)
+_ZERO_COUNTS = np.array([len(zero) - 1 for zero in _ZEROS])
 
 
 @dataclass(frozen=True)
@@ -24,42 +30,39 @@ class Colour:
     def restore(self, white: Array) -> Array:
         return divide(multiply(self.zero, white), self.poles)
 
-    def draw_slow(self, rng: np.random.Generator, count: int, length: int) -> Array:
-        """Draws for white noise of sd 1, less their white floor, which no metric measures."""
-        size = 2 * length
-        power = (
-            abs(np.fft.rfft(self.zero, size)) ** 2 / np.maximum(abs(np.fft.rfft(self.poles, size)), 1e-9) ** 2
-        )
-        power[0] = 0.0  # a constant is part of the rest level
-        excess = np.maximum(power - power[length // 2 :].mean(), 0)
-        if not excess.any():
-            return np.zeros((count, length))
-        white = np.fft.rfft(rng.standard_normal(((count + 1) // 2, size)))
-        return np.fft.irfft(white * np.sqrt(excess), size).reshape(-1, length)[:count]
+    def slow_part(self, noise: Array) -> Array:
+        """The noise less its white floor, which no metric measures: the steady Kalman filter's estimate."""
+        fast = np.exp(-1j * np.linspace(np.pi / 2, np.pi, 8))
+        floor = np.mean(abs(np.polyval(self.zero, fast) / np.polyval(self.poles, fast)) ** 2)
+        return noise - min(floor, 1.0) * self.whiten(noise)
 
 
 def fit_colour(noise: Array, weights: Array, floor: float) -> Colour:
     """The model with the best information criterion, as if white noise of sd `floor` were added."""
-    count = float(np.count_nonzero(weights))
-    best, lowest = Colour(), count * np.log(np.sum((weights * noise) ** 2) + np.sum(weights**2) * floor**2)
-    lags = np.arange(ORDER + 1)
-    for root in _ZEROS:
-        zero = np.array([1.0, -root])
-        columns = delayed(divide(noise, zero), lags) * weights[:, None]
-        gram = (columns @ columns.mT).sum(0)
-        gram += np.sum(weights**2) * floor**2 * root ** abs(lags - lags[:, None]) / (1 - root**2)
-        for order in (1, ORDER):
-            past = slice(1, order + 1)
-            poles = np.append(1.0, -np.linalg.solve(gram[past, past], gram[past, 0]))
-            criterion = count * np.log(gram[0, : order + 1] @ poles) + (order + (root > 0)) * np.log(count)
-            if criterion < lowest:
-                best, lowest = Colour(poles, zero), criterion
-    return Colour(stabilized(best.poles), best.zero)
+    count = np.count_nonzero(weights)
+    pulse = floor * np.linalg.norm(weights) * np.eye(1, noise.shape[1])  # it has white noise's spectrum
+    noise, weights = np.vstack([noise, pulse]), np.vstack([weights, np.ones_like(pulse)])
+    columns = (
+        delayed(np.stack([divide(noise, zero) for zero in _ZEROS]), np.arange(ORDER + 1)) * weights[:, None]
+    )
+    grams = (columns @ columns.mT).sum(axis=1)
+    best, lowest = Colour(), count * np.log(grams[0, 0, 0])
+    for order in (1, ORDER):
+        past = slice(1, order + 1)
+        poles = -np.linalg.solve(grams[:, past, past] * (1 + 1e-12 * np.eye(order)), grams[:, past, :1])[
+            ..., 0
+        ]
+        squares = grams[:, 0, 0] + np.vecdot(grams[:, 0, past], poles)
+        criteria = count * np.log(abs(squares)) + (order + _ZERO_COUNTS) * np.log(count)
+        if criteria.min() < lowest:
+            k = int(np.argmin(criteria))
+            best, lowest = Colour(stabilized(np.append(1.0, poles[k])), _ZEROS[k]), criteria[k]
+    return best
 
 
 def stabilized(polynomial: Array) -> Array:
     """The polynomial with each growing mode replaced by its mirror image, which decays."""
-    roots = np.roots(polynomial)
-    if not (abs(roots) > 1).any():
+    modes = roots(polynomial)
+    if not (abs(modes) > 1).any():
         return polynomial
-    return np.poly(roots / np.maximum(abs(roots), 1) ** 2).real
+    return from_roots(modes / np.maximum(abs(modes), 1) ** 2)

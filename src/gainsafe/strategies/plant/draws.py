@@ -1,6 +1,6 @@
 """The scenarios that proposals are judged on: draws from the posterior that agree with what was stable."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from gainsafe.strategies.plant.posterior import Posterior, Scenarios
 DRAWS = 256
 TYPICAL = 3  # the first draws are the most central ones
 _SPARE = 16
-PLAUSIBLE = 0.25
+PLAUSIBLE, _SOUND = 0.25, 0.8
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,16 @@ class Drawn:
 
 
 def draw_stable(
-    posteriors: Sequence[Posterior], stable: Polynomials | None, rng: np.random.Generator
+    posteriors: Iterable[Posterior], stable: Polynomials | None, rng: np.random.Generator
 ) -> Drawn:
-    """From the first posterior that is plausible. One that is not has usually fitted a pole to the noise."""
+    """From the first posterior that is sound, or else the best. An unsound one has fitted a pole to the noise."""
+    tried: list[Drawn] = []
     for posterior in posteriors:
-        drawn = _draw(posterior, stable, rng, DRAWS + _SPARE)
-        if drawn.plausible >= PLAUSIBLE:
+        tried.append(_draw(posterior, stable, rng, DRAWS + _SPARE))
+        if tried[-1].plausible >= _SOUND:
             break
-    if PLAUSIBLE <= drawn.plausible < 0.8:
+    drawn = max(tried, key=lambda d: (d.plausible >= PLAUSIBLE, d.posterior.fit.score + 20 * d.plausible))
+    if PLAUSIBLE <= drawn.plausible < _SOUND:
         return _draw(drawn.posterior, stable, rng, int(DRAWS / drawn.plausible) + _SPARE)
     return drawn
 

@@ -15,6 +15,7 @@ from gainsafe.strategies.plant.residuals import Scale
 from gainsafe.strategies.plant.signals import Indices
 
 ALL = np.arange(DRAWS)
+_ACROSS_JUMPS = 14  # draws in the mean of an objective that leaps, so that the best keeps off the edge
 _HOPELESS = 0.12  # a candidate that far past the limit on sensitivity is not simulated
 _UNSIMULATED = 1e3
 
@@ -43,6 +44,8 @@ class Judge:
         self.others: Draws = {}  # the other loops at their present parameters, on all draws
         objective = model.evidence.objective
         self._names = [objective, "iae", *(limit.metric for limit in model.limits)]
+        name = objective.rpartition(".")[2]
+        self.typical = ALL[: _ACROSS_JUMPS if name in METRICS and Scale.of(name, 1.0).jumps else TYPICAL]
         self._ceilings = [peak_ceiling(model, loop) for loop in loops]
 
     def fragility(self, values: Array, rows: Indices) -> Array:
@@ -76,13 +79,13 @@ class Judge:
     def _cost(self, metrics: Mapping[str, Array]) -> Array:
         """A little of the IAE breaks ties, as between responses that never settle."""
         evidence, loop = self.model.evidence, self.loops[0].model
-        tracking = np.log(np.clip(metrics["iae"][:, :TYPICAL], 1e-300, 1e300)).mean(axis=1)
+        tracking = np.log(np.clip(metrics["iae"][:, : len(self.typical)], 1e-300, 1e300)).mean(axis=1)
         if evidence.objective not in metrics or evidence.objective not in self.model.predictable:
             return np.zeros(len(tracking))
         name = evidence.objective.rpartition(".")[2]
         scale = Scale.of(name, loop.dt)
         longest = 2 * loop.time[-1] if METRICS[name].unit == "s" else 1e300
-        value = np.minimum(metrics[evidence.objective][:, :TYPICAL], longest)
+        value = np.minimum(metrics[evidence.objective][:, : len(self.typical)], longest)
         cost = np.log(value + (1.0 if scale.root else scale.shift)).mean(axis=1)
         return (-cost if evidence.maximize else cost) + 0.02 * (name != "iae") * tracking
 

@@ -1,8 +1,8 @@
 """One loop's model: its logs, the check of its controller, and the scenarios drawn for its plant."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from gainsafe.log import Array, Log
 from gainsafe.metrics import Step, find_steps, response_metrics
 from gainsafe.metrics.noise import denoise, white_noise
 from gainsafe.strategies.plant.draws import Drawn, draw_stable
-from gainsafe.strategies.plant.posterior import Scenarios, learn
-from gainsafe.strategies.plant.replay import replay
-from gainsafe.strategies.plant.sampling import SAME_RATE, resample, sample_time, survey
+from gainsafe.strategies.plant.posterior import Posterior, Scenarios, learn
+from gainsafe.strategies.plant.replay import Run, replay
+from gainsafe.strategies.plant.sampling import SAME_RATE, Samples, resample, sample_time, survey
 from gainsafe.strategies.plant.signals import Rows, multiply, padded
 from gainsafe.strategies.plant.simulate import Simulator
 
@@ -39,16 +39,16 @@ class LoopModel:
         self.surveys = [survey(trial.log) for trial in trials]
         self.controller_dt = controller.law(dict(trials[0].params), dt=self.surveys[0].spacing).dt
         self.dt = sample_time(self.surveys, self.controller_dt)
-        self.samples = [resample(one, self.dt, self.controller_dt) for one in self.surveys]
-        declared = [self._declared_law(dict(trial.params)) for trial in trials]
-        self.runs = [replay(*pair) for pair in zip(self.samples, declared, strict=True)]
+        prepared = [_prepare(controller, trial, self.dt, self.controller_dt) for trial in trials]
+        self.samples, self.runs = [samples for samples, _ in prepared], [run for _, run in prepared]
         self.factors = [run.factor for run in self.runs if run.factor is not None]
         factor = float(np.median(self.factors or [1.0]))
         self.factor = factor if abs(factor - 1) > (0.005 if self.samples[0].exact else 0.05) else 1.0
 
     def laws(self, params: Mapping[str, Array]) -> Law:
         """The laws that these arrays of parameters really give, as a batch (candidates, 1)."""
-        return self._declared_law({name: x[:, None] for name, x in params.items()}).scaled(self.factor)
+        columns = {name: x[:, None] for name, x in params.items()}
+        return _law(self.controller, columns, self.dt, self.controller_dt).scaled(self.factor)
 
     @cached_property
     def drawn(self) -> Drawn:
@@ -59,7 +59,7 @@ class LoopModel:
             if stable
             else None
         )
-        return draw_stable(learn(self.runs), laws and laws.polynomials(), rng)
+        return draw_stable(self._posteriors(), laws and laws.polynomials(), rng)
 
     @cached_property
     def misfit(self) -> float:
@@ -116,6 +116,14 @@ class LoopModel:
             parts.append(self._measure(output, input, names))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
+    def _posteriors(self) -> Iterator[Posterior]:
+        first = _learn_alone(self.controller, self.trials[0], self.dt, self.controller_dt)
+        if len(self.runs) == 1:
+            yield from first
+        else:
+            yield from learn(self.runs, first[0])
+            yield from learn(self.runs)
+
     def _measure(self, output: Array, input: Array | None, names: Iterable[str] | None) -> dict[str, Array]:
         run, limits = self.runs[0], self.controller.input_limits
         return response_metrics(
@@ -128,6 +136,19 @@ class LoopModel:
             names=names,
         )
 
-    def _declared_law(self, params: Mapping[str, float | Array]) -> Law:
-        law = self.controller.law(params, dt=self.controller_dt)
-        return law.resampled(self.dt) if self.dt > SAME_RATE * law.dt else law
+
+def _law(controller: Controller, params: Mapping[str, float | Array], dt: float, controller_dt: float) -> Law:
+    """As declared, on the model's clock."""
+    law = controller.law(params, dt=controller_dt)
+    return law.resampled(dt) if dt > SAME_RATE * law.dt else law
+
+
+@lru_cache(maxsize=16)
+def _prepare(controller: Controller, trial: Logged, dt: float, controller_dt: float) -> tuple[Samples, Run]:
+    samples = resample(survey(trial.log), dt, controller_dt)
+    return samples, replay(samples, _law(controller, dict(trial.params), dt, controller_dt))
+
+
+@lru_cache(maxsize=8)
+def _learn_alone(controller: Controller, trial: Logged, dt: float, controller_dt: float) -> list[Posterior]:
+    return learn([_prepare(controller, trial, dt, controller_dt)[1]])

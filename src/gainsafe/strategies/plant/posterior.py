@@ -27,11 +27,14 @@ from gainsafe.strategies.plant.signals import (
 from gainsafe.strategies.plant.structure import Fit, ranked_fits
 
 WIDENING = 1.3  # of the posterior's spread, for what its linearisation leaves out
+_RECENCY = 1.6  # each log is this much likelier than the one before to be like the next
+_CHANCE = 0.4  # the sd of how strongly what a log leaves unexplained comes again
+_MAX_SHIFT = 20
 
 
 @dataclass(frozen=True)
 class Scenarios:
-    """Plants poles(q) y = pulse(q) u + forcing, a row each. The forcing replays the first run's setting."""
+    """Plants poles(q) y = pulse(q) u + forcing, a row each. The forcing holds offsets, loads and drift."""
 
     poles: Array
     pulse: Array
@@ -47,44 +50,47 @@ class Scenarios:
 @dataclass(frozen=True)
 class Posterior:
     fit: Fit
-    length: int  # of the first run, whose setting the scenarios repeat
+    runs: Sequence[Run]  # the scenarios repeat the first one's set-point
     input_scale: float
     output_scale: float
 
     def draw(self, rng: np.random.Generator, count: int) -> Scenarios:
-        fit, spreads = self.fit.regression, self.fit.estimate.spreads
+        """Each scenario is like one logged trial, more often a late one, in all that differs between them."""
+        fit, estimate, runs = self.fit.regression, self.fit.estimate, self.runs
         bins = fit.mixture.draw(rng, count, WIDENING)
         scatter = WIDENING * rng.standard_normal((len(fit.shared.root), count))
         shared = np.vstack([fit.shared.slope @ bins + fit.shared.root @ scatter, bins])
         scatter = WIDENING * rng.standard_normal((fit.own.root.shape[1], count))
         own = fit.own.slope @ shared + fit.own.root @ scatter  # (logs, unknowns, draws)
+        recency = _RECENCY ** np.arange(len(runs))
+        like, each = rng.choice(len(runs), count, p=recency / recency.sum()), np.arange(count)
 
-        # The next trial's plant strays from the logged ones, the latest above all, as they do from each other.
-        gain, delay = (own.mean(axis=0) + own[-1])[[GAIN, DELAY]] / 2
-        sd = np.sqrt(1 + 1 / len(own)) * np.array([[spreads.gain], [spreads.delay]])
-        strays = (sd * rng.standard_normal((2, count)))[..., None]
-        pulse = padded(pulse_of_bins(bins[:-1].T, fit.edges), fit.length)
-        pulse += multiply(fit.start.pulse, fit.discrepancy(shared.T))
-        pulse = (1 + gain[:, None]) * np.exp(strays[0]) * _shifted(pulse, delay[:, None] + strays[1])
+        strays = np.sqrt(2 / len(runs)) * rng.standard_normal((2, count))
+        gain = (1 + own[like, GAIN, each]) * np.exp(estimate.spreads.gain * strays[0])
+        delay = own[like, DELAY, each] + np.hypot(estimate.spreads.delay, fit.data.timing) * strays[1]
+        discrepancy = fit.discrepancy(shared.T)
+        pulse = padded(pulse_of_bins(bins[:-1].T, fit.edges), fit.length) + discrepancy
+        pulse = gain[:, None] * _shifted(pulse, delay)
 
-        forcing = own[0].T @ fit.forcing
-        if fit.start.load_at is not None:  # it meets the load of any one logged trial
-            log = rng.integers(len(own), size=count)
-            loads = delayed(fit.forcing[OFFSET], fit.start.load_at)
-            forcing += own[log, LOAD, np.arange(count)][:, None] * loads[log]
-        poles = fit.poles(shared.T)
-        wander = self.fit.estimate.colour.draw_slow(rng, count, fit.length) * self.fit.estimate.sd.mean()
-        forcing += multiply(fit.mirrored, wander - wander[:, :1])
-        pulse, forcing = (x[:, : self.length] * self.output_scale for x in (pulse, forcing))
-        return Scenarios(poles, pulse / self.input_scale, forcing)
+        like = np.array([k if _same_setpoint(run, runs[0]) else 0 for k, run in enumerate(runs)])[like]
+        forcing = own[like, :, each] @ fit.forcing
+        if fit.start.load_at is not None:
+            forcing += own[like, LOAD, each, None] * delayed(fit.forcing[OFFSET], fit.start.load_at)[like]
+        slow = multiply(fit.mirrored, estimate.colour.slow_part(estimate.noise))
+        forcing += rng.normal(1, _CHANCE, (count, 1)) * slow[like]
+        pulse, forcing = (x[:, : len(runs[0].output)] * self.output_scale for x in (pulse, forcing))
+        return Scenarios(fit.poles(shared.T), pulse / self.input_scale, forcing)
 
     def unexplained(self, index: int) -> Array:
         """What the model leaves of that run, as a forcing."""
         return multiply(self.fit.regression.mirrored, self.fit.estimate.noise[index]) * self.output_scale
 
 
-def learn(runs: Sequence[Run]) -> list[Posterior]:
-    """A posterior for each number of poles that was worth keeping, the likeliest first."""
+def learn(runs: Sequence[Run], guide: Posterior | None = None) -> list[Posterior]:
+    """A posterior for each number of poles that was worth keeping, the likeliest first.
+
+    `guide` is a posterior from the first run alone. Starting from it is quicker, and keeps its poles.
+    """
     length = max(len(run.output) for run in runs)
     input, output, valid = (
         np.stack([padded(getattr(run, name), length) for run in runs])
@@ -92,15 +98,26 @@ def learn(runs: Sequence[Run]) -> list[Posterior]:
     )
     scales = float(np.ptp(input[0])) or 1.0, float(np.ptp(output[0])) or 1.0
     data = Data(input / scales[0], output / scales[1], valid, max(run.timing for run in runs))
-    return [Posterior(fit, len(runs[0].output), *scales) for fit in ranked_fits(data)]
+    return [Posterior(fit, runs, *scales) for fit in ranked_fits(data, guide and guide.fit.estimate)]
+
+
+def _same_setpoint(run: Run, reference: Run) -> bool:
+    ours, theirs = run.setpoint, reference.setpoint
+    tolerance = 0.1 * abs(theirs).max()
+    return len(ours) >= 0.95 * len(theirs) and bool(
+        (abs(ours[: len(theirs)] - theirs[: len(ours)]) <= tolerance).all()
+    )
 
 
 def _shifted(pulse: Array, lags: Array) -> Array:
     """Each pulse response later by its own number of samples, and never sooner than lag 1."""
-    length = pulse.shape[1]
-    place = np.clip(np.arange(length) - lags, 0, length - 1 - 1e-9)
-    index, step = place.astype(np.intp), np.cumsum(pulse, axis=1)
-    before, after = (np.take_along_axis(step, index + k, axis=1) for k in (0, 1))
-    step = before + (place - index) * (after - before)
-    step[:, 0] = 0.0
-    return difference(step)
+    whole, part = np.divmod(np.clip(lags, -_MAX_SHIFT, _MAX_SHIFT), 1)
+    shifted = np.zeros_like(pulse)
+    for lag in np.unique(whole).astype(int):
+        rows = whole == lag
+        wide = np.pad(pulse[rows], ((0, 0), (_MAX_SHIFT + 1, _MAX_SHIFT + 1)))
+        wide -= part[rows, None] * difference(wide)
+        first = _MAX_SHIFT + 1 - lag
+        shifted[rows, 1:] = wide[:, first + 1 : first + pulse.shape[1]]
+        shifted[rows, 1] += wide[:, : first + 1].sum(axis=1)
+    return shifted

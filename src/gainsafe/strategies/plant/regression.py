@@ -22,9 +22,11 @@ from gainsafe.strategies.plant.signals import (
     delayed,
     difference,
     divide,
+    from_roots,
     multiply,
     padded,
     pulse_of_bins,
+    roots,
 )
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
@@ -108,8 +110,9 @@ class Regression:
         return self.start.poles + shared[..., :order] @ _pole_basis(order)
 
     def discrepancy(self, shared: Array) -> Array:
+        """What it adds to g."""
         edges, basis = discrepancy_basis(self.length)
-        return pulse_of_bins(shared[..., self._discrepancies] @ basis.T, edges)
+        return shared[..., self._discrepancies] @ multiply(self.start.pulse, pulse_of_bins(basis.T, edges))
 
     def improved(self) -> Estimate:
         """The posterior's mode, with the noise and the spreads fitted again around it."""
@@ -193,9 +196,9 @@ class Regression:
 
     def _shared_prior(self) -> Array:
         """A's prior is a trust region: each pole may move by about twice its distance from 1."""
-        rates = np.maximum(abs(1 - np.roots(self.start.poles)), 2 / self.length)
+        rates = np.maximum(abs(1 - roots(self.start.poles)), 2 / self.length)
         sd = np.full(self._discrepancies.stop, 0.5)
-        sd[: len(rates)] = 2 * np.atleast_1d(np.poly(-rates))[1:]
+        sd[: len(rates)] = 2 * from_roots(-rates)[1:]
         sd[self._discrepancies] = self.start.spreads.discrepancy
         return sd
 
@@ -240,5 +243,5 @@ def _pole_basis(order: int) -> Array:
     """Rows q (1 - q)^k, from k = order - 1 down to 0: slow poles are well conditioned in these terms."""
     rows = np.zeros((order, order + 1))
     for k in range(order):
-        rows[order - 1 - k, 1 : k + 2] = np.poly(np.ones(k))
+        rows[order - 1 - k, 1 : k + 2] = from_roots(np.ones(k))
     return rows

@@ -11,6 +11,7 @@ from gainsafe.gp import GP, Matern52
 from gainsafe.log import Array
 from gainsafe.metrics import METRICS
 
+_JUMP = 0.4
 _LENGTH_SCALE = 2.0  # in search coordinates, where 1 is a factor of e
 
 
@@ -20,13 +21,15 @@ class Scale:
 
     root: bool  # square roots suit what is often zero; logarithms suit the rest
     shift: float
+    jumps: bool  # it leaps when a swing crosses the settling band
 
     @classmethod
     def of(cls, metric: str, dt: float) -> "Scale":
         unit = METRICS[metric].unit
+        jumps = metric in ("settling_time", "oscillations", "score", "gentle_score")
         if unit == "%" or metric == "oscillations":
-            return cls(True, 0.25)
-        return cls(False, dt if unit == "s" else 1e-300)
+            return cls(True, 0.25, jumps)
+        return cls(False, dt if unit == "s" else 1e-300, jumps)
 
     @property
     def floor(self) -> float:
@@ -56,6 +59,8 @@ class Residual:
             return cls(scale, GP(Matern52(variance=scale.floor**2)), 0.0)
         warped = scale.warp(measured[known])
         errors, noise = warped - middle[known], scale.warp((measured + noise)[known]) - warped
+        if scale.jumps:  # a miss across a jump says nothing about the size of the metric on either side
+            errors = np.clip(errors, -_JUMP, _JUMP)
         chance = np.hypot(noise, (high[known] - low[known]) / 2)
         variance = scale.floor**2 + np.mean(np.maximum(errors**2 - chance**2, 0))
         process = GP(Matern52(variance=float(variance), length_scale=_LENGTH_SCALE))

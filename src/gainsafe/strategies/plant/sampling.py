@@ -10,7 +10,7 @@ from gainsafe.log import Array, Log
 from gainsafe.metrics.cleaning import clean
 from gainsafe.strategies.plant.signals import Flags
 
-ENOUGH_SAMPLES = 600  # a log with twice as many is averaged down, if its response stays resolved
+ENOUGH_SAMPLES = 380  # a log with twice as many is averaged down, if its response stays resolved
 MAX_SAMPLES = 1500  # beyond this, only a window is used
 _RESOLVED = 12  # samples in the time that the output takes to go half way
 SAME_RATE = 1.1  # sample times within this factor are one and the same

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.plant.draws import TYPICAL
 from gainsafe.strategies.plant.judging import ALL, Judge, Judgement
 from gainsafe.strategies.plant.signals import Indices
 
@@ -37,7 +36,7 @@ class Search:
 
     def ideal(self, origin: Array) -> tuple[Array, float]:
         """The best values within the bounds, and their cost, were the model's middle the truth."""
-        space, rows = self.judge.model.space, ALL[:TYPICAL]
+        space, rows = self.judge.model.space, self.judge.typical
         costs = {}
 
         def merit(values: Array) -> Array:
@@ -62,7 +61,7 @@ class Search:
         `guard` adds to a candidate's excess, and `pull` to its cost.
         """
         judge, space = self.judge, self.judge.model.space
-        rows, screen = ALL[:TYPICAL], ALL[:0]
+        rows, screen = judge.typical, ALL[:0]
 
         def pick(values: Array) -> None:
             nonlocal screen

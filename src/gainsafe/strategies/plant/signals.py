@@ -3,9 +3,11 @@
 A polynomial holds the coefficients of 1, q, q², and so on, where q delays by one sample.
 """
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dtbtrs
+from scipy.linalg.lapack import dgeev, dtbtrs
 
 from gainsafe.log import Array
 
@@ -29,12 +31,12 @@ def multiply(polynomial: Array, signal: Array) -> Array:
 
 
 def divide(signal: Array, polynomial: Array) -> Array:
-    """signal / polynomial(q), as a banded triangular solve: scipy.signal is too slow to import."""
+    """signal / polynomial(q), which starts with 1. It is a banded solve: scipy.signal is slow to import."""
     if len(polynomial) == 1:
-        return signal / polynomial[0]
+        return signal
     length = signal.shape[-1]
-    band = np.tile(polynomial[:length] / polynomial[0], (length, 1)).T
-    solution, _ = dtbtrs(band, signal.reshape(-1, length).T / polynomial[0], uplo="L", diag="U")
+    band = polynomial[None, :length].repeat(length, axis=0).T
+    solution, _ = dtbtrs(band, signal.reshape(-1, length).T, uplo="L", diag="U")
     return solution.T.reshape(signal.shape)
 
 
@@ -71,3 +73,17 @@ def padded(signal: Array, length: int) -> Array:
     result = np.zeros((*signal.shape[:-1], length))
     result[..., : signal.shape[-1]] = signal[..., :length]
     return result
+
+
+def roots(polynomial: Array) -> Complex:
+    """The modes of a polynomial that starts with 1; several times quicker than numpy.roots."""
+    if len(polynomial) <= 2:
+        return -polynomial[1:].astype(complex)
+    companion = np.eye(len(polynomial) - 1, k=-1)
+    companion[0] = -polynomial[1:]
+    real, imaginary, *_ = dgeev(companion, compute_vl=False, compute_vr=False)
+    return real + 1j * imaginary
+
+
+def from_roots(modes: Array | Complex) -> Array:
+    return reduce(np.convolve, ([1.0, -mode] for mode in modes), np.ones(1)).real

@@ -7,7 +7,6 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Observation
-from gainsafe.strategies.plant.draws import TYPICAL
 from gainsafe.strategies.plant.guard import Guard
 from gainsafe.strategies.plant.judging import ALL, Draws, Judge, groups
 from gainsafe.strategies.plant.model import Model
@@ -102,7 +101,7 @@ def _box(model: Model, anchor: Array, short: bool) -> tuple[Array, Array]:
 
 def _progress(model: Model, judges: Sequence[Judge], safe: Array, cost: float, ideal_cost: float) -> Progress:
     """Compares on the model, so that a lucky measurement ends nothing."""
-    tried = min(np.mean([judge(safe[:3], ALL[:TYPICAL]).cost for judge in judges], axis=0))
+    tried = min(np.mean([judge(safe[:3], judge.typical).cost for judge in judges], axis=0))
     since_best = model.history[-1].number - anchors(model)[0].number
     if len(model.history) < 3 or tried - cost > _SMALL_GAIN * (1 + since_best):
         return "searching"

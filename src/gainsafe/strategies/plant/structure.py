@@ -7,11 +7,13 @@ import numpy as np
 from gainsafe.log import Array
 from gainsafe.strategies.plant.colour import Colour
 from gainsafe.strategies.plant.regression import Data, Estimate, Regression, Spreads
-from gainsafe.strategies.plant.signals import divide, multiply
+from gainsafe.strategies.plant.signals import divide, multiply, roots
 
 MAX_POLES = 5
+_MAX_LAGS = 2  # enough for a double integrator or a pendulum; the numerator takes the faster ones
 _POLE_COST = 3.0  # in log evidence: the trust region understates a new pole's freedom
-_RESONANCE = 16.0  # chi-squared, on two degrees of freedom, at which a ripple is worth a fit
+_RESONANCE = 20.0  # chi-squared, on two degrees of freedom, at which a ripple is worth a fit
+_FASTEST_GROWTH = 0.5  # a sample
 _MAX_STEPS = 7
 _UNSURE = Spreads(drift=0.02, offset=0.1, unrest=0.1)
 
@@ -21,29 +23,30 @@ class Fit:
     regression: Regression
     estimate: Estimate  # its mode
     score: float  # log evidence, less the cost of its poles
+    bar: float  # what it might score if refined further
 
 
-def ranked_fits(data: Data) -> list[Fit]:
+def ranked_fits(data: Data, guide: Estimate | None = None) -> list[Fit]:
     """Each fit that was the best for a time, the best first."""
-    rate = 20 / data.input.shape[1]
-    first = Estimate(
-        poles=np.array([1.0, -np.exp(-rate)]),
-        pulse=np.array([0.0, rate]),
-        noise=np.zeros_like(data.input),
-        sd=np.full(len(data.input), 0.02),
-        amplitude=rate,
-        spreads=_UNSURE,
-    )
-    fits = [_refine(data, first, rough_steps=3)]
+    logs, rate = len(data.input), 20 / data.input.shape[1]
+    noise = np.zeros_like(data.input)
+    if guide is None:
+        poles, pulse = np.array([1.0, -np.exp(-rate)]), np.array([0.0, rate])
+        first = Estimate(poles, pulse, noise, np.full(logs, 0.02), amplitude=rate, spreads=_UNSURE)
+    else:
+        first = replace(guide, noise=noise, sd=guide.sd.repeat(logs), envelope=None, load_at=None)
+    fits = [_refine(data, first, rough_steps=1 if guide else 3)]
 
     def improves(start: Estimate, rough_steps: int) -> bool:
-        challenger = _refine(data, start, rough_steps=rough_steps, bar=fits[0].score)
-        if better := challenger.score > fits[0].score:
+        challenger = _refine(data, start, rough_steps=rough_steps, bar=fits[0].bar)
+        if better := challenger.score > fits[0].bar:
             fits.insert(0, challenger)
         return better
 
     best = fits[0].estimate
-    if abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum():  # a zero may cancel the pole, as in a pure delay
+    if (
+        not guide and abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum()
+    ):  # a zero may cancel the pole, as in a pure delay
         whole = divide(best.pulse, fits[0].regression.mirrored)
         improves(replace(best, poles=np.ones(1), pulse=whole, amplitude=float(abs(whole).sum())), 0)
     while (room := MAX_POLES + 1 - len(fits[0].estimate.poles)) > 0:
@@ -53,7 +56,8 @@ def ranked_fits(data: Data) -> list[Fit]:
             sd = np.maximum(best.sd, best.noise.std(axis=1))
             if improves(replace(_extended(best, pair), colour=Colour(), sd=sd, spreads=_UNSURE), 2):
                 continue
-        if not improves(_extended(best, _lag(best)), 1):
+        ringing = 2 * np.count_nonzero(roots(best.poles).imag > 20 / data.input.shape[1])
+        if len(best.poles) - 1 - ringing >= _MAX_LAGS or not improves(_extended(best, _lag(best)), 1):
             break
     return fits
 
@@ -70,13 +74,20 @@ def _refine(data: Data, estimate: Estimate, *, rough_steps: int, bar: float = -n
     for _ in range(_MAX_STEPS):
         regression = Regression(data, estimate)
         estimate = regression.improved()
-        score = regression.log_evidence - _POLE_COST * (len(estimate.poles) - 1)
-        fits.append(Fit(regression, estimate, min(previous, score)))
+        score = regression.log_evidence - _cost(estimate.poles)
+        fits.append(Fit(regression, estimate, min(previous, score), max(previous, score) + 1))
         if score < previous + 2 or score + 3 * (score - previous) < bar:
             break
         previous = score
     top = max(fit.score for fit in fits)
     return next(fit for fit in reversed(fits) if fit.score >= top - 1)
+
+
+def _cost(poles: Array) -> float:
+    """No loop holds a mode that grows quickly, or rings as it grows: such a pole is fitting the noise."""
+    modes = roots(poles)
+    wild = (abs(modes) > 1) & (abs(1 - modes) > _FASTEST_GROWTH)
+    return float(_POLE_COST * (len(modes) + np.count_nonzero(modes.imag > 0)) + 1e3 * wild.sum())
 
 
 def _lag(estimate: Estimate) -> Array:
