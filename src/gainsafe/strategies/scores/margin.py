@@ -30,11 +30,10 @@ class Margin:
 
         `lenient` counts short probes as clear when noise hides the margin of every safe trial.
         """
-        mean, sd = self.surface.outcome(points)
+        mean, sd = self._outcome(points)
         clearance = self._inside(mean) / sd
-        if not self.on_objective:
-            left = np.maximum(self._left(mean), self._noise)
-            clearance = np.minimum(clearance, CLEAR * left / (self._climb * distance + 1e-12 * self._noise))
+        left = np.maximum(self._left(mean), self._noise)
+        clearance = np.minimum(clearance, CLEAR * left / (self._climb * distance + 1e-12 * self._noise))
         if lenient and self.cramped:
             best, spread = self._roomiest
             excused = self._inside(mean) / sd + CLEAR - min(0.75 * best, best - 0.5)
@@ -55,6 +54,10 @@ class Margin:
     def _side(self) -> int:
         return 1 if self.limit.upper else -1
 
+    def _outcome(self, points: Array) -> tuple[Array, Array]:
+        """The objective's prior suits a search, not a promise: until trials bear it out, it is widened."""
+        return self.surface.outcome(points, 1 + 2.5 / len(self.safe_points) ** 2 if self.on_objective else 1)
+
     def _inside(self, warped: Array) -> Array:
         return self._side * (self.surface.warp(self.limit.bound) - warped)
 
@@ -68,7 +71,7 @@ class Margin:
 
     @cached_property
     def _at_safe_points(self) -> tuple[Array, Array]:
-        return self.surface.outcome(self.safe_points)
+        return self._outcome(self.safe_points)
 
     @cached_property
     def _roomiest(self) -> tuple[float, float]:
@@ -82,4 +85,4 @@ class Margin:
         """The slope to allow for, in the metric's units."""
         left, points = self._left(self._at_safe_points[0]), self.safe_points
         seen = abs(left[:, None] - left) / (abs(points[:, None] - points).max(axis=2) + 0.02)
-        return max(self.widest / STRIDE, STEEP * float(seen.max()))
+        return max(0.0 if self.on_objective else self.widest / STRIDE, STEEP * float(seen.max()))

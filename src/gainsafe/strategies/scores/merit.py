@@ -11,7 +11,7 @@ from gainsafe.strategies.scores.model import Model
 from gainsafe.strategies.scores.standing import Standing
 from gainsafe.strategies.scores.surface import Surface, Warp
 
-OPTIMISM = 1.5  # standard deviations
+OPTIMISM = 1.7  # standard deviations
 # A start that is known to be safe is usually detuned. So where the data cannot yet tell, stronger gains
 # are tried first. This only orders safe candidates, and it fades over the first trials.
 LEAN, LEAN_TRIALS = 0.6, 14

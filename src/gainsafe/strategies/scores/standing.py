@@ -49,7 +49,7 @@ class Standing:
 
     def progress(self, *, promise: float, hemmed_in: bool) -> Progress:
         """`promise` is the gain that a safe trial may yet bring; `hemmed_in`, that only short steps are safe."""
-        if self.recent_gain() > self.tolerance:
+        if self.recent_gain(2 if self.noise > WORTHWHILE * self.gain / 2 else 1) > self.tolerance:
             return "searching"
         never_left = hemmed_in and self.gain <= 3 * self.tolerance
         if promise <= self.tolerance and not never_left:

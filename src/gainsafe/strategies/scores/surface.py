@@ -15,7 +15,7 @@ from gainsafe.strategies.scores.frame import Frame
 OBJECTIVE_SLOPE = 0.45
 LIMIT_SLOPE = 2.0
 LENGTH = 2.2
-NOISE = 0.012  # per unit of slope
+NOISE = 0.008  # per unit of slope
 AMPLITUDE_SPREAD, LENGTH_SPREAD, NOISE_SPREAD = 0.6, 0.8, 1.5
 
 MAX_RATIO_GAINS = 4  # above this, the ratios between gains outnumber what the trials can tell apart
@@ -57,10 +57,10 @@ class Surface:
         """The metric without noise, on the warped scale."""
         return self.gp.predict(points @ self.features)
 
-    def outcome(self, points: Array) -> tuple[Array, Array]:
+    def outcome(self, points: Array, widened: float = 1.0) -> tuple[Array, Array]:
         """Mean and standard deviation of what one run would show, on the warped scale."""
         latent = self.latent(points)
-        return latent.mean, np.sqrt(latent.variance + self.noise**2)
+        return latent.mean, np.hypot(widened * latent.sd, self.noise)
 
     def forecast(self, points: Array, floor: float) -> Forecast:
         mean, sd = self.outcome(points)
