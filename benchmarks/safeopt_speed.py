@@ -5,6 +5,7 @@ python benchmarks/safeopt_speed.py --peer-python PATH
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import time
@@ -93,6 +94,9 @@ def main():
         mean = np.mean([result["seconds"] for result in theirs])
         same = sum(np.allclose(result["x"], ours) for result, ours in zip(theirs, x[-TIMED:], strict=True))
         print(row, f"{1e3 * mean:.0f} | {mean / np.mean(seconds):.0f} | {same} of {TIMED} |", flush=True)
+    print(
+        f"\nPeak memory of this process: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB"
+    )
 
 
 if __name__ == "__main__":

@@ -75,3 +75,9 @@ def test_the_rank_one_update_equals_conditioning_again(which):
     )
     expected = guard.limit.margin(after.mean) - 2 * after.sd
     assert guard.clearance_after(points[:1], points)[0] == pytest.approx(expected, abs=1e-7)
+
+
+def test_where_the_whole_grid_is_safe_nothing_expands():
+    problem = problem_of(0, GRIDS[1], prior_mean={"f": 50.0, "g": -50.0}, length_scale=1.0, variance=0.01)
+    choice = choose(problem, Grid(problem.inputs))
+    assert len(choice.safe) == 41 * 34 and not choice.expander

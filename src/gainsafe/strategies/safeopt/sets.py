@@ -11,7 +11,7 @@ from gainsafe.strategies.safeopt.problem import Problem
 
 BLOCK = 2**15  # covariances at once: more would leave the processor's cache
 NEIGHBOURS, FRINGE = 64, 1000  # unsafe points tried first for the widest candidate, and for the others
-BATCH = 128  # candidates tested together
+BATCHES = (128, 2048)  # candidates tested together: the widest, then the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def safe_set(problem: Problem, domain: Domain) -> SafeSet:
 
 def _first_expander(guards: list[Guard], domain: Domain, safe: SafeSet, candidates: Indices) -> int | None:
     """Position of the first candidate that could, for every limit, lift some unsafe point over it."""
-    if not guards or not len(candidates):
+    if not guards or not len(candidates) or not safe.outside.any():
         return None
     # A nearby point usually proves an expander. Only a candidate that fails there needs the whole domain.
     widest, fringe = domain.points(candidates[:1]), domain.points(_thinned(safe.fringe, 10 * FRINGE))
@@ -110,7 +110,8 @@ def _first_expander(guards: list[Guard], domain: Domain, safe: SafeSet, candidat
         return 0
     close, rest = _thinned(safe.fringe, FRINGE), safe.outside.copy()
     rest[close] = False
-    for batch in in_blocks(np.arange(len(candidates)), BATCH):
+    first, later = np.split(np.arange(len(candidates)), [BATCHES[0]])
+    for batch in [first, *in_blocks(later, BATCHES[1])]:
         trials = domain.points(candidates[batch])
         lifts = np.array([_lifts(guard, trials, domain, close) for guard in guards])
         earlier = np.cumsum(lifts.all(axis=0)) == 0
