@@ -10,7 +10,7 @@ from gainsafe.strategies.plant.frequency import Spectra, spectra
 from gainsafe.strategies.plant.posterior import Posterior, Scenarios
 
 DRAWS = 256
-TYPICAL = 3  # the first draws are the most central ones
+TYPICAL = 2  # the first draws are the most central ones
 _SPARE = 16
 PLAUSIBLE, _SOUND = 0.25, 0.8
 

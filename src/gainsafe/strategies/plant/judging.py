@@ -15,7 +15,7 @@ from gainsafe.strategies.plant.residuals import Scale
 from gainsafe.strategies.plant.signals import Indices
 
 ALL = np.arange(DRAWS)
-_ACROSS_JUMPS = 14  # draws in the mean of an objective that leaps, so that the best keeps off the edge
+_ACROSS_JUMPS = 12  # draws in the mean of an objective that leaps, so that the best keeps off the edge
 _HOPELESS = 0.12  # a candidate that far past the limit on sensitivity is not simulated
 _UNSIMULATED = 1e3
 

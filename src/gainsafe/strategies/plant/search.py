@@ -16,8 +16,9 @@ from gainsafe.strategies.plant.signals import Indices
 _POPULATION = 10  # a round, for each parameter, and as many more
 _ROUNDS = 4
 _CHECKS = 4
+_FEW = 4  # draws in the objective while evolving; the finalists get all the typical ones
 _PENALTY = 8.0  # in log objective, for each unit past a limit
-_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 14)
+_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Search:
 
     def ideal(self, origin: Array) -> tuple[Array, float]:
         """The best values within the bounds, and their cost, were the model's middle the truth."""
-        space, rows = self.judge.model.space, self.judge.typical
+        space, rows = self.judge.model.space, ALL[:1]
         costs = {}
 
         def merit(values: Array) -> Array:
@@ -61,7 +62,7 @@ class Search:
         `guard` adds to a candidate's excess, and `pull` to its cost.
         """
         judge, space = self.judge, self.judge.model.space
-        rows, screen = judge.typical, ALL[:0]
+        rows, screen = judge.typical[:_FEW], ALL[:0]
 
         def pick(values: Array) -> None:
             nonlocal screen
@@ -79,11 +80,11 @@ class Search:
         seeds = np.array([np.clip(guess, *box), np.clip(anchor, *box)])
         pick(seeds[0])
         ranked = self._evolve(merit, seeds, 0.3, *box, after_round=pick)
-        checked = []
+        checked, rows = [], judge.typical
         for _ in range(_CHECKS):
             home, far = space.encode(seeds[1]), space.encode(ranked[0])
             retreats = self._snap(home + _BACK_OFF[:, None] * (far - home), anchor, *box)
-            pool = np.vstack([ranked[:24], retreats])
+            pool = np.vstack([ranked[:12], retreats])
             ranked = pool[np.argsort(merit(pool, strict=True), kind="stable")]
             checked.append(check(ranked[0]))
             judgement = checked[-1].judgement

@@ -64,7 +64,7 @@ def choose(model: Model, *, short: bool) -> Choice:
     anchor = safe[np.argmax(lacks <= lacks.min() + 0.3)]
     low, high = _box(model, anchor, short)
     guard, values = Guard(model, anchor), np.clip(anchor, low, high)
-    standing = [judge(values[None], ALL) for judge in judges] if len(judges) > 1 else []
+    standing = [judge(values[None], ALL) for judge in judges[1:]]
 
     def pull(rows: Array) -> Array:
         """Plans a trial ahead: the best step is seldom one that leaves the ideal out of the next one's reach."""
@@ -73,7 +73,7 @@ def choose(model: Model, *, short: bool) -> Choice:
 
     found: list[Found] = []
     for k, judge in enumerate(judges):
-        latest = [f.judgement for f in found] + standing[k + 1 :]
+        latest = [f.judgement for f in found] + standing[k:]
         judge.others = {name: loop for judgement in latest for name, loop in judgement.draws.items()}
         guess = values.copy()
         guess[judge.columns] = ideal[judge.columns]
