@@ -1,5 +1,7 @@
 """The shortcuts against slow, obvious versions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -78,6 +80,7 @@ def test_the_rank_one_update_equals_conditioning_again(which):
 
 
 def test_where_the_whole_grid_is_safe_nothing_expands():
-    problem = problem_of(0, GRIDS[1], prior_mean={"f": 50.0, "g": -50.0}, length_scale=1.0, variance=0.01)
+    evidence = problem_of(0, GRIDS[1], prior_mean=0.0, variance=1.0).evidence
+    problem = Problem(replace(evidence, limits=(Limit("f", -100.0, upper=False),)))
     choice = choose(problem, Grid(problem.inputs))
     assert len(choice.safe) == 41 * 34 and not choice.expander
