@@ -11,7 +11,7 @@ from sklearn.gaussian_process import kernels as sk
 
 from gainsafe import GainsafeError
 from gainsafe.gp import GP, Constant, Linear, Matern32, Matern52, SquaredExponential, fit
-from gainsafe.gp.fitting import likelihood_gradient
+from gainsafe.gp.fitting import misfit
 
 SCALES = [0.5, 1.3, 2.0]
 PAIRS = {
@@ -119,7 +119,9 @@ def test_likelihood_gradient_matches_finite_differences(kernel):
     values = np.append(kernel.log_parameters, -1.5)
     steps = 1e-6 * np.eye(len(values))
     slopes = [(at(values + h).log_likelihood - at(values - h).log_likelihood) / 2e-6 for h in steps]
-    assert likelihood_gradient(at(values)) == pytest.approx(slopes, rel=1e-5, abs=1e-5)
+    value, gradient = misfit(kernel, np.exp(-1.5), x, y)
+    assert -value - y.size * np.log(2 * np.pi) / 2 == pytest.approx(at(values).log_likelihood)
+    assert -gradient == pytest.approx(slopes, rel=1e-5, abs=1e-5)
 
 
 def test_fit_finds_the_noise_and_the_idle_input():

@@ -9,7 +9,8 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from gainsafe.errors import GainsafeError
-from gainsafe.gp.process import GP
+from gainsafe.gp.kernels import Kernel
+from gainsafe.gp.process import GP, cholesky, with_noise
 from gainsafe.log import Array
 
 REACH = 5.0  # prior standard deviations that the search may go from the start
@@ -35,28 +36,40 @@ def fit(
     if not np.all(np.isfinite(spreads) & (spreads >= 0)):
         raise GainsafeError(f"The priors' spreads are {spreads}. Give finite numbers, zero or more.")
 
-    def posterior(offset: Array) -> GP:
-        kernel = prior.kernel.with_log_parameters(prior.kernel.log_parameters + (spreads * offset)[:-1])
-        noise = float(prior.noise * np.exp(noise_spread * offset[-1]))
-        return GP(kernel, noise=noise, mean=prior.mean).condition(x, y, noise=np.hypot(noise, known_noise))
+    x, y = prior.checked(x, y, known_noise)
+    start, known = prior.kernel.log_parameters, np.square(known_noise)
+    residuals = (y - prior.mean).reshape(len(x), -1)
+
+    def at(offset: Array) -> tuple[Kernel, float]:
+        moved = spreads * offset
+        return prior.kernel.with_log_parameters(start + moved[:-1]), float(prior.noise * np.exp(moved[-1]))
 
     def loss(offset: Array) -> tuple[float, Array]:
-        gp = posterior(offset)
-        return offset @ offset / 2 - gp.log_likelihood, offset - spreads * likelihood_gradient(gp)
+        value, gradient = misfit(*at(offset), x, residuals, known)
+        return value + offset @ offset / 2, spreads * gradient + offset
 
     bounds = [(-REACH, REACH)] * len(spreads)
     options = {"maxiter": iterations, "ftol": 1e-6}
     found = minimize(
         loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )
-    return posterior(found.x)
+    kernel, noise = at(found.x)
+    return GP(kernel, noise=noise, mean=prior.mean).condition(x, y, noise=np.hypot(noise, known_noise))
 
 
-def likelihood_gradient(gp: GP) -> Array:
-    """Gradient of `gp.log_likelihood` in the kernel's `log_parameters`, then in the log of its noise."""
-    # d log p = ½ tr((α αᵀ - K⁻¹) dK), summed over outputs
-    weights = gp.weights.reshape(len(gp.x), -1)
-    lower = lapack.dpotri(gp.factor, lower=True)[0]
-    inverse = lower + np.tril(lower, -1).T
-    pull = (weights @ weights.T - weights.shape[1] * inverse) / 2
-    return np.append(gp.kernel.gradient(gp.x, pull), 2 * gp.noise**2 * np.trace(pull))
+def misfit(
+    kernel: Kernel, noise: float, x: Array, residuals: Array, known_variance: float | Array = 0.0
+) -> tuple[float, Array]:
+    """Minus the log likelihood of (n, outputs) residuals, less its constant, and the gradient of that.
+
+    The gradient is in the kernel's `log_parameters`, then in the logarithm of the noise.
+    """
+    matrix, pullback = kernel.linearize(x)
+    factor = cholesky(with_noise(matrix.copy(), noise**2 + known_variance))
+    lower = lapack.dpotri(factor, lower=True)[0]
+    inverse = lower + lower.T
+    inverse.flat[:: len(x) + 1] /= 2
+    weights, outputs = lapack.dpotrs(factor, residuals, lower=True)[0], residuals.shape[1]
+    value = outputs * np.log(factor.diagonal()).sum() + np.vdot(residuals, weights) / 2
+    pull = (outputs * inverse - weights @ weights.T) / 2  # d(value) = tr(pull · dK)
+    return float(value), np.concatenate([pullback(pull), [2 * noise**2 * pull.trace()]])

@@ -4,7 +4,7 @@ Points are rows: `a` is (n, inputs), `b` is (m, inputs), and `kernel(a, b)` is (
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +12,8 @@ import numpy as np
 
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
+
+Pullback = Callable[[Array], Array]
 
 
 class Kernel(ABC):
@@ -33,8 +35,8 @@ class Kernel(ABC):
         """The same kind of kernel with other `log_parameters`."""
 
     @abstractmethod
-    def gradient(self, a: Array, weights: Array) -> Array:
-        """Gradient of `sum(weights * self(a, a))` in `log_parameters`, for symmetric weights."""
+    def linearize(self, a: Array) -> tuple[Array, Pullback]:
+        """K = self(a, a), and a map from symmetric W to the gradient of sum(W * K) in `log_parameters`."""
 
     def __add__(self, other: "Kernel") -> "Kernel":
         return Sum(self, other)
@@ -49,7 +51,7 @@ def _namespace(*arrays: Any) -> Any:
 
 
 def _check_positive(name: str, value: Any) -> None:
-    if not np.all(np.isfinite(value) & (np.asarray(value) > 0)):
+    if not all(0 < number < np.inf for number in np.ravel(value).tolist()):
         raise GainsafeError(f"The kernel's {name} is {value}. Give a finite number above zero.")
 
 
@@ -75,8 +77,8 @@ class Constant(Kernel):
     def with_log_parameters(self, values: Array) -> Self:
         return replace(self, variance=float(np.exp(2 * values[0])))
 
-    def gradient(self, a: Array, weights: Array) -> Array:
-        return np.array([2 * self.variance * weights.sum()])
+    def linearize(self, a: Array) -> tuple[Array, Pullback]:
+        return self(a, a), lambda weights: np.array([2 * self.variance * weights.sum()])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +121,8 @@ class _Scaled(Kernel):
         return replace(self, variance=float(np.exp(2 * values[0])), length_scale=scale)
 
     def _joined(self, in_sd: float, in_scales: Array) -> Array:
-        return np.append(in_sd, in_scales if np.size(self.length_scale) > 1 else in_scales.sum())
+        shared = not isinstance(self.length_scale, tuple) or len(self.length_scale) == 1
+        return np.concatenate([[in_sd], [in_scales.sum()] if shared else in_scales])
 
 
 class Linear(_Scaled):
@@ -131,10 +134,14 @@ class Linear(_Scaled):
     def diagonal(self, a: Any) -> Any:
         return self.variance * (self._scaled(a) ** 2).sum(axis=1)
 
-    def gradient(self, a: Array, weights: Array) -> Array:
+    def linearize(self, a: Array) -> tuple[Array, Pullback]:
         scaled = self._scaled(a)
-        per_input = 2 * self.variance * (scaled * (weights @ scaled)).sum(axis=0)
-        return self._joined(per_input.sum(), -per_input)
+
+        def pullback(weights: Array) -> Array:
+            per_input = 2 * self.variance * (scaled * (weights @ scaled)).sum(axis=0)
+            return self._joined(per_input.sum(), -per_input)
+
+        return self(a, a), pullback
 
 
 class _Stationary(_Scaled):
@@ -147,28 +154,33 @@ class _Stationary(_Scaled):
     def _decline(self, r2: Array) -> Array:
         """-2 times the correlation's derivative in r²."""
 
-    def _squared_distance(self, a: Any, b: Any) -> Any:
-        # |a - b|² as one matrix product. Centring keeps its rounding error small far from the origin.
+    def __call__(self, a: Any, b: Any) -> Any:
         xp = _namespace(a, b)
         a, b = self._scaled(a), self._scaled(b)
-        centre = b.sum(axis=0) / max(len(b), 1)
-        a, b = a - centre, b - centre
-        left = xp.column_stack([a, (a * a).sum(axis=1), xp.ones(len(a))])
-        right = xp.column_stack([-2 * b, xp.ones(len(b)), (b * b).sum(axis=1)])
-        return xp.maximum(left @ right.T, 1e-30)  # not zero, where the square root has no derivative
-
-    def __call__(self, a: Any, b: Any) -> Any:
-        return self.variance * self._correlation(self._squared_distance(a, b), _namespace(a, b))
+        centre = b[0] if len(b) else 0.0
+        return self.variance * self._correlation(_squared_distance(a - centre, b - centre, xp), xp)
 
     def diagonal(self, a: Any) -> Any:
         return _namespace(a).full(len(a), self.variance)
 
-    def gradient(self, a: Array, weights: Array) -> Array:
-        r2 = self._squared_distance(a, a)
-        scaled = self._scaled(a - a.mean(axis=0))
-        pull = weights * self._decline(r2)
-        per_input = pull.sum(axis=0) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0)
-        return 2 * self.variance * self._joined(float(np.vdot(weights, self._correlation(r2, np))), per_input)
+    def linearize(self, a: Array) -> tuple[Array, Pullback]:
+        scaled = self._scaled(a - a[0])
+        r2 = _squared_distance(scaled, scaled, np)
+        matrix = self.variance * self._correlation(r2, np)
+
+        def pullback(weights: Array) -> Array:
+            pull = weights * self._decline(r2)
+            per_input = pull.sum(axis=0) @ scaled**2 - np.einsum("ij,ij->j", scaled, pull @ scaled)
+            return 2 * self._joined(float(np.vdot(weights, matrix)), self.variance * per_input)
+
+        return matrix, pullback
+
+
+def _squared_distance(a: Any, b: Any, xp: Any) -> Any:
+    """|a - b|² as one matrix product. Its rounding error is small only for points near the origin."""
+    left = xp.concat([a, (a * a).sum(axis=1, keepdims=True), xp.ones((len(a), 1))], axis=1)
+    right = xp.concat([-2 * b, xp.ones((len(b), 1)), (b * b).sum(axis=1, keepdims=True)], axis=1)
+    return xp.maximum(left @ right.T, 1e-30)  # not zero, where the square root has no derivative
 
 
 class SquaredExponential(_Stationary):
@@ -225,8 +237,9 @@ class Sum(_Pair):
     def diagonal(self, a: Any) -> Any:
         return self.left.diagonal(a) + self.right.diagonal(a)
 
-    def gradient(self, a: Array, weights: Array) -> Array:
-        return np.append(self.left.gradient(a, weights), self.right.gradient(a, weights))
+    def linearize(self, a: Array) -> tuple[Array, Pullback]:
+        (left, in_left), (right, in_right) = self.left.linearize(a), self.right.linearize(a)
+        return left + right, lambda weights: np.append(in_left(weights), in_right(weights))
 
 
 class Product(_Pair):
@@ -236,8 +249,6 @@ class Product(_Pair):
     def diagonal(self, a: Any) -> Any:
         return self.left.diagonal(a) * self.right.diagonal(a)
 
-    def gradient(self, a: Array, weights: Array) -> Array:
-        return np.append(
-            self.left.gradient(a, weights * self.right(a, a)),
-            self.right.gradient(a, weights * self.left(a, a)),
-        )
+    def linearize(self, a: Array) -> tuple[Array, Pullback]:
+        (left, in_left), (right, in_right) = self.left.linearize(a), self.right.linearize(a)
+        return left * right, lambda weights: np.append(in_left(weights * right), in_right(weights * left))

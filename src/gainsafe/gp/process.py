@@ -47,16 +47,14 @@ class GP:
 
         `noise` replaces the process's own for these points, and may differ from point to point.
         """
-        x, y = self._points(x), np.asarray(y, dtype=float)
         noise = self.noise if noise is None else noise
-        self._check_measurements(x, y, noise)
-        block = self.kernel(x, x)
-        block.flat[:: len(x) + 1] += np.maximum(np.square(noise), NOISE_FLOOR * block.diagonal())
+        x, y = self.checked(x, y, noise)
+        block = with_noise(self.kernel(x, x), np.square(noise))
         if not len(self.x):
-            factor = _cholesky(block)
+            factor = cholesky(block)
             return replace(self, x=x, factor=factor, residual=_solve(factor, y - self.mean))
         cross = _solve(self.factor, self.kernel(self.x, x))
-        corner = _cholesky(block - cross.T @ cross)
+        corner = cholesky(block - cross.T @ cross)
         return replace(
             self,
             x=np.vstack([self.x, x]),
@@ -126,7 +124,9 @@ class GP:
             raise GainsafeError("The points hold NaN or infinity. Remove those rows.")
         return points
 
-    def _check_measurements(self, x: Array, y: Array, noise: float | Array) -> None:
+    def checked(self, x: Array, y: Array, noise: float | Array) -> tuple[Array, Array]:
+        """`x` and `y` as arrays, if they are measurements that this process can take."""
+        x, y = self._points(x), np.asarray(y, dtype=float)
         _check_size(len(self.x) + len(x))
         outputs = self.residual.shape[1:] if len(self.x) else y.shape[1:2]
         if not len(x) or y.shape != (len(x), *outputs):
@@ -142,6 +142,7 @@ class GP:
             raise GainsafeError(
                 f"The noise is {noise}. Give a standard deviation of zero or more, or one per point."
             )
+        return x, y
 
 
 def _check_size(count: int) -> None:
@@ -149,7 +150,14 @@ def _check_size(count: int) -> None:
         raise GainsafeError(f"An exact GP takes up to {MAX_POINTS:,} points, not {count:,}. Thin them out.")
 
 
-def _cholesky(matrix: Array) -> Array:
+def with_noise(covariance: Array, variance: float | Array) -> Array:
+    """Adds the noise to `covariance`, in place."""
+    covariance.flat[:: len(covariance) + 1] += np.maximum(variance, NOISE_FLOOR * covariance.diagonal())
+    return covariance
+
+
+def cholesky(matrix: Array) -> Array:
+    """The lower factor of a symmetric matrix, which it overwrites."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:
         raise GainsafeError(
