@@ -54,7 +54,9 @@ def study_of(log: Path, gains: dict[str, float]) -> gs.Study:
     study = gs.Study.create(
         {
             "minimize": "iae",
-            "parameters": {k: {"start": gains[k], "low": low, "high": high} for k, (low, high) in RANGES.items()},
+            "parameters": {
+                k: {"start": gains[k], "low": low, "high": high} for k, (low, high) in RANGES.items()
+            },
             "limits": {"overshoot": {"max": 25}, "iae": {"max_ratio": 1.5}},
             "log": {"dt": 1.0},
             "loops": [{"setpoint": "set_c", "output": "oven_c", "input": "output", "pid": pid}],

@@ -1,18 +1,21 @@
 """Strategy `plant`: learn the plant from each trial's log, and propose gains that pass on its scenarios.
 
 From the bottom up: `sampling` and `replay` turn logs into runs; `regression`, `structure` and
-`posterior` learn the plant; `simulate` and `frequency` close the loop on its draws; `forecaster`
-corrects them by past outcomes; `search` and `stepping` choose; `strategy` decides whom to trust.
+`posterior` learn the plant; `simulate` and `frequency` close the loop on its `draws`; `forecaster`
+corrects them by past outcomes; `search` and `stepping` choose; `checks` and `strategy` decide whom to trust.
 """
 
 from gainsafe.strategies.plant.diagnosis import Diagnosis, diagnose
 from gainsafe.strategies.plant.model import DEFAULT_PEAK_SENSITIVITY
-from gainsafe.strategies.plant.strategy import peak_sensitivity, predict, propose, risk
+from gainsafe.strategies.plant.predicting import Overview, overview, peak_sensitivity, predict, risk
+from gainsafe.strategies.plant.strategy import propose
 
 __all__ = [
     "DEFAULT_PEAK_SENSITIVITY",
     "Diagnosis",
+    "Overview",
     "diagnose",
+    "overview",
     "peak_sensitivity",
     "predict",
     "propose",

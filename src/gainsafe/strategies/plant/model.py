@@ -12,8 +12,9 @@ from gainsafe.metrics import combine
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
 from gainsafe.strategies.plant.checks import Verdict, judge
 from gainsafe.strategies.plant.forecaster import Forecaster
-from gainsafe.strategies.plant.loop import Logged, LoopModel
+from gainsafe.strategies.plant.loop import EVERY, Logged, LoopModel
 from gainsafe.strategies.plant.sampling import survey
+from gainsafe.strategies.plant.signals import Rows
 
 DEFAULT_PEAK_SENSITIVITY = 2.0
 MAX_LOGS = 5  # the reference and the latest
@@ -75,15 +76,15 @@ class Model:
             (limit.bound for limit in limits if limit.metric == PEAK_SENSITIVITY and limit.upper), None
         )
 
-    def draws(self, values: Array, names: Iterable[str]) -> dict[str, Array]:
+    def draws(self, values: Array, names: Iterable[str], rows: Rows = EVERY) -> dict[str, Array]:
         """Peak sensitivity and these metrics at least, each (values, draws), under the study's names."""
         names, per_loop = list(names), {}
         for loop in self.loops:
             laws = loop.laws(values)
-            peaks, wanted = loop.model.peaks(laws), needed_from(loop, names)
+            peaks, wanted = loop.model.peaks(laws, rows), needed_from(loop, names)
             per_loop[loop.name] = {PEAK_SENSITIVITY: peaks}
             if wanted:
-                per_loop[loop.name] |= loop.metrics(values, laws, peaks, wanted)
+                per_loop[loop.name] |= loop.metrics(values, laws, peaks, wanted, rows)
         return combine(per_loop)
 
     def _familiar(self, seen: Observation) -> bool:

@@ -68,6 +68,7 @@ class Posterior:
         strays = np.sqrt(2 / len(runs)) * rng.standard_normal((2, count))
         gain = (1 + own[like, GAIN, each]) * np.exp(estimate.spreads.gain * strays[0])
         delay = own[like, DELAY, each] + np.hypot(estimate.spreads.delay, fit.data.timing) * strays[1]
+        delay += np.array([run.stale for run in runs])[like]
         discrepancy = fit.discrepancy(shared.T)
         pulse = padded(pulse_of_bins(bins[:-1].T, fit.edges), fit.length) + discrepancy
         pulse = gain[:, None] * _shifted(pulse, delay)

@@ -20,6 +20,7 @@ class Run:
     input: Array
     valid: Flags
     timing: float
+    stale: float
     level: float  # the first output
     rest_input: float  # what the controller gave before any error
     factor: float | None = None  # how strongly the declared gains act, where the log shows it
@@ -32,13 +33,16 @@ def replay(samples: Samples, law: Law) -> Run:
     if samples.input is None:
         rest = _assumed_rest(law, setpoint)
         input = _inputs(law, setpoint, output, np.array([rest]))[0]
-        return Run(setpoint, output, input - rest, samples.valid, samples.timing, level, rest)
+        return Run(setpoint, output, input - rest, samples.valid, samples.timing, samples.stale, level, rest)
 
     unlimited = _unlimited(law, setpoint, output)
     widths = (1, 4, 16, 64) if samples.exact else (4, 16, 64)
     input = _aligned(samples.input, unlimited, law) if samples.exact else samples.input
     free = saturated(input, law.input_limits) == 0
     logged, declared = _swings(np.stack([input, unlimited]), widths, free)
+    if not samples.exact and len(declared):  # small swings are noise that the controller never saw
+        large = abs(declared) >= np.quantile(abs(declared), 0.9)
+        logged, declared = logged[large], declared[large]
     factor = float(logged @ declared / (declared @ declared)) if declared.any() and logged.any() else None
     law, unlimited = law.scaled(factor or 1.0), unlimited * (factor or 1.0)
 
@@ -49,7 +53,18 @@ def replay(samples: Samples, law: Law) -> Run:
     best = int(np.argmin(((replayed - input) ** 2).sum(1)))
     mismatch = _mismatch(input, replayed[best], widths, samples.exact)
     rest = float(rests[best])
-    return Run(setpoint, output, input - rest, samples.valid, samples.timing, level, rest, factor, mismatch)
+    return Run(
+        setpoint,
+        output,
+        input - rest,
+        samples.valid,
+        samples.timing,
+        samples.stale,
+        level,
+        rest,
+        factor,
+        mismatch,
+    )
 
 
 def _unlimited(law: Law, setpoint: Array, output: Array) -> Array:

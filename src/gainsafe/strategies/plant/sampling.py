@@ -36,7 +36,7 @@ class Samples:
     valid: Flags  # false in a gap, and just after it: what was filled in there has seen that sample's noise
     exact: bool  # each is one of the controller's own samples
     timing: float = 0.0  # the standard error, in samples, of when the input changed
-    start: float = 0.0  # the log's time at the first sample
+    stale: float = 0.0  # how many samples old the logged input is, on average
     whole: bool = True  # false if this is a window
 
 
@@ -80,10 +80,13 @@ def resample(one: Survey, dt: float, controller_dt: float) -> Samples:
     else:
         samples = _in_bins(one, ticks, dt)
         samples = replace(samples, exact=samples.exact and own_rate)
+        if not samples.exact and one.spacing > controller_dt / SAME_RATE:
+            # A logger that runs free of the controller reads an input that is half a sample old.
+            in_step = abs(np.mean(np.exp(2j * np.pi * log.time[:200] / controller_dt)))
+            samples = replace(samples, stale=(1 - in_step) * controller_dt / dt / 2)
     skipped = max(one.spacing**2 - controller_dt**2, 0.0) if one.spacing > SAME_RATE * controller_dt else 0.0
-    return replace(
-        samples, timing=(skipped / 12) ** 0.5 / dt, start=float(ticks[0]), whole=total <= MAX_SAMPLES
-    )
+    timing = ((skipped / 12) ** 0.5 / dt) + samples.stale / 2
+    return replace(samples, timing=timing, whole=total <= MAX_SAMPLES)
 
 
 def _response(log: Log) -> tuple[int, float]:

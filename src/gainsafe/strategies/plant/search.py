@@ -17,6 +17,7 @@ _POPULATION = 10  # a round, for each parameter, and as many more
 _ROUNDS = 4
 _CHECKS = 4
 _FEW = 4  # draws in the objective while evolving; the finalists get all the typical ones
+_FAR = 0.02
 _PENALTY = 8.0  # in log objective, for each unit past a limit
 _BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)
 
@@ -91,6 +92,8 @@ class Search:
             if checked[-1].excess == 0:
                 return checked[-1]
             rows, screen = _with_worst(rows, judgement.breach[0]), _with_worst(screen, judgement.fragility[0])
+            if judgement.breach.max() > _FAR:  # the few scenarios misled the whole search
+                ranked = self._evolve(merit, np.array([ranked[0], seeds[1]]), 0.25, *box, rounds=2)
         checked.append(check(seeds[1]))
         no_worse = [found for found in checked if found.excess <= checked[-1].excess]
         return min(no_worse, key=lambda found: found.judgement.cost[0] + _PENALTY * found.excess)
@@ -103,6 +106,7 @@ class Search:
         low: Array,
         high: Array,
         *,
+        rounds: int = _ROUNDS,
         after_round: Callable[[Array], None] = lambda best: None,
     ) -> Array:
         """The last round's candidates, the best first. Each round spreads as the last one's best did."""
@@ -110,7 +114,7 @@ class Search:
         size, count = len(columns), _POPULATION * (len(columns) + 1)
         ranked, centre, root = seeds, space.encode(seeds[0]), spread * np.eye(size)
         weights = np.log(count // 5 + 1) - np.log(np.arange(1, count // 5 + 1))
-        for _ in range(_ROUNDS + size // 2):
+        for _ in range(rounds + size // 2):
             points = np.tile(centre, (count, 1))
             moves = self.rng.standard_normal((count // 2, size)) @ root.T
             points[:, columns] += np.vstack([moves, -moves])

@@ -1,20 +1,16 @@
-"""The strategy's entry points, and when it hands over to `scores`."""
+"""Proposes the next trial: from the plant model where it can be trusted, else from the scores."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from gainsafe.log import Array
 from gainsafe.metrics import combine
 from gainsafe.strategies import scores
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Forecast, Proposal
-from gainsafe.strategies.plant.forecaster import band
-from gainsafe.strategies.plant.guard import Guard
-from gainsafe.strategies.plant.judging import ALL, groups, peak_ceiling
+from gainsafe.strategies.evidence import Evidence, Proposal
+from gainsafe.strategies.plant.judging import ALL, groups
 from gainsafe.strategies.plant.model import Model
+from gainsafe.strategies.plant.predicting import intervals
 from gainsafe.strategies.plant.stepping import SHORT_STEP, anchors, choose, surprise
-from gainsafe.trial import Interval
 
 _HAND_OVER = "So this trial is chosen from the scores alone."
 _MAX_FAILURES = 2  # of the last four trials
@@ -37,42 +33,8 @@ def propose(evidence: Evidence) -> Proposal:
             f"No gains in reach pass on every scenario. These fail on {choice.failing:.0%} of them, "
             "and by no more than the trial that they start from."
         )
-    predicted = _intervals(model, choice.values, combine(choice.draws))
+    predicted = intervals(model, choice.values, combine(choice.draws))
     return Proposal(model.space.params(choice.values), "plant", predicted, choice.progress, tuple(notes))
-
-
-def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
-    """Each metric that the plant or the scores can predict, or only `names`. The mean is the draws' median."""
-    model = Model(evidence)
-    if not model.usable:
-        return scores.predict(evidence, values, names)
-    if names is None:
-        measured = [name for seen in evidence.history for name in seen.metrics]
-        names = [*model.predictable, PEAK_SENSITIVITY, *measured]
-    names = list(dict.fromkeys(names))
-    return _forecasts(model, values, names, model.draws(values, [n for n in names if n in model.predictable]))
-
-
-def risk(evidence: Evidence, values: Array) -> Array:
-    """The chance of instability or of breaking a limit, the default on peak sensitivity included."""
-    model = Model(evidence)
-    if not model.usable or not len(values):
-        return scores.risk(evidence, values)
-    draws = model.draws(values, [limit.metric for limit in model.limits])
-    failed = [draws[loop.key(PEAK_SENSITIVITY)] > 1.0001 * peak_ceiling(model, loop) for loop in model.loops]
-    failed += [limit.margin(draws[limit.metric]) < 0 for limit in model.limits]
-    guard = Guard(model, values[0])
-    return np.max(
-        [np.any(failed, axis=0).mean(axis=1), guard.told_risk(values), guard.cliff_risk(values)], axis=0
-    )
-
-
-def peak_sensitivity(evidence: Evidence, values: Array) -> Array:
-    """The worst loop's, as the median over the draws: infinite if unstable, and NaN with no model."""
-    model = Model(evidence)
-    if not model.usable:
-        return np.full(len(values), np.nan)
-    return band(model.draws(values, [])[PEAK_SENSITIVITY]).mean
 
 
 def _reasons_to_hand_over(model: Model) -> list[str]:
@@ -120,26 +82,6 @@ def _vetted(model: Model, reason: str) -> Proposal:
     return replace(
         proposal,
         params=space.params(values),
-        predicted=_intervals(model, values, draws),
+        predicted=intervals(model, values, draws),
         notes=(*model.notes, note, *proposal.notes),
     )
-
-
-def _intervals(model: Model, values: Array, draws: Mapping[str, Array]) -> dict[str, Interval]:
-    evidence = model.evidence
-    names = dict.fromkeys(
-        [evidence.objective, *(limit.metric for limit in evidence.limits), PEAK_SENSITIVITY]
-    )
-    return {
-        name: forecast.at(0) for name, forecast in _forecasts(model, values[None], list(names), draws).items()
-    }
-
-
-def _forecasts(
-    model: Model, values: Array, names: list[str], draws: Mapping[str, Array]
-) -> dict[str, Forecast]:
-    drawn = [name for name in names if name in model.predictable or name.endswith(PEAK_SENSITIVITY)]
-    found = {name: band(draws[name]) for name in drawn if name in draws}
-    if others := [name for name in names if name not in drawn]:
-        found |= scores.predict(model.evidence, values, others)
-    return {name: found[name] for name in names if name in found}

@@ -34,7 +34,7 @@ def ranked_fits(data: Data, guide: Estimate | None = None) -> list[Fit]:
         poles, pulse = np.array([1.0, -np.exp(-rate)]), np.array([0.0, rate])
         first = Estimate(poles, pulse, noise, np.full(logs, 0.02), amplitude=rate, spreads=_UNSURE)
     else:
-        first = replace(guide, noise=noise, sd=guide.sd.repeat(logs), envelope=None, load_at=None)
+        first = replace(guide, noise=noise, sd=guide.sd.repeat(logs), load_at=None)
     fits = [_refine(data, first, rough_steps=1 if guide else 3)]
 
     def improves(start: Estimate, rough_steps: int) -> bool:
