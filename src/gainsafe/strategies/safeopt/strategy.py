@@ -1,5 +1,7 @@
 """The strategy's three functions, and what it says about its own progress."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -50,9 +52,10 @@ def propose(evidence: Evidence) -> Proposal:
     return Proposal(evidence.space.params(values), "safeopt", predicted, progress, tuple(notes))
 
 
-def predict(evidence: Evidence, values: Array) -> dict[str, Forecast]:
-    """What a trial at each row of `values` would measure, noise included."""
-    return _forecasts(Problem(evidence), values)
+def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
+    """What a trial at each row of `values` would measure, noise included: every metric, or only `names`."""
+    forecasts = _forecasts(Problem(evidence), values)
+    return {name: forecasts[name] for name in (forecasts if names is None else names) if name in forecasts}
 
 
 def risk(evidence: Evidence, values: Array) -> Array:
