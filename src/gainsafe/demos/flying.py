@@ -35,7 +35,10 @@ def tune(
     keep_going: bool = False,
     on_trial: Callable[[Trial], object] | None = None,
 ) -> Study:
-    """Each flight has noise of its own. The study gets its log, and any numbers that `told` takes from it."""
+    """Each flight has noise of its own. The study gets its log, and any numbers that `told` takes from it.
+
+    Unless it is to `keep_going` through all its trials, the last one confirms the best if none has.
+    """
     study, flights = Study.create(dict(spec)), count()
 
     def experiment(params: Params) -> Outcome:
@@ -44,7 +47,11 @@ def tune(
             return Outcome(log=flight.columns(), aborted=True, note="It crashed.")
         return Outcome(log=flight.columns(), metrics=told(flight) if told else None)
 
-    study.run(experiment, trials=trials, max_unsafe=trials, keep_going=keep_going, on_trial=on_trial)
+    searching = trials if keep_going else trials - 1
+    run = study.run(experiment, trials=searching, max_unsafe=trials, keep_going=keep_going, on_trial=on_trial)
+    if not keep_going and run.best and not run.confirmed:
+        study.ask(confirm=True)
+        study.run(experiment, trials=trials, max_unsafe=trials, on_trial=on_trial)
     return study
 
 

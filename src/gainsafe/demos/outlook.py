@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gainsafe.demos.flying import SENSOR_NOISE, Fly, counter, over_seeds, position_loops, tune
 from gainsafe.demos.registry import Progress
 from gainsafe.errors import import_extra
@@ -75,10 +77,9 @@ def _figures(start: Flight, best: Flight) -> list[Any]:
     for flight, name, colour in ((start, "Start", ORANGE), (best, "Recommended", GREEN)):
         path.add_trace(line(flight.states[:, 10], flight.states[:, 9], name, colour))
         tilt.add_trace(line(flight.time, flight.tilt, name, colour))
-    return [
-        path,
-        tilt.add_trace(line(best.time[[0, -1]], [MAX_TILT] * 2, "Limit", INK, width=1.2, dash="dot")),
-    ]
+    tilt.add_trace(line(best.time[[0, -1]], [MAX_TILT] * 2, "Limit", INK, width=1.2, dash="dot"))
+    curved = len(np.unique(best.targets, axis=0)) > 2
+    return [path, tilt] if curved else [tilt]
 
 
 _ON_WEIGHTS = {"parameters": WEIGHTS, "limits": LIMITS | {"overshoot": {"max": 10}}}
