@@ -82,7 +82,7 @@ def compare(runs):
 
 
 def spread(values):
-    return f"{np.mean(values):+.1f} ± {np.std(values):.1f}"
+    return f"{round(np.mean(values), 1) + 0:+.1f} ± {np.std(values):.1f}"
 
 
 def accuracy():
@@ -114,6 +114,10 @@ def fastest(job, repeats=5):
     return min(times)
 
 
+def rounded(value):
+    return f"{float(f'{value:.2g}'):,g}"
+
+
 def example(rows):
     t = np.arange(rows) * 20 / rows
     output = 1 - np.exp(-t / 2) * (np.cos(0.866 * t) + 0.577 * np.sin(0.866 * t))
@@ -125,10 +129,8 @@ def speed(folder):
     import pandas
 
     def row(job, ours, peer, theirs):
-        print(
-            f"| {job} | {1e3 * ours:.3g} ms | {peer} | {1e3 * theirs:.3g} ms | {theirs / ours:.2g} |",
-            flush=True,
-        )
+        times = [f"{rounded(1e3 * seconds)} ms" for seconds in (ours, theirs)]
+        print(f"| {job} | {times[0]} | {peer} | {times[1]} | {rounded(theirs / ours)} |", flush=True)
 
     print("\n| Job | gainsafe | Peer | Peer's time | Times as fast |\n" + "| --- " * 5 + "|")
     log, step = example(500), [Step(0, 500, 0.0, 0.0, 1.0)]

@@ -57,6 +57,11 @@ def test_workbook(run, read, assert_same, tmp_path):
         read(path)
     assert_same(read(path, sheet="monday"))
 
+    sheet["XFD1000000"] = 1
+    book.save(path)
+    with pytest.raises(LogError, match="reaches to cell XFD1000000"):
+        read(path, sheet="monday")
+
 
 def test_matlab(run, read, assert_same, tmp_path):
     path = tmp_path / "run.mat"

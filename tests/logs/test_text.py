@@ -249,3 +249,8 @@ def test_rows_of_runs(save):
         {"log": "run1.csv", "kp": 0.5, "note": None},
         {"log": "2.csv", "kp": 16.0, "note": "too hot"},
     ]
+
+
+def test_a_column_with_a_mark_of_its_own_is_not_read_as_thousands(save, read):
+    with pytest.raises(LogError, match="'26,000'"):
+        read(save("setpoint;output\n" + "26,000;25.2\n" * 9), dt=1)

@@ -100,18 +100,19 @@ def _print(measurement: "Measurement") -> None:
 
     never = {"rise_time": "did not rise", "settling_time": "did not settle"}
     rows = [
-        (name, never.get(name), None, "")
+        (name, never.get(name), "", "")
         if value is None
         else (
             name,
             value,
-            f"{measurement.noise[name]:.1g}" if measurement.noise[name] else "",
+            float(f"{measurement.noise[name]:.2g}") or "",
             METRICS[name].unit,
         )
         for name, value in measurement.metrics.items()
     ]
     print_table(
-        ("metric", "value", "± noise", "unit"), [*rows, ("oscillating", measurement.oscillating, "", "")]
+        ("metric", "value", "± noise", "unit (y: output, u: input)"),
+        [*rows, ("oscillating", measurement.oscillating, "", "")],
     )
     if measurement.steps:
         shown = ("rise_time", "settling_time", "overshoot", "steady_state_error", "iae")

@@ -58,8 +58,9 @@ def _floats(column: Any, dtype: str) -> Any:
         if len(chunk):
             valid, data = chunk.buffers()
             rows = slice(chunk.offset, chunk.offset + len(chunk))
-            values = np.frombuffer(data, dtype, count=rows.stop)[rows].astype(float)
+            values = np.frombuffer(data, dtype, count=rows.stop)[rows]
             if chunk.null_count:
-                values[np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows] == 0] = np.nan
+                present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
+                values = np.where(present, values, np.nan)
             parts.append(values)
     return np.concatenate(parts)

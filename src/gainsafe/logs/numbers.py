@@ -54,7 +54,11 @@ def parse_numbers(cells: list[str], *, name: str, decimal: str | None, usual: st
         return Channel(np.full(len(cells), np.nan), text=[tidy(cell) for cell in cells])
     affixes = Counter((number["label"], number["unit"]) for number in numbers)
     label, unit = affixes.most_common(1)[0][0] if numbers else (None, None)
-    mark = decimal or decimal_mark(probe) or usual or unproven_mark(cells, name)
+    proven = decimal or decimal_mark(probe)
+    other = "," if usual == "." else "."
+    if not proven and usual and numbers and all(other in number["digits"] for number in numbers):
+        raise _ambiguous(name, numbers[0]["digits"])  # as if two programs wrote the file
+    mark = proven or usual or unproven_mark(cells, name)
     group = "," if mark == "." else "."
 
     values, unreadable = np.full(len(cells), np.nan), {}
@@ -96,7 +100,11 @@ def unproven_mark(cells: list[str], name: str) -> str:
                 return mark
     if not marked or (len(marked) == len(numbers) and "." in marked[0]):
         return "."
-    raise LogError(
-        f"Column {name!r} holds {marked[0]!r}, where the mark could be decimal or could group thousands. "
+    raise _ambiguous(name, marked[0])
+
+
+def _ambiguous(name: str, digits: str) -> LogError:
+    return LogError(
+        f"Column {name!r} holds {digits!r}, where the mark could be decimal or could group thousands. "
         'Give the decimal mark: --decimal "." or --decimal ",", or `decimal` under [log].'
     )

@@ -1,6 +1,9 @@
 """Chooses the reader for a source."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,7 +12,7 @@ import numpy as np
 
 from gainsafe.errors import GainsafeError, LogError
 from gainsafe.logs.columns import read_columns
-from gainsafe.logs.numbers import decimal_mark, parse_numbers
+from gainsafe.logs.numbers import decimal_mark, is_value, parse_numbers
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Table
 
@@ -36,8 +39,17 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
     _check_size(path, kind, megabytes, folder=suffix == ".mcap")
     module, function = reader.split(":")
     read = getattr(import_module(f"gainsafe.logs.{module}"), function)
-    try:
+    with _damage_explained(path, kind):
         table: Table = read(path, options)
+    if not table.names:
+        raise LogError(f"{path.name} holds no signals. Check that the run was logged, and give that file.")
+    return replace(table, load=_damage_explained(path, kind)(table.load))
+
+
+@contextmanager
+def _damage_explained(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
     except GainsafeError:
         raise
     except Exception as error:  # each library has its own ways to say that a file is damaged
@@ -45,9 +57,6 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
             f"{path.name} cannot be read as {kind} ({str(error) or type(error).__name__}). "
             "Check that the file is whole and that its suffix fits its format."
         ) from error
-    if not table.names:
-        raise LogError(f"{path.name} holds no signals. Check that the run was logged, and give that file.")
-    return table
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None]]:
@@ -56,12 +65,14 @@ def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None
 
     path = Path(path)
     _check_size(path, _TEXT[0], 10)
-    rows = read_cells(path)
+    with _damage_explained(path, _TEXT[0]):
+        rows = [row for row in read_cells(path) if len(row) > 1]  # a lone cell is a title or a footer
     width = max((sum(bool(cell.strip()) for cell in row) for row in rows), default=0)
     while rows and sum(bool(cell.strip()) for cell in rows[0]) < width:
         rows.pop(0)  # titles
     if len(rows) < 2:
         raise LogError(f"{path.name} has no rows below a header. Give a header, then one row for each run.")
+    rows[1:] = [row for row in rows[1:] if any(map(is_value, row))]  # not units, nor a repeated header
     usual = decimal_mark(cell for row in rows[1:] for cell in row)
     records: list[dict[str, float | str | None]] = [{} for _ in rows[1:]]
     for position, name in enumerate(rows[0]):

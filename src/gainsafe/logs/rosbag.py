@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.errors import LogError, import_extra
+from gainsafe.errors import import_extra
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, settings_in_time
 
@@ -54,15 +54,12 @@ def read_bag(path: Path, options: LogOptions) -> Table:
     def decode(topic: str) -> dict[str, Channel]:
         columns: dict[str, list[float]] = {field: [] for name, field in paths if name == topic}
         times = []
-        try:
-            with open_bag() as bag:
-                for time, message in _messages(bag, topic):
-                    times.append((time - start) * 1e-9)
-                    leaves = dict(_leaves("", message))
-                    for field, values in columns.items():
-                        values.append(leaves.get(field, np.nan))
-        except highlevel.AnyReaderError as error:
-            raise LogError(f"{topic} in {path.name} cannot be decoded ({error}). Record it again.") from error
+        with open_bag() as bag:
+            for time, message in _messages(bag, topic):
+                times.append((time - start) * 1e-9)
+                leaves = dict(_leaves("", message))
+                for field, values in columns.items():
+                    values.append(leaves.get(field, np.nan))
         return {
             field: Channel(np.array(values, dtype=float), np.array(times))
             for field, values in columns.items()

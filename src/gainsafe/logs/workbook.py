@@ -1,8 +1,10 @@
 """Reads Excel and OpenDocument workbooks, through calamine."""
 
+import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
+from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook
 
@@ -12,8 +14,13 @@ from gainsafe.logs.numbers import parse_numbers, unproven_mark
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table
 
+_MAX_CELLS = 20_000_000
+_EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+
 
 def read_workbook(path: Path, options: LogOptions) -> Table:
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        _check_extent(path)
     with CalamineWorkbook.from_path(path) as book:
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise LogError(f"{path.name} has no sheet {options.sheet!r}. Choose one of {book.sheet_names}.")
@@ -51,6 +58,21 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
         first_line=layout.first_row + 1,
         parameters=layout.settings,
     )
+
+
+def _check_extent(path: Path) -> None:
+    """Calamine fills the whole rectangle up to the furthest cell, however empty it is."""
+    with ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                extent = _EXTENT.search(part.read(4000))
+            if extent:
+                columns = reduce(lambda count, letter: 26 * count + letter - ord("A") + 1, extent[1], 0)
+                if columns * int(extent[2]) > _MAX_CELLS:
+                    raise LogError(
+                        f"A sheet of {path.name} reaches to cell {(extent[1] + extent[2]).decode()}, and the "
+                        f"limit is {_MAX_CELLS:,} cells. Delete what lies beyond the data, or save it as CSV."
+                    )
 
 
 def _text(cell: object) -> str:

@@ -1,7 +1,9 @@
 """What the sensor adds to a signal, and the signal without it."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -65,26 +67,32 @@ def denoise(signal: Array, noise: float) -> Array:
     The signal is split into octaves (the à trous wavelet transform). An octave is dropped only where
     it is no stronger than noise, so a flat tail is averaged over many samples and a sharp peak over none.
     """
-    if noise <= 1e-7 * np.ptp(signal):
+    if noise <= 1e-6 * np.ptp(signal):
         return signal
     levels = int(np.clip(np.log2(signal.shape[-1] / 5), 0, _MAX_LEVELS))
-    coarse, kept = signal, np.zeros_like(signal)
-    finer: tuple[Array, Array, float] | None = None
+    centre = signal.mean()
+    coarse = ((signal - centre) / noise).astype(np.float32)  # twice as fast, and far finer than the noise
+    kept = np.zeros_like(coarse)
+    finer: tuple[Any, Any, float] | None = None
     for level, share in enumerate(_noise_shares()[:levels]):
         gap = 2**level
         smoother = _lowpass(coarse, gap)
         detail = coarse - smoother
-        power = reduce(np.add, _shifts(detail * detail, gap, reach=3)) / (7 * share * noise**2)
+        power = reduce(np.add, _shifts(detail * detail, gap, reach=3)) / (7 * share)
         if finer:  # a strong feature spills into the next finer octave, so less proof is needed there
-            kept += _shrink(*finer[:2], finer[2] * _STRONG / np.maximum(power, _STRONG))
+            _keep(kept, *finer[:2], floor=finer[2] * _STRONG / np.maximum(power, _STRONG))
         chances = max(signal.shape[-1] / gap / 20, 1)  # a longer log gives noise more tries
-        finer, coarse = (detail, power, _KEEP_ABOVE + np.log(chances)), smoother
-    smooth = coarse + kept + (_shrink(*finer) if finer else 0)
+        finer, coarse = (detail, power, _KEEP_ABOVE + math.log(chances)), smoother
+    if finer:
+        _keep(kept, *finer[:2], floor=np.full_like(kept, finer[2]))
+    smooth = centre + noise * (coarse + kept).astype(np.float64)
     return np.clip(smooth, signal.min(axis=-1, keepdims=True), signal.max(axis=-1, keepdims=True))
 
 
-def _shrink(detail: Array, power: Array, floor: Array | float) -> Array:
-    return detail * (1 - (floor / np.maximum(power, floor)) ** 2)
+def _keep(kept: Any, detail: Any, power: Any, *, floor: Any) -> None:
+    """Adds detail whose power is above the floor: shrunk where it is just above, whole where far above."""
+    above = power > floor
+    kept[above] += detail[above] * (1 - (floor[above] / power[above]) ** 2)
 
 
 def _shifts(signal: Array, gap: int, *, reach: int) -> list[Array]:
@@ -94,7 +102,7 @@ def _shifts(signal: Array, gap: int, *, reach: int) -> list[Array]:
     return [padded[..., k * gap : k * gap + signal.shape[-1]] for k in range(2 * reach + 1)]
 
 
-def _lowpass(signal: Array, gap: int) -> Array:
+def _lowpass(signal: Any, gap: int) -> Any:
     """Passes cubics unchanged, so it does not flatten a round peak."""
     a, b, c, d, e = _shifts(signal, gap, reach=2)
     return 0.625 * c + 0.25 * (b + d) - 0.0625 * (a + e)

@@ -78,6 +78,11 @@ def turning_points(signal: Array, least: float) -> Indices:
         return np.array([], dtype=np.intp)
     rising = signal[moving + 1] > signal[moving]
     candidates = np.r_[moving[1:][rising[1:] != rising[:-1]], len(signal) - 1]
+    if (
+        len(candidates) > 1000 and least > 0
+    ):  # wiggles far below `least` change nothing, and would only cost time
+        cells = np.floor((signal[candidates] - signal[0]) / (least / 8))
+        candidates = candidates[np.r_[True, (cells[1:-1] != cells[:-2]) | (cells[1:-1] != cells[2:]), True]]
     turns = []
     direction, extreme, extreme_at = 0.0, float(signal[0]), 0
     for index, value in zip(candidates.tolist(), signal[candidates].tolist(), strict=True):
