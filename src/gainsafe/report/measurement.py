@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from gainsafe.log import Array, Log
 from gainsafe.metrics import METRICS, Measurement
 from gainsafe.metrics.response import StepResponse
-from gainsafe.report.page import Fact, Section, Table, show, write_page
+from gainsafe.report.page import Fact, Section, Table, Toned, show, write_page
 from gainsafe.report.style import (
     BLUE,
     GREEN,
@@ -37,16 +37,22 @@ def write_measurement(
     log: Log, measurement: Measurement, path: str | PathLike[str], *, title: str = "Measured response"
 ) -> Path:
     """`measurement` is `measure(log)`."""
-    time = log.time[measurement.rows]
-    figures = [_output_figure(log, measurement, time)]
+    figures = [_output_figure(log, measurement, "Output", slice(None))]
     if log.input is not None:
         figure = new_figure("Input", x="Time (s)", height=220, wide=True)
-        figures.append(figure.add_trace(line(*thin(log.time, log.input), "Input", PURPLE, width=1.5)))
-    for figure in figures:
-        figure.update_layout(xaxis_range=[log.time[0], log.time[-1]], margin_l=64)
+        figure.add_trace(line(*thin(log.time, log.input), "Input", PURPLE, width=1.5))
+        figures.append(figure.update_layout(xaxis_range=padded(log.time, share=0.01), margin_l=64))
+    if close_up := _close_up(log, measurement):
+        figures.append(_output_figure(log, measurement, "The first step, close up", close_up))
     text = "The metrics are taken on the blue line: the output without its noise and the samples set aside."
     rows = [
-        (name, _reached(value), METRICS[name].unit, measurement.noise.get(name), METRICS[name].description)
+        (
+            name,
+            _reached(value),
+            METRICS[name].unit,
+            Toned(measurement.noise.get(name), digits=2),
+            METRICS[name].description,
+        )
         for name, value in measurement.metrics.items()
     ]
     sections = [
@@ -59,7 +65,7 @@ def write_measurement(
         ),
     ]
     if measurement.steps:
-        sections.append(Section("Steps", tables=[_step_table(measurement, time)]))
+        sections.append(Section("Steps", tables=[_step_table(measurement, log.time[measurement.rows])]))
     subtitle = (
         f"{len(log.time):,} samples over {show(log.time[-1] - log.time[0])} s · "
         f"sensor noise {measurement.sensor.noise:.2g}"
@@ -81,28 +87,46 @@ def _facts(measurement: Measurement) -> Iterator[Fact]:
         yield Fact(label, "never" if value is None else f"{show(value)} {'' if 'y' in unit else unit}")
 
 
-def _output_figure(log: Log, measurement: Measurement, time: Array) -> go.Figure:
-    cleaned = measurement.cleaned
-    figure = new_figure("Output", x="Time (s)", height=460, wide=True)
+def _close_up(log: Log, measurement: Measurement) -> slice | None:
+    """The samples round the first rise, if that is too quick to see in the whole log."""
+    if not measurement.steps:
+        return None
+    step = measurement.steps[0]
+    rise = float(StepResponse(measurement.cleaned.time, measurement.smoothed, step).reaches(0.9))
+    if not 0 < rise < (log.time[-1] - log.time[0]) / 60:
+        return None
+    began = log.time[measurement.rows[step.start]]
+    return slice(*np.searchsorted(log.time, [began - 2 * rise, began + 15 * rise]))
+
+
+def _output_figure(log: Log, measurement: Measurement, title: str, shown: slice) -> go.Figure:
+    cleaned, time = measurement.cleaned, log.time[measurement.rows]
+    figure = new_figure(title, x="Time (s)", height=460, wide=True)
     smoothed = np.full(len(log.time), np.nan)
     smoothed[measurement.rows] = measurement.smoothed
     setpoint = np.full(len(log.time), np.nan)
     setpoint[measurement.rows] = cleaned.setpoint
+
+    def thinned(signal: Array) -> tuple[Array, Array]:
+        return thin(log.time[shown], signal[shown], MOST_SAMPLES)
+
     figure.add_traces(
         [
-            line(*thin(log.time, log.output, MOST_SAMPLES), "Logged", faint(GREY, 0.7), width=1),
-            line(*thin(log.time, setpoint, MOST_SAMPLES), "Set-point", INK, width=1.2, line_shape="hv"),
-            line(*thin(log.time, smoothed, MOST_SAMPLES), "Measured", BLUE),
+            line(*thinned(log.output), "Logged", faint(GREY, 0.7), width=1),
+            line(*thinned(setpoint), "Set-point", INK, width=1.2, line_shape="hv"),
+            line(*thinned(smoothed), "Measured", BLUE),
         ]
     )
-    low, high = padded(np.concatenate([cleaned.setpoint, cleaned.output]))
+    low, high = padded([setpoint[shown], smoothed[shown]], share=0.08)
     if measurement.steps:
         figure.add_traces(list(_step_marks(measurement, time)))
         if (first := time[measurement.steps[0].start]) > log.time[0]:
             figure.add_vrect(log.time[0], first, fillcolor=faint(GREY, 0.13), line_width=0, layer="below")
             figure.add_trace(points([None], [None], "Not scored", faint(GREY, 0.3), symbol="square", size=12))
     figure.add_traces(list(_set_aside(log, measurement, time, low, high)))
-    return figure.update_yaxes(range=[low, high])
+    return figure.update_layout(
+        xaxis_range=padded(log.time[shown], share=0.01), yaxis_range=[low, high], margin_l=64
+    )
 
 
 def _step_marks(measurement: Measurement, time: Array) -> Iterator[go.Scatter]:
@@ -156,4 +180,5 @@ def _step_table(measurement: Measurement, time: Array) -> Table:
         for step, metrics in zip(steps[:MOST_STEPS], measurement.step_metrics, strict=False)
     ]
     header = ("At (s)", "From", "To", *(f"{name} ({METRICS[name].unit})" for name in _PER_STEP))
-    return Table(header, rows, f"The first {MOST_STEPS} of {len(steps):,}" if len(steps) > MOST_STEPS else "")
+    title = f"The first {MOST_STEPS} of {len(steps):,}" if len(steps) > MOST_STEPS else ""
+    return Table(header, rows, title, figures_in=header)

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from os import PathLike
@@ -37,6 +37,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     title: str = ""
+    figures_in: Collection[str] = ()  # columns of text that align as numbers do
 
 
 @dataclass(frozen=True)
@@ -114,8 +115,9 @@ def show(value: object, digits: int = 4) -> str:
 def _table(table: Table) -> dict[str, Any]:
     rows = [[cell if isinstance(cell, Toned) else Toned(cell) for cell in row] for row in table.rows]
     numeric = [
-        any(isinstance(row[column].value, int | float | np.number | None) for row in rows)
-        for column in range(len(table.header))
+        name in table.figures_in
+        or any(isinstance(row[k].value, int | float | np.number | None) for row in rows)
+        for k, name in enumerate(table.header)
     ]
     return {"title": table.title, "header": table.header, "rows": rows, "numeric": numeric}
 

@@ -19,9 +19,9 @@ from gainsafe.report.style import (
     padded,
     plain,
 )
-from gainsafe.report.view import View, with_unit
+from gainsafe.report.view import View, counted, with_unit
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Limit
-from gainsafe.trial import Trial
+from gainsafe.trial import State, Trial
 
 
 def progress(view: View) -> Section | None:
@@ -52,24 +52,27 @@ def margins(view: View) -> Section | None:
         bounds = [limit for limit in limits if limit.metric == metric]
         figures.append(_metric_figure(view, metric, with_unit(metric), bounds))
     header = ("Metric", "Limit", "Start", "Recommended", "Its margin", "Trials past the limit")
-    return Section(
-        "Limits", figures=figures, tables=[Table(header, [_margin_row(view, limit) for limit in limits])]
+    unstable = sum(
+        trial.state is State.BROKE_LIMIT and not any(view.breaks(trial, limit) for limit in limits)
+        for trial in view.run
     )
+    text = f"{counted(unstable, 'trial')} failed within these limits, by diverging or oscillating."
+    table = Table(header, [_margin_row(view, limit) for limit in limits])
+    return Section("Limits", text if unstable else "", figures, [table])
 
 
 def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
     modelled = limit.metric == PEAK_SENSITIVITY
     best = view.advice.peak_sensitivity if modelled else view.value(view.advice.trial, limit.metric)
     margin = None if best is None else float(limit.margin(best))
-    values = [view.value(trial, limit.metric) for trial in view.run if limit.metric in trial.metrics]
-    past = sum(limit.margin(np.inf if value is None else value) < 0 for value in values)
+    past = sum(view.breaks(trial, limit) for trial in view.run)
     return (
         with_unit(limit.metric),
         f"{'at most' if limit.upper else 'at least'} {show(float(limit.bound))}",
-        view.value(view.advice.start, limit.metric),
+        view.shown(view.advice.start, limit.metric),
         best,
         Toned(margin, "good" if margin is not None else ""),
-        None if modelled else Toned(int(past), "bad" if past else ""),
+        None if modelled else Toned(past, "bad" if past else ""),
     )
 
 
@@ -81,7 +84,7 @@ def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] 
         value for number, value in values.items() if value is not None and (number in sound or not sound)
     ]
     scale = np.array([*known, *(limit.bound for limit in limits)])
-    log = bool(len(scale) and scale.min() > 0 and scale.max() > 30 * scale.min() and "%" not in title)
+    log = bool(len(scale) and scale.min() > 0 and scale.max() > 6 * scale.min() and "%" not in title)
     ends = padded(np.log10(scale) if log else scale, share=0.1)
     low, high = np.power(10, ends) if log else ends
     upward = limits[0].upper if limits else not view.evidence.maximize

@@ -15,7 +15,7 @@ from gainsafe.report.style import (
     GREEN,
     GREY,
     INK,
-    ORANGE,
+    PURPLE,
     RED,
     faint,
     joined,
@@ -46,7 +46,7 @@ class Response:
 def responses(view: View) -> Section | None:
     advice, loops = view.advice, view.evidence.loops
     roles = [
-        (advice.start, "Start", ORANGE),
+        (advice.start, "Start", PURPLE),
         (advice.robust, "Robust", BLUE),
         (advice.trial, "Recommended", GREEN),
     ]
@@ -69,17 +69,30 @@ def responses(view: View) -> Section | None:
     return Section("Responses", text, figures)
 
 
+def first_step(log: Log) -> Step | None:
+    try:
+        return next(iter(find_steps(log)), None)
+    except LogError:  # an aborted trial's log can be too short to have one
+        return None
+
+
+def from_step(time: Array, step: Step | None) -> tuple[Array, slice]:
+    """Time counted from the step, and the samples to draw: all but the warm-up."""
+    time = time - (step.time if step else time[0])
+    return time, slice(np.searchsorted(time, -LEAD_IN * time[-1]), None)
+
+
+def clock_label(step: Step | None) -> str:
+    return "Time from the step (s)" if step else "Time (s)"
+
+
 def _response(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> Response:
     """`steps` remembers each experiment's first step, since most trials repeat one experiment."""
     experiment = hash((log.time.tobytes(), log.setpoint.tobytes()))
     if experiment not in steps:
-        try:
-            steps[experiment] = next(iter(find_steps(log)), None)
-        except LogError:  # an aborted trial's log can be too short to have one
-            steps[experiment] = None
+        steps[experiment] = first_step(log)
     step = steps[experiment]
-    time = log.time - (step.time if step else log.time[0])
-    shown = slice(np.searchsorted(time, -LEAD_IN * time[-1]), None)
+    time, shown = from_step(log.time, step)
     return Response(
         trial,
         step,
@@ -105,13 +118,13 @@ def _figures(
             )
         return time, values
 
-    clock = "Time from the step (s)" if reference.step else "Time (s)"
+    clock = clock_label(reference.step)
     title = f"{prefix}output" + (
         f", scaled to the step of trial {reference.trial.number}" if rescaled else ""
     )
     figure = new_figure(title[0].upper() + title[1:], x=clock, height=420 if wide else 320, wide=wide)
     others = [curve for curve in curves if curve.trial.number not in picked]
-    opacity = float(np.clip(2.5 / np.sqrt(len(curves)), 0.12, 0.7))
+    opacity = float(np.clip(2 / np.sqrt(len(curves)), 0.12, 0.6))
     for name, colour, safe in (("Kept the limits", GREY, True), ("Broke a limit or aborted", RED, False)):
         if group := [curve for curve in others if (curve.trial.state is State.DONE) == safe]:
             numbers = np.repeat([c.trial.number for c in group], [len(c.output[0]) + 1 for c in group])

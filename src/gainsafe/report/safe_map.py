@@ -8,16 +8,18 @@ import plotly.graph_objects as go
 
 from gainsafe.log import Array
 from gainsafe.report.page import Section, show
-from gainsafe.report.style import INK, band, line, new_figure, padded, plain, points
-from gainsafe.report.view import View, with_unit
+from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padded, plain, points
+from gainsafe.report.view import View, listed, with_unit
 from gainsafe.space import Space
+from gainsafe.strategies import plant
 from gainsafe.trial import Trial
 
 MOST_MAPS = 4
 ROOM = 1.1  # search coordinates shown beyond the trials: a factor of three
-GRID = {"plant": 15, "scores": 41, "safeopt": 41}  # points along a side; plant simulates each one
-RISKS = (0, 0.01, 0.1, 0.5, 1)
-SHADES = {"Under 1%": "#b9e4d2", "1–10%": "#eef3d0", "10–50%": "#fde4c4", "Over 50%": "#f6c6b0"}
+NEAR = 0.4  # in search coordinates; a trial further from a map's plane is faded
+GRID = {"plant": 13, "scores": 41, "safeopt": 41}  # points along a side; plant simulates each one
+RISKS = (0, 0.03, 0.1, 0.5, 1)
+SHADES = {"Under 3%": "#b9e4d2", "3–10%": "#eef3d0", "10–50%": "#fde4c4", "Over 50%": "#f6c6b0"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Axis:
         for value in (0.0, *rounded, *even):
             place = float(self.space.encode(np.array([value]))[0])
             apart = all(abs(place - other) > (last - first) / 8 for other in ticks)
-            if first - 1e-9 <= place <= last + 1e-9 and apart and (value not in even or len(ticks) < 4):
+            if first - 1e-9 <= place <= last + 1e-9 and apart and (value not in even or len(ticks) < 3):
                 ticks[place] = value
         labels = [show(value) for value in ticks.values()]
         return {"range": [first, last], "tickvals": [*ticks], "ticktext": labels, "ticks": "outside"}
@@ -58,7 +60,7 @@ def safe_map(view: View) -> Section | None:
     tried = space.encode(np.array([space.vector(trial.params) for trial in view.run]))
     lows = np.minimum(tried.min(axis=0), np.maximum(tried.min(axis=0) - ROOM, space.encode(space.low)))
     highs = np.maximum(tried.max(axis=0), np.minimum(tried.max(axis=0) + ROOM, space.encode(space.high)))
-    count = GRID[view.study.spec.strategy_name] if len(space.names) > 1 else 81
+    count = GRID[view.study.spec.strategy_name] if len(space.names) > 1 else 41
     axes = [
         Axis(replace(space, parameters=(parameter,)), np.linspace(low, high, count))
         for parameter, low, high in zip(space.parameters, lows, highs, strict=True)
@@ -69,10 +71,11 @@ def safe_map(view: View) -> Section | None:
     else:
         figures = [_map(view, axes[i], axes[j], best.params) for i, j in _pairs(np.ptp(tried, axis=0))]
         text += f"The thin lines are the predicted {view.evidence.objective}. "
+        if view.advice.peak_sensitivity is not None:
+            text += "Beyond the dashed line the loop is fragile, by its peak sensitivity Ms. "
     if len(axes) > 2:
         text += (
-            "Each map holds the other parameters at their recommended values, so a trial that differs in "
-            "those may sit on a shade that does not apply to it. "
+            "Each map holds the other parameters at their recommended values; a faded trial lay elsewhere. "
         )
     if len(axes) > 2 * MOST_MAPS:
         text += f"The {2 * MOST_MAPS} parameters that moved most are shown. "
@@ -116,33 +119,59 @@ def _shading(x: Array, y: Array, risk: Array) -> list[go.Contour | go.Scatter]:
     return [contour, *key]
 
 
-def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Figure:
+def _survey(view: View, values: Array) -> tuple[Array, Array, Array | None]:
+    """The risk, the predicted objective, and with a plant model the peak sensitivity."""
     evidence, strategy = view.evidence, view.study.strategy
-    (x,), (y,) = across.space.names, up.space.names
-    values, shape = _values(view, centre, across, up), (len(up.places), len(across.places))
-    risk = strategy.risk(evidence, values).reshape(shape)
+    if strategy is plant and (found := plant.overview(evidence, values)):
+        return found.risk, found.objective, found.peak_sensitivity
+    forecast = strategy.predict(evidence, values, [evidence.objective]).get(evidence.objective)
+    return strategy.risk(evidence, values), forecast.mean if forecast else np.full(len(values), np.nan), None
+
+
+def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Figure:
+    space, (x,), (y,) = view.evidence.space, across.space.names, up.space.names
+    risk, objective, peaks = _survey(view, _values(view, centre, across, up))
+    shape, grid = (len(up.places), len(across.places)), {"x": across.places, "y": up.places}
     figure = new_figure(f"{y} against {x}", x=x, y=y, height=400)
-    figure.add_traces(_shading(across.places, up.places, risk))
-    if forecast := strategy.predict(evidence, values).get(evidence.objective):
-        mean = forecast.mean.reshape(shape)
-        hover = f"{plain(x)} = %{{customdata[0]:.3g}}<br>{plain(y)} = %{{customdata[1]:.3g}}<br>"
-        lines = go.Contour(
-            x=across.places,
-            y=up.places,
-            z=np.where(np.isfinite(mean) & (risk < RISKS[-2]), mean, np.nan),
-            customdata=np.dstack([*np.meshgrid(across.values, up.values), risk]).astype(np.float32),
-            contours={"coloring": "none", "showlabels": True, "labelfont": {"size": 10}},
-            ncontours=8,
-            line={"color": INK, "width": 0.5},
-            hovertemplate=f"{hover}{plain(evidence.objective)} ≈ %{{z:.3g}}<br>risk %{{customdata[2]:.1%}}",
-            hoverongaps=False,
-            showlegend=False,
-            name="",
-        )
-        figure.add_trace(lines)
-    marks = view.marks(
-        lambda t: (across.place(t.params), up.place(t.params), f"{t.params[x]:.4g}, {t.params[y]:.4g}")
+    figure.add_traces(_shading(across.places, up.places, risk.reshape(shape)))
+    gains = f"{plain(x)} = %{{customdata[0]:.3g}}<br>{plain(y)} = %{{customdata[1]:.3g}}"
+    predicted = f"{plain(view.evidence.objective)} ≈ %{{z:.3g}}"
+    figure.add_contour(
+        **grid,
+        z=np.where(np.isfinite(objective) & (risk < RISKS[-2]), objective, np.nan).reshape(shape),
+        customdata=np.dstack([*np.meshgrid(across.values, up.values), risk.reshape(shape)]),
+        contours={"coloring": "none", "showlabels": True, "labelfont": {"size": 10}},
+        ncontours=7,
+        line={"color": faint(INK, 0.7), "width": 0.7},
+        hovertemplate=f"{gains}<br>{predicted}<br>risk %{{customdata[2]:.0%}}",
+        hoverongaps=False,
+        showlegend=False,
+        name="",
     )
+    if peaks is not None:
+        level = 1 / plant.DEFAULT_PEAK_SENSITIVITY  # the inverse stays finite where the loop is unstable
+        figure.add_contour(
+            **grid,
+            z=1 / peaks.reshape(shape),
+            contours={"coloring": "none", "start": level, "end": level, "size": 1},
+            line={"color": BLUE, "width": 1.5, "dash": "dash"},
+            name=f"Ms = {plant.DEFAULT_PEAK_SENSITIVITY:g}",
+            hoverinfo="skip",
+        )
+
+    def place(trial: Trial) -> tuple[float, float, str]:
+        return (
+            across.place(trial.params),
+            up.place(trial.params),
+            listed({n: trial.params[n] for n in (x, y)}),
+        )
+
+    held = [name not in (x, y) for name in space.names]
+    offsets = space.encode(np.array([space.vector(t.params) for t in view.run])) - space.encode(
+        space.vector(centre)
+    )
+    apart = abs(offsets * held).max(axis=1) > NEAR
+    marks = view.marks(place, faded={t.number for t, far in zip(view.run, apart, strict=True) if far})
     figure.add_traces([mark.update(showlegend=False) for mark in marks])
     return figure.update_layout(xaxis=across.layout(), yaxis=up.layout(), legend_font_size=11)
 
@@ -152,10 +181,8 @@ def _curve(view: View, axis: Axis, centre: dict[str, float]) -> go.Figure:
     objective, values = evidence.objective, _values(view, centre, axis)
     low, high = padded([seen.metrics.get(objective, np.nan) for seen in evidence.history], share=0.4)
     figure = new_figure(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)
-    figure.add_traces(
-        _shading(axis.places, np.array([low, high]), np.tile(strategy.risk(evidence, values), (2, 1)))
-    )
-    if forecast := strategy.predict(evidence, values).get(objective):
+    figure.add_traces(_shading(axis.places, np.array([low, high]), np.tile(_survey(view, values)[0], (2, 1))))
+    if forecast := strategy.predict(evidence, values, [objective]).get(objective):
         lowest, highest = np.clip([forecast.low, forecast.high], low, high)
         figure.add_trace(band(axis.places, lowest, highest, "95% interval"))
         figure.add_trace(line(axis.places, forecast.mean, "Predicted", hoverinfo="skip"))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gainsafe.report import summary
 from gainsafe.report.page import Section, write_page
+from gainsafe.report.plant_model import plant_model
 from gainsafe.report.progress import margins, progress
 from gainsafe.report.responses import responses
 from gainsafe.report.safe_map import safe_map
@@ -13,7 +14,16 @@ from gainsafe.report.trial_table import trial_table
 from gainsafe.report.view import View, counted
 from gainsafe.study import Study
 
-_SECTIONS = (summary.recommendation, summary.schedule, responses, progress, margins, safe_map, trial_table)
+_SECTIONS = (
+    summary.recommendation,
+    summary.schedule,
+    responses,
+    progress,
+    margins,
+    plant_model,
+    safe_map,
+    trial_table,
+)
 
 
 def write_report(

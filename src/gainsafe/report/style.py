@@ -20,6 +20,7 @@ _AXIS = {
     "linecolor": GREY,
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 4,
     "title": {"standoff": 8},
     "exponentformat": "SI",
     "minorloglabels": "complete",

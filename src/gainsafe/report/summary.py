@@ -65,13 +65,15 @@ def recommendation(view: View) -> Section:
     ]
     metrics = []
     for name in dict.fromkeys([*view.study.spec.judged, *(n for n in _ALSO_COMPARED if n in best.metrics)]):
-        before, after, *others = (view.value(trial, name) for trial in (advice.start, best, *robust))
-        metrics.append((with_unit(name), before, after, _change(before, after), *others))
+        before, after, *others = (view.shown(trial, name) for trial in (advice.start, best, *robust))
+        change = _change(view.value(advice.start, name), view.value(best, name))
+        metrics.append((with_unit(name), before, after, change, *others))
+    compared = {"Parameter": gains, "Metric": metrics}
     under = f" at {listed(view.evidence.context)}" if view.evidence.context else ""
     return Section(
         "Recommended gains",
-        f"Trial {best.number} ran the best gains that kept every limit{under}. The start's are the way back.",
-        tables=[Table(("Parameter", *header), gains), Table(("Metric", *header), metrics)],
+        f"Trial {best.number} ran the best gains that kept every limit{under}. The start is the way back.",
+        tables=[Table((kind, *header), rows, figures_in=header) for kind, rows in compared.items()],
         notes=[*advice.notes, *_on_a_bound(parameters, best.params)],
     )
 

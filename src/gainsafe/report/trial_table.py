@@ -49,12 +49,8 @@ def trial_table(view: View) -> Section | None:
 
 
 def _metric(view: View, trial: Trial, name: str) -> Toned:
-    if name not in trial.metrics:
-        return Toned(None)
-    value = view.value(trial, name)
-    limits = [limit for limit in view.evidence.limits if limit.metric == name]
-    past = any(limit.margin(float("inf") if value is None else value) < 0 for limit in limits)
-    return Toned("never" if value is None else value, "bad" if past else "")
+    past = any(view.breaks(trial, limit) for limit in view.evidence.limits if limit.metric == name)
+    return Toned(view.shown(trial, name), "bad" if past else "")
 
 
 def _spans(numbers: list[int]) -> str:

@@ -1,6 +1,7 @@
 """A study as its report reads it, once, and the words and colours that every section shares."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import plotly.graph_objects as go
 from gainsafe.metrics.names import METRICS
 from gainsafe.report.page import Tone
 from gainsafe.report.style import BLUE, GREEN, GREY, RED, plain, points
-from gainsafe.strategies.evidence import Evidence
+from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.study import Study
 from gainsafe.study.standing import Recommendation
 from gainsafe.trial import State, Trial
@@ -59,11 +60,22 @@ class View:
             return None
         return self._judged.get(trial.number, {}).get(metric, trial.metrics.get(metric))
 
+    def shown(self, trial: Trial | None, metric: str) -> float | str | None:
+        """For a table, which tells an output that never settled or rose from a metric that is absent."""
+        value = self.value(trial, metric)
+        return "never" if value is None and trial and metric in trial.metrics else value
+
+    def breaks(self, trial: Trial, limit: Limit) -> bool:
+        value = self.value(trial, limit.metric)
+        return limit.metric in trial.metrics and bool(limit.margin(math.inf if value is None else value) < 0)
+
     @property
     def mark_size(self) -> float:
         return 9 if len(self.run) <= 60 else 5
 
-    def marks(self, place: Callable[[Trial], tuple[float, float, str]]) -> list[go.Scatter]:
+    def marks(
+        self, place: Callable[[Trial], tuple[float, float, str]], *, faded: Collection[int] = ()
+    ) -> list[go.Scatter]:
         """A marker for each trial that ran, by state. `place` gives its x, its y and its plain hover text."""
         groups = [
             (look, [t for t in self.run if t.state is state], self.mark_size) for state, look in LOOKS.items()
@@ -78,6 +90,7 @@ class View:
                     plain(f"Trial {t.number}: {detail}") for t, detail in zip(trials, details, strict=True)
                 ]
                 trace = points(x, y, look.label, look.colour, symbol=look.symbol, size=size)
+                trace.marker.opacity = [0.3 if trial.number in faded else 1 for trial in trials]
                 traces.append(trace.update(hovertext=text, hoverinfo="text", cliponaxis=False))
         return traces
 
