@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Literal, get_args, get_origin
 
 import numpy as np
 
@@ -22,6 +22,12 @@ class Declared:
     reverse: bool = False  # the input falls when the error rises, with gains that stay positive
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            value, choices = getattr(self, field.name), get_args(field.type)
+            if get_origin(field.type) is Literal and value not in choices:
+                raise SpecError(
+                    f"The controller's {field.name} is {value!r}. Use one of: {', '.join(choices)}."
+                )
         if self.dt is not None and not 0 < self.dt < math.inf:
             raise SpecError(f"The controller's dt is {self.dt}. Give its sample time in seconds, above zero.")
         if self.input_limits is not None and not self.input_limits[0] < self.input_limits[1]:

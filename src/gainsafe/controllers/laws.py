@@ -54,8 +54,7 @@ class PidLaw:
     def rest(self, setpoint: Value, output: Value, input: Value) -> PidState:
         """The state in which constant signals have these values."""
         integral = input - self.kp * (self.setpoint_weight * setpoint - output)
-        zero = 0.0 * integral
-        return PidState(integral, zero, self.derivative_weight * setpoint - output + zero)
+        return PidState(integral, 0.0 * integral, self.derivative_weight * setpoint - output)
 
     def step(
         self, state: PidState, setpoint: Value, output: Value, *, xp: ModuleType = np

@@ -1,6 +1,7 @@
 """Linear controllers other than a PID: lead-lag, and any transfer function built in Python."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,7 +20,8 @@ class _Sampled(Declared):
 
     def _discretize(self, equation: Array, dt: float) -> Array:
         """Polynomials in s, highest power first, as polynomials in the delay q."""
-        mean = [0.5, 0.5] if self.discretization == "tustin" else [1.0, 0.0]
+        proper = equation[..., 0, 0].all()  # Tustin's rule would make a pure derivative ring for ever
+        mean = [0.5, 0.5] if self.discretization == "tustin" and proper else [1.0, 0.0]
         return substitute(equation[..., ::-1], [1 / dt, -1 / dt], mean)  # s = (1 - q) / (dt mean(q))
 
     def _law(self, equation: Array, dt: float) -> LinearLaw:
@@ -94,10 +96,10 @@ class Linear(_Sampled):
             raise SpecError(
                 f"The controller function gives no finite controller at {params}. Check it there."
             )
-        if equation[0, 0] == 0 and (own_dt or self.discretization == "tustin"):
+        if equation[0, 0] == 0 and own_dt:
             raise SpecError(
-                f"The controller at {params} has more zeros than poles. Add its filter, or give it in s "
-                'with discretization="backward_euler".'
+                f"The sampled controller at {params} has more zeros than poles, so it would need future "
+                "errors. Give it the poles that it lacks."
             )
         if own_dt is True:  # python-control's mark for a sampled system of unknown rate
             return equation, self._sample_time(dt)
@@ -113,8 +115,9 @@ class Linear(_Sampled):
 def _coefficients(system: Any) -> tuple[Array, float | bool | None]:
     """The polynomials on u, r and y as rows, highest power first, and the system's own sample time."""
     if isinstance(system, tuple | list) and len(system) == 2:
-        top, bottom = (np.atleast_1d(np.asarray(part, dtype=float)) for part in system)
-        return _aligned(bottom, top, top), None
+        with suppress(TypeError, ValueError):
+            top, bottom = (np.atleast_1d(np.asarray(part, dtype=float)) for part in system)
+            return _aligned(bottom, top, top), None
     if getattr(system, "noutputs", None) != 1 or system.ninputs > 2:
         raise SpecError(
             f"The controller function returned a {type(system).__name__}. Return (numerator, denominator), "

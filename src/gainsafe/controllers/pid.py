@@ -1,7 +1,7 @@
 """A PID as a spec declares it."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,8 @@ from gainsafe.controllers.declared import Declared, Setting
 from gainsafe.controllers.forms import GAINS, Form
 from gainsafe.controllers.laws import AntiWindup, PidLaw, Value
 from gainsafe.errors import SpecError
+
+_TERMS = ("ki", "kd", "ti", "td")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,12 +33,7 @@ class Pid(Declared):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own = GAINS[self.form]
-        for name in ("ki", "kd", "ti", "td"):
-            if name not in own and getattr(self, name) is not None:
-                raise SpecError(
-                    f"A PID in {self.form} form has no {name}. Give {', '.join(own)}, or change its form."
-                )
+        self._refuse_other_forms(name for name in _TERMS if getattr(self, name) is not None)
         for name in ("ti", "td", "filter_time", "filter_ratio", "tracking_time"):
             value = getattr(self, name)
             if isinstance(value, int | float) and not value >= 0:
@@ -47,6 +44,11 @@ class Pid(Declared):
             raise SpecError(
                 'The PID has a tracking_time. Remove it, or set anti_windup = "back_calculation".'
             )
+
+    def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
+        read = super().parameters(tuned)
+        self._refuse_other_forms(name for name in _TERMS if name in tuned and name not in read)
+        return read
 
     def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw:
         """The law with these parameters. `dt` serves where the controller declares none."""
@@ -73,6 +75,13 @@ class Pid(Declared):
             anti_windup=self.anti_windup,
             tracking_time=x.get("tracking_time", abs(kp) / (abs(ki) + math.ulp(1.0) * (abs(kp) + 1))),
         ).scaled(-1.0 if self.reverse else 1.0)
+
+    def _refuse_other_forms(self, names: Iterable[str]) -> None:
+        own = GAINS[self.form]
+        if foreign := [name for name in names if name not in own]:
+            raise SpecError(
+                f"A PID in {self.form} form has no {foreign[0]}. Give {', '.join(own)}, or change its form."
+            )
 
     def _settings(self, tuned: Collection[str]) -> dict[str, Setting]:
         defaults: dict[str, Setting | None] = {

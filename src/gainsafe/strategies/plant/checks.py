@@ -8,7 +8,8 @@ from gainsafe.metrics.response import saturated
 from gainsafe.strategies.plant.draws import PLAUSIBLE
 from gainsafe.strategies.plant.loop import LoopModel
 
-MISMATCH = 0.12  # of the input's movement, that the declared controller may leave unexplained
+MISMATCH = 0.12  # of the input's movement, that the declared controller may leave unexplained;
+# twice that, where a log misses some of the controller's samples
 ROUGH, NOT_LINEAR = 0.08, 0.3  # of the output's range, that the model may leave unexplained
 _EXCITED = 5.0  # the set-point must move by this many standard deviations of the noise
 _CHANGING = 0.08
@@ -48,7 +49,8 @@ def judge(model: LoopModel) -> Verdict:
 
 def _wrong_controller(model: LoopModel) -> str | None:
     trial, run = max(zip(model.trials, model.runs, strict=True), key=lambda pair: pair[1].mismatch)
-    if run.mismatch > MISMATCH:
+    allowed = MISMATCH if all(samples.exact for samples in model.samples) else 2 * MISMATCH
+    if run.mismatch > allowed:
         input = run.input + run.rest_input
         flat = [x for x in (input.min(), input.max()) if np.count_nonzero(input == x) > 3]
         flat = [x for x in flat if not saturated(np.array(x), model.controller.input_limits)]
@@ -61,7 +63,7 @@ def _wrong_controller(model: LoopModel) -> str | None:
             f"The declared controller does not match the logged input: in trial {trial.number} it leaves "
             f"{run.mismatch:.0%} of it unexplained. {hint}"
         )
-    if model.factors and np.ptp(model.factors) > 2 * MISMATCH * abs(model.factor):
+    if model.factors and np.ptp(model.factors) > 2 * allowed * abs(model.factor):
         return (
             f"The declared controller does not match the logged input: its gains act from {min(model.factors):.3g} "
             f"to {max(model.factors):.3g} times as strongly as stated. Check its form and each trial's gains."

@@ -30,11 +30,15 @@ class Colour:
     def restore(self, white: Array) -> Array:
         return divide(multiply(self.zero, white), self.poles)
 
-    def slow_part(self, noise: Array) -> Array:
-        """The noise less its white floor, which no metric measures: the steady Kalman filter's estimate."""
+    @property
+    def floor(self) -> float:
+        """The variance of the sensor's own white noise, as a share of the whitened noise's."""
         fast = np.exp(-1j * np.linspace(np.pi / 2, np.pi, 8))
-        floor = np.mean(abs(np.polyval(self.zero, fast) / np.polyval(self.poles, fast)) ** 2)
-        return noise - min(floor, 1.0) * self.whiten(noise)
+        return min(float(np.mean(abs(np.polyval(self.zero, fast) / np.polyval(self.poles, fast)) ** 2)), 1.0)
+
+    def slow_part(self, noise: Array) -> Array:
+        """The noise less the sensor's: the steady Kalman filter's estimate."""
+        return noise - self.floor * self.whiten(noise)
 
 
 def fit_colour(noise: Array, weights: Array, floor: float) -> Colour:

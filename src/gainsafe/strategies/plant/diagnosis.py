@@ -86,8 +86,7 @@ def _bode(loop: Forecaster) -> Bode:
 
 def _response(model: Model, loop: Forecaster, laws: Law, params: Params) -> Response:
     reference = loop.model.runs[0]
-    unstable = bool(np.isinf(loop.model.peaks(laws)).any())
-    output = loop.model.simulator.run(laws, slice(None), stepwise=unstable)[0][0] + reference.level
+    output = loop.model.simulator.run(laws, slice(None), None)[0][0] + reference.level
     setpoint, predicted = reference.setpoint + reference.level, band(output.T)
     for seen in reversed(model.history):
         if seen.params == params and seen.metrics and loop.name in seen.logs:

@@ -46,16 +46,26 @@ class Forecaster:
         return self.model.laws({self._space.names[k]: values[:, k] for k in self.columns})
 
     def metrics(
-        self, values: Array, laws: Law, peaks: Array, names: Iterable[str], rows: Rows = EVERY
+        self,
+        values: Array,
+        laws: Law,
+        peaks: Array,
+        names: Iterable[str],
+        rows: Rows = EVERY,
+        *,
+        cycles: bool = False,
     ) -> dict[str, Array]:
         """Each (values, draws), given their `laws` and their `peaks` on those draws."""
-        raw, points = self._raw(laws, peaks, names, rows), self._points(values)
+        raw, points = self._raw(laws, peaks, names, rows, cycles), self._points(values)
         self._fit_residuals([name for name in raw if name not in self._residuals])
         return {name: self._residuals[name].correct(points, x, _SCATTER[rows]) for name, x in raw.items()}
 
-    def _raw(self, laws: Law, peaks: Array, names: Iterable[str], rows: Rows) -> dict[str, Array]:
+    def _raw(
+        self, laws: Law, peaks: Array, names: Iterable[str], rows: Rows, cycles: bool
+    ) -> dict[str, Array]:
         return {
-            name: x * self._stretch(name) for name, x in self.model.metrics(laws, peaks, names, rows).items()
+            name: x * self._stretch(name)
+            for name, x in self.model.metrics(laws, peaks, names, rows, cycles=cycles).items()
         }
 
     def _stretch(self, name: str) -> float:
@@ -75,7 +85,7 @@ class Forecaster:
         past = self._past or [self._reference]
         values = np.array([self._space.vector(seen.params) for seen in past])
         laws = self.laws(values)
-        predicted = self._raw(laws, self.model.peaks(laws, _PAST_DRAWS), names, _PAST_DRAWS)
+        predicted = self._raw(laws, self.model.peaks(laws, _PAST_DRAWS), names, _PAST_DRAWS, False)
         for name in names:
             key = self.key(name)
             measured = np.array(

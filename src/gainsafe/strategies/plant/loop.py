@@ -43,7 +43,7 @@ class LoopModel:
         self.samples, self.runs = [samples for samples, _ in prepared], [run for _, run in prepared]
         self.factors = [run.factor for run in self.runs if run.factor is not None]
         factor = float(np.median(self.factors or [1.0]))
-        self.factor = factor if abs(factor - 1) > (0.005 if self.samples[0].exact else 0.05) else 1.0
+        self.factor = factor if abs(factor - 1) > (0.005 if self.samples[0].exact else 0.08) else 1.0
 
     def laws(self, params: Mapping[str, Array]) -> Law:
         """The laws that these arrays of parameters really give, as a batch (candidates, 1)."""
@@ -67,15 +67,12 @@ class LoopModel:
         central, worst = self.drawn.plants[:1], 0.0
         for k in (k for k, trial in enumerate(self.trials) if trial.stable):
             run, length = self.runs[k], len(self.runs[k].output)
-            plant = Scenarios(
-                central.poles,
-                padded(central.pulse, length),
-                self.drawn.posterior.unexplained(k)[None, :length],
-            )
+            forcing = self.drawn.posterior.unexplained(k)[None, :length]
+            plant = Scenarios(central.poles, padded(central.pulse, length), forcing, np.zeros_like(forcing))
             law = replace(
                 self.laws({name: np.array([x]) for name, x in self.trials[k].params}), input_limits=None
             )
-            error = Simulator(plant, np.zeros(length), 0.0).run(law, EVERY)[0]
+            error = Simulator(plant, np.zeros(length), 0.0).run(law, EVERY, np.zeros((1, 1), bool))[0]
             worst = max(worst, float(abs(multiply(np.full(8, 1 / 8), error)).max() / np.ptp(run.output)))
         return worst
 
@@ -101,18 +98,22 @@ class LoopModel:
         """Peak sensitivity, (laws, draws): infinite where the loop is unstable."""
         return self.drawn.spectra[rows].peak_sensitivity(laws.polynomials())
 
-    def metrics(self, laws: Law, peaks: Array, names: Iterable[str], rows: Rows = EVERY) -> dict[str, Array]:
-        """Each (laws, draws). `peaks` are those of the same laws on the same draws."""
-        names = list(names)
-        batch, parts = max(_PAIRS // peaks.shape[1], 1), []
+    def metrics(
+        self, laws: Law, peaks: Array, names: Iterable[str], rows: Rows, *, cycles: bool
+    ) -> dict[str, Array]:
+        """Each (laws, draws). `peaks` are those of the same laws on the same draws.
+
+        An unstable loop gets the worst of each metric, unless `cycles` asks what its input limits make of it.
+        """
+        names, parts = list(names), []
+        with_input = not {"control_effort", "saturation_time"}.isdisjoint(names)
+        batch = max(_PAIRS // peaks.shape[1], 1)
         for first in range(0, len(peaks), batch):
             some, unstable = laws.take(slice(first, first + batch)), np.isinf(peaks[first : first + batch])
-            bounded = bool(unstable.any()) and laws.input_limits is not None  # it may settle into a cycle
-            with_input = not {"control_effort", "saturation_time"}.isdisjoint(names)
-            output, input = self.simulator.run(some, rows, with_input=with_input, stepwise=bounded)
-            for signal in (output, input):
-                if signal is not None and not bounded:
-                    signal[unstable] = np.nan
+            cycling = cycles and bool(unstable.any()) and laws.input_limits is not None
+            output, input = self.simulator.run(
+                some, rows, None if cycling else unstable, with_input=with_input
+            )
             parts.append(self._measure(output, input, names))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 

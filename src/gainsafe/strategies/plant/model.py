@@ -76,15 +76,21 @@ class Model:
             (limit.bound for limit in limits if limit.metric == PEAK_SENSITIVITY and limit.upper), None
         )
 
-    def draws(self, values: Array, names: Iterable[str], rows: Rows = EVERY) -> dict[str, Array]:
+    def draws(
+        self, values: Array, names: Iterable[str], rows: Rows = EVERY, *, cycles: bool = False
+    ) -> dict[str, Array]:
         """Peak sensitivity and these metrics at least, each (values, draws), under the study's names."""
         names, per_loop = list(names), {}
         for loop in self.loops:
-            laws = loop.laws(values)
-            peaks, wanted = loop.model.peaks(laws, rows), needed_from(loop, names)
-            per_loop[loop.name] = {PEAK_SENSITIVITY: peaks}
-            if wanted:
-                per_loop[loop.name] |= loop.metrics(values, laws, peaks, wanted, rows)
+            _, distinct, back = np.unique(
+                values[:, loop.columns], axis=0, return_index=True, return_inverse=True
+            )
+            laws = loop.laws(values[distinct])
+            peaks = loop.model.peaks(laws, rows)
+            found = {PEAK_SENSITIVITY: peaks}
+            if wanted := needed_from(loop, names):
+                found |= loop.metrics(values[distinct], laws, peaks, wanted, rows, cycles=cycles)
+            per_loop[loop.name] = {name: x[back.ravel()] for name, x in found.items()}
         return combine(per_loop)
 
     def _familiar(self, seen: Observation) -> bool:

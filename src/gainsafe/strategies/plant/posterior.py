@@ -11,6 +11,7 @@ from gainsafe.strategies.plant.regression import (
     DELAY,
     GAIN,
     LOAD,
+    NOISE_FLOOR,
     OFFSET,
     Data,
 )
@@ -30,6 +31,7 @@ WIDENING = 1.3  # of the posterior's spread, for what its linearisation leaves o
 _RECENCY = 1.6  # each log is this much likelier than the one before to be like the next
 _CHANCE = 0.4  # the sd of how strongly what a log leaves unexplained comes again
 _MAX_SHIFT = 20
+_NOISES = 32  # different runs of sensor noise
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,13 @@ class Scenarios:
     poles: Array
     pulse: Array
     forcing: Array
+    noise: Array  # of the sensor: the controller sees it, and the metrics do not
 
     def __len__(self) -> int:
         return len(self.poles)
 
     def __getitem__(self, rows: slice | Indices | Flags) -> Self:
-        return type(self)(self.poles[rows], self.pulse[rows], self.forcing[rows])
+        return type(self)(self.poles[rows], self.pulse[rows], self.forcing[rows], self.noise[rows])
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,12 @@ class Posterior:
             forcing += own[like, LOAD, each, None] * delayed(fit.forcing[OFFSET], fit.start.load_at)[like]
         slow = multiply(fit.mirrored, estimate.colour.slow_part(estimate.noise))
         forcing += rng.normal(1, _CHANCE, (count, 1)) * slow[like]
-        pulse, forcing = (x[:, : len(runs[0].output)] * self.output_scale for x in (pulse, forcing))
-        return Scenarios(fit.poles(shared.T), pulse / self.input_scale, forcing)
+        sensor = np.sqrt(estimate.colour.floor * (np.mean(estimate.sd**2) - NOISE_FLOOR**2).clip(0))
+        noise = sensor * rng.standard_normal((_NOISES, fit.length))[each % _NOISES]
+        pulse, forcing, noise = (
+            x[:, : len(runs[0].output)] * self.output_scale for x in (pulse, forcing, noise)
+        )
+        return Scenarios(fit.poles(shared.T), pulse / self.input_scale, forcing, noise)
 
     def unexplained(self, index: int) -> Array:
         """What the model leaves of that run, as a forcing."""

@@ -35,7 +35,7 @@ def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = Non
         measured = [name for seen in evidence.history for name in seen.metrics]
         names = [*model.predictable, PEAK_SENSITIVITY, *measured]
     names = list(dict.fromkeys(names))
-    return _forecasts(model, values, names, model.draws(values, [n for n in names if n in model.predictable]))
+    return _forecasts(model, values, names, model.draws(values, names, cycles=True))
 
 
 def risk(evidence: Evidence, values: Array) -> Array:

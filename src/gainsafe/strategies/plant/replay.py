@@ -36,7 +36,7 @@ def replay(samples: Samples, law: Law) -> Run:
         return Run(setpoint, output, input - rest, samples.valid, samples.timing, samples.stale, level, rest)
 
     unlimited = _unlimited(law, setpoint, output)
-    widths = (1, 4, 16, 64) if samples.exact else (4, 16, 64)
+    widths = (1, 4, 16, 64) if samples.exact else (6, 16, 48)
     input = _aligned(samples.input, unlimited, law) if samples.exact else samples.input
     free = saturated(input, law.input_limits) == 0
     logged, declared = _swings(np.stack([input, unlimited]), widths, free)

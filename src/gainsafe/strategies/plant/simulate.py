@@ -4,7 +4,9 @@ Within the input's limits the loop is linear, and one FFT solves it. Only the st
 loop saturates is stepped through; what that changes is then one more input to the linear loop.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -12,9 +14,10 @@ from scipy.fft import irfft, next_fast_len, rfft
 from gainsafe.controllers import Law
 from gainsafe.log import Array
 from gainsafe.strategies.plant.posterior import Scenarios
-from gainsafe.strategies.plant.signals import Complex, Rows, multiply
+from gainsafe.strategies.plant.signals import Complex, Flags, Rows, multiply
 
 _FADE = 1e-6  # signals are faded to this before the FFT, so that little of them wraps round
+_SPELLS = 3  # of saturation; beyond that the FFTs cost more than they save
 _QUIET = 8  # samples without saturation, after which a law is linear again
 
 
@@ -22,6 +25,9 @@ class Simulator:
     """Runs one set-point on a set of plants. Signals are changes from rest, where the input is `rest_input`."""
 
     def __init__(self, plants: Scenarios, setpoint: Array, rest_input: float) -> None:
+        plants = replace(
+            plants, forcing=plants.forcing + multiply(plants.poles, plants.noise)
+        )  # y as measured
         self._plants, self._setpoint, self._rest_input = plants, setpoint, rest_input
         self._size = next_fast_len(len(setpoint), real=True)
         self._fade = _FADE ** (np.arange(len(setpoint)) / self._size)
@@ -30,50 +36,61 @@ class Simulator:
         self._delays = self._transform(np.eye(4))
 
     def run(
-        self, laws: Law, rows: Rows, *, with_input: bool = False, stepwise: bool = False
+        self, laws: Law, rows: Rows, unstable: Flags | None, *, with_input: bool = False
     ) -> tuple[Array, Array | None]:
         """Output and input of a batch (laws, 1) on these plants, each (laws, plants, samples).
 
-        The response of an unstable loop is right only with `stepwise`.
+        The FFT cannot follow an unstable loop. So those that `unstable` marks come out as NaN, and
+        without it every sample is stepped through.
         """
-        polynomials = laws.polynomials()
-        on_input, on_setpoint, on_output = map(self._transform_short, polynomials)
-        poles, pulse, forcing = (spectrum[rows] for spectrum in self._spectra)
-        limited = laws.input_limits is not None
+        low, high = np.subtract(laws.input_limits or (-np.inf, np.inf), self._rest_input)
+        limited = replace(laws, input_limits=(low, high))
         with np.errstate(all="ignore"):
-            closed = on_input * poles + on_output * pulse
-            closed = closed.conj() * (1 / (closed.real**2 + closed.imag**2))
+            if unstable is None:
+                output, input = self._stepper(limited, rows).advance(len(self._setpoint))
+            else:
+                loop = self._linear(laws, rows)
+                if laws.input_limits is None:
+                    output, input = loop.output(), loop.input() if with_input else None
+                else:
+                    output, input = self._saturating(loop, self._stepper(limited, rows, unstable), low, high)
+                for signal in (output, input):
+                    if signal is not None:
+                        signal[unstable] = np.nan
+            output -= self._plants.noise[rows]
+        return output, input
 
-            # poles y = pulse u + forcing, under on_input u = asked - on_output y
-            def output_of(asked: Complex) -> Array:
-                return self._restore((pulse * asked + on_input * forcing) * closed)
+    def _linear(self, laws: Law, rows: Rows) -> "_LinearLoop":
+        on_input, on_setpoint, on_output = map(self._transform_short, laws.polynomials())
+        poles, pulse, forcing = (spectrum[rows] for spectrum in self._spectra)
+        closed = on_input * poles + on_output * pulse
+        inverse = closed.conj() * (1 / (closed.real**2 + closed.imag**2))
+        asked = on_setpoint * self._asked
+        return _LinearLoop(
+            output=lambda kick=0.0: self._restore((pulse * (asked + kick) + on_input * forcing) * inverse),
+            input=lambda kick=0.0: self._restore((poles * (asked + kick) - on_output * forcing) * inverse),
+        )
 
-            def input_of(asked: Complex) -> Array:
-                return self._restore((poles * asked - on_output * forcing) * closed)
+    def _stepper(self, laws: Law, rows: Rows, ignored: Flags | None = None) -> "_Stepper":
+        return _Stepper(laws, self._plants[rows], self._setpoint, ignored)
 
-            asked = on_setpoint * self._asked
-            if not limited and not stepwise:
-                return output_of(asked), input_of(asked) if with_input else None
-
-            low, high = np.subtract(laws.input_limits or (-np.inf, np.inf), self._rest_input)
-            stepper = _Stepper(
-                replace(laws, input_limits=(low, high)), self._plants[rows], self._setpoint, len(closed)
-            )
-            kicked, length = asked, len(self._setpoint)
-            while not stepwise and stepper.done < length:
-                input = input_of(kicked)
-                ahead = input[..., stepper.done :].reshape(-1, length - stepper.done)
-                beyond = np.flatnonzero((ahead.min(axis=0) < low) | (ahead.max(axis=0) > high))
-                if not len(beyond):
-                    return output_of(kicked), input
-                stepper.advance(stepper.done + int(beyond[0]) + 1)
-                output, input = stepper.signals()
-                given = multiply(polynomials.input, input) + multiply(polynomials.output, output)
-                kick = given - multiply(polynomials.setpoint, self._setpoint[: stepper.done])
-                kicked = asked + self._transform(kick)
-                stepwise = stepper.spells > 2  # beyond that, the FFTs cost more than they save
-            stepper.advance(length)
-            return stepper.signals()
+    def _saturating(
+        self, loop: "_LinearLoop", stepper: "_Stepper", low: float, high: float
+    ) -> tuple[Array, Array]:
+        on_input, on_setpoint, on_output = stepper.laws.polynomials()
+        kick: Complex | float = 0.0
+        for _ in range(_SPELLS):
+            input = loop.input(kick)
+            ahead = input[..., stepper.done :][stepper.watched]
+            beyond = np.flatnonzero(((ahead < low) | (ahead > high)).any(axis=0))
+            if not len(beyond):
+                return loop.output(kick), input
+            output, input = stepper.advance(stepper.done + int(beyond[0]) + 1)
+            if stepper.done == len(self._setpoint):
+                break
+            asked = multiply(on_setpoint, self._setpoint[: stepper.done]) - multiply(on_output, output)
+            kick = self._transform(multiply(on_input, input) - asked)
+        return stepper.advance(len(self._setpoint))
 
     def _transform(self, signal: Array) -> Complex:
         return rfft(signal * self._fade[: signal.shape[-1]], self._size)
@@ -89,25 +106,36 @@ class Simulator:
         return irfft(spectrum, self._size, overwrite_x=True)[..., : len(self._fade)] * (1 / self._fade)
 
 
+class _LinearLoop(NamedTuple):
+    """Solves poles y = pulse u + forcing, under on_input u = on_setpoint r - on_output y + kick."""
+
+    output: Callable[..., Array]
+    input: Callable[..., Array]
+
+
 class _Stepper:
     """Arrays are (plants, laws, samples), so that each plant's convolution is one matrix product."""
 
-    def __init__(self, laws: Law, plants: Scenarios, setpoint: Array, count: int) -> None:
-        self.done = self.spells = 0
-        self._laws, self._setpoint, self._forcing = laws, setpoint.tolist(), plants.forcing.T
-        self._order = plants.poles.shape[1] - 1
+    def __init__(self, laws: Law, plants: Scenarios, setpoint: Array, ignored: Flags | None) -> None:
+        shape = len(laws.polynomials().input), len(plants)
+        self.laws, self.done = laws, 0
+        self.watched = np.ones(shape, bool) if ignored is None else ~ignored
+        self._setpoint, self._forcing, self._order = (
+            setpoint.tolist(),
+            plants.forcing.T,
+            plants.poles.shape[1] - 1,
+        )
         self._poles, self._pulse = (
             np.ascontiguousarray(x[:, :0:-1, None]) for x in (plants.poles, plants.pulse)
         )
-        self._output = np.zeros((len(plants), count, self._order + len(setpoint)))
-        self._input = np.zeros((len(plants), count, len(setpoint)))
-        self._state = laws.rest(0.0, 0.0, np.zeros((count, len(plants))))
+        self._output = np.zeros((*shape[::-1], self._order + len(setpoint)))
+        self._input = np.zeros((*shape[::-1], len(setpoint)))
+        self._state = laws.rest(0.0, 0.0, np.zeros(shape))
 
-    def advance(self, until: int) -> None:
-        """Steps that far, and on until every loop has left its limits."""
-        laws, length, order = self._laws, len(self._setpoint), self._order
-        low, high = laws.input_limits or (-np.inf, np.inf)
-        self.spells += 1
+    def advance(self, until: int) -> tuple[Array, Array]:
+        """Steps that far, and on until each watched loop has left its limits. Returns the signals so far."""
+        length, order = len(self._setpoint), self._order
+        low, high = self.laws.input_limits or (-np.inf, np.inf)
         while self.done < length:
             stop = min(max(until, self.done) + _QUIET, length)
             for k in range(self.done, stop):
@@ -115,13 +143,12 @@ class _Stepper:
                 output = (driven - self._output[..., k : k + order] @ self._poles)[..., 0].T + self._forcing[
                     k
                 ]
-                self._state, input = laws.step(self._state, self._setpoint[k], output)
+                self._state, input = self.laws.step(self._state, self._setpoint[k], output)
                 self._output[..., k + order], self._input[..., k] = output.T, input.T
             self.done = stop
-            latest = self._input[..., max(stop - _QUIET, 0) : stop]
-            if low < latest.min() and latest.max() < high:
+            latest = self._input[..., max(stop - _QUIET, 0) : stop][self.watched.T]
+            if ((low < latest) & (latest < high)).all():
                 break
-
-    def signals(self) -> tuple[Array, Array]:
-        output = self._output[..., self._order : self._order + self.done]
-        return output.swapaxes(0, 1), self._input[..., : self.done].swapaxes(0, 1)
+        return self._output[..., order : order + self.done].swapaxes(0, 1), self._input[
+            ..., : self.done
+        ].swapaxes(0, 1)
