@@ -30,7 +30,6 @@ from gainsafe.strategies.plant.signals import (
 )
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
-_MAX_DISCREPANCY = 0.3  # it is a correction, and is linearised as one
 _LOAD_SIGNIFICANCE = 5.5  # standard errors; the largest of a thousand normal numbers is about 3.5
 
 # A log's own unknowns, in order. Those from FREE on are its free response.
@@ -57,6 +56,10 @@ class Spreads:
     drift: float = 0.001  # over a log, in output ranges
     offset: float = 0.001  # of the input before a log, in input ranges
     unrest: float = 0.001  # of the free response, in output ranges
+
+
+# Any wider, and what is meant as a correction could stand in for the plant.
+_WIDEST = Spreads(gain=0.5, delay=5.0, discrepancy=0.3, drift=0.15, offset=2.0, unrest=1.0)
 
 
 @dataclass(frozen=True)
@@ -225,8 +228,9 @@ class Regression:
             name: ((means**2).sum() + trust * getattr(Spreads, name) ** 2) / (max(seen.sum(), 0) + trust)
             for name, (means, seen, trust) in groups.items()
         }
-        learned["discrepancy"] = min(learned["discrepancy"], _MAX_DISCREPANCY**2)
-        return Spreads(**{name: float(np.sqrt(min(value, 100.0))) for name, value in learned.items()})
+        return Spreads(
+            **{name: min(float(np.sqrt(value)), getattr(_WIDEST, name)) for name, value in learned.items()}
+        )
 
     def _find_loads(self, white: Array, sizes: Array) -> Indices:
         """Where a step at the plant's input best explains each residual, if that is beyond chance."""

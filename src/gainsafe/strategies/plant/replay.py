@@ -10,6 +10,8 @@ from gainsafe.metrics.response import saturated
 from gainsafe.strategies.plant.sampling import Samples
 from gainsafe.strategies.plant.signals import Flags, divide, multiply
 
+_OPENING = 15  # samples that show the rest input; the first few also hold the derivative's unknown past
+
 
 @dataclass(frozen=True)
 class Run:
@@ -46,8 +48,11 @@ def replay(samples: Samples, law: Law) -> Run:
     factor = float(logged @ declared / (declared @ declared)) if declared.any() and logged.any() else None
     law, unlimited = law.scaled(factor or 1.0), unlimited * (factor or 1.0)
 
-    rests = np.array([np.median((input - unlimited)[:3] if samples.exact else (input - unlimited)[:1])])
-    if not free[0]:
+    opening = max(1, min(_OPENING, int(np.argmin(np.append(free, False)))))
+    integrates = abs(law.polynomials().input.sum()) < 1e-12
+    gaps = (input - unlimited)[:opening] if integrates or not free.any() else (input - unlimited)[free]
+    rests = np.array([np.median(gaps)])
+    if integrates and not free[0]:
         rests = _possible_rests(law, input)
     replayed = _inputs(law, setpoint, output, rests)
     best = int(np.argmin(((replayed - input) ** 2).sum(1)))

@@ -26,7 +26,7 @@ _BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)
 class Found:
     values: Array
     judgement: Judgement  # of these values alone, on every draw
-    excess: float
+    excess: float  # zero if they pass. Of broken limits it counts the share of draws, which one wild draw cannot sway
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,10 @@ class Search:
 
         def check(values: Array) -> Found:
             judgement = judge(values[None], ALL)
-            return Found(values, judgement, float((judgement.excess + guard(values[None]))[0]))
+            excess = (
+                max(judgement.fragility.max(), 0) + np.mean(judgement.breach > 0) + guard(values[None])[0]
+            )
+            return Found(values, judgement, float(excess))
 
         seeds = np.array([np.clip(guess, *box), np.clip(anchor, *box)])
         pick(seeds[0])

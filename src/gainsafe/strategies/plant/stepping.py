@@ -23,7 +23,8 @@ _PULL = 0.5  # in log objective, for each factor of e that the next trial would 
 class Choice:
     values: Array
     draws: Draws  # of each loop at these values
-    failing: float  # the share of the draws on which they break a limit
+    breaking: float  # the share of the draws on which they break a limit
+    fragile: float  # and on which their peak sensitivity is too high
     progress: Progress
 
 
@@ -81,10 +82,14 @@ def choose(model: Model, *, short: bool) -> Choice:
         values = found[-1].values
 
     judgements = [f.judgement for f in found]
-    failing = np.any([(j.fragility > 0) | (j.breach > 0) for j in judgements], axis=0).mean()
+    breaking, fragile = np.any([(j.breach > 0, j.fragility > 0) for j in judgements], axis=0).mean(
+        axis=(1, 2)
+    )
     cost = float(np.mean([j.cost for j in judgements]))
     draws = {name: loop for judgement in judgements for name, loop in judgement.draws.items()}
-    return Choice(values, draws, float(failing), _progress(model, judges, safe, cost, ideal_cost))
+    return Choice(
+        values, draws, float(breaking), float(fragile), _progress(model, judges, safe, cost, ideal_cost)
+    )
 
 
 def _box(model: Model, anchor: Array, short: bool) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Proposes the next trial: from the plant model where it can be trusted, else from the scores."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from gainsafe.strategies.plant.predicting import intervals
 from gainsafe.strategies.plant.stepping import SHORT_STEP, anchors, choose, surprise
 
 _HAND_OVER = "So this trial is chosen from the scores alone."
+_LOST = 0.2  # the share of the draws that may break a limit at the safest gains found
 _MAX_FAILURES = 2  # of the last four trials
 
 
@@ -28,10 +30,14 @@ def propose(evidence: Evidence) -> Proposal:
         *model.notes,
         *(f"{doubt} So no gain changes by more than {SHORT_STEP} times." for doubt in doubts),
     ]
-    if choice.failing:
+    if choice.breaking > _LOST:
+        return _hand_over(
+            model, ["The plant model is too unsure to pass any gains, even some that were safe."]
+        )
+    if failing := max(choice.breaking, choice.fragile):
         notes.append(
-            f"No gains in reach pass on every scenario. These fail on {choice.failing:.0%} of them, "
-            "and by no more than the trial that they start from."
+            f"No gains in reach pass on every scenario. These fail on {math.ceil(100 * failing)}% of them, "
+            "and do no worse than the trial that they start from."
         )
     predicted = intervals(model, choice.values, combine(choice.draws))
     return Proposal(model.space.params(choice.values), "plant", predicted, choice.progress, tuple(notes))

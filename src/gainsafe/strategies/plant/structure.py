@@ -7,13 +7,14 @@ import numpy as np
 from gainsafe.log import Array
 from gainsafe.strategies.plant.colour import Colour
 from gainsafe.strategies.plant.regression import Data, Estimate, Regression, Spreads
-from gainsafe.strategies.plant.signals import divide, multiply, roots
+from gainsafe.strategies.plant.signals import divide, from_roots, multiply, roots
 
 MAX_POLES = 5
 _MAX_LAGS = 2  # enough for a double integrator or a pendulum; the numerator takes the faster ones
 _POLE_COST = 3.0  # in log evidence: the trust region understates a new pole's freedom
 _RESONANCE = 20.0  # chi-squared, on two degrees of freedom, at which a ripple is worth a fit
 _FASTEST_GROWTH = 0.5  # a sample
+_WANDERS = 25.0  # the noise's gain at zero frequency
 _MAX_STEPS = 7
 _UNSURE = Spreads(drift=0.02, offset=0.1, unrest=0.1)
 
@@ -28,14 +29,14 @@ class Fit:
 
 def ranked_fits(data: Data, guide: Estimate | None = None) -> list[Fit]:
     """Each fit that was the best for a time, the best first."""
-    logs, rate = len(data.input), 20 / data.input.shape[1]
-    noise = np.zeros_like(data.input)
     if guide is None:
-        poles, pulse = np.array([1.0, -np.exp(-rate)]), np.array([0.0, rate])
-        first = Estimate(poles, pulse, noise, np.full(logs, 0.02), amplitude=rate, spreads=_UNSURE)
+        fits = [_refine(data, _blank(data, 1), rough_steps=3)]
     else:
-        first = replace(guide, noise=noise, sd=guide.sd.repeat(logs), load_at=None)
-    fits = [_refine(data, first, rough_steps=1 if guide else 3)]
+        unsure = {name: max(getattr(guide.spreads, name), 0.02) for name in ("drift", "offset", "unrest")}
+        first = replace(
+            guide, noise=np.zeros_like(data.input), sd=guide.sd.repeat(len(data.input)), load_at=None
+        )
+        fits = [_refine(data, replace(first, spreads=replace(guide.spreads, **unsure)), rough_steps=1)]
 
     def improves(start: Estimate, rough_steps: int) -> bool:
         challenger = _refine(data, start, rough_steps=rough_steps, bar=fits[0].bar)
@@ -44,10 +45,10 @@ def ranked_fits(data: Data, guide: Estimate | None = None) -> list[Fit]:
         return better
 
     best = fits[0].estimate
-    if (
-        not guide and abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum()
-    ):  # a zero may cancel the pole, as in a pure delay
-        whole = divide(best.pulse, fits[0].regression.mirrored)
+    if len(best.poles) < 3 and best.colour.zero.sum() > _WANDERS * abs(best.colour.poles.sum()):
+        improves(_blank(data, 2), 3)  # noise that wanders this far may be standing in for an integrator
+    elif not guide and abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum():
+        whole = divide(best.pulse, fits[0].regression.mirrored)  # a zero cancels the pole, as in a pure delay
         improves(replace(best, poles=np.ones(1), pulse=whole, amplitude=float(abs(whole).sum())), 0)
     while (room := MAX_POLES + 1 - len(fits[0].estimate.poles)) > 0:
         best = fits[0].estimate
@@ -81,6 +82,14 @@ def _refine(data: Data, estimate: Estimate, *, rough_steps: int, bar: float = -n
         previous = score
     top = max(fit.score for fit in fits)
     return next(fit for fit in reversed(fits) if fit.score >= top - 1)
+
+
+def _blank(data: Data, order: int) -> Estimate:
+    """Slow poles with a gain of about 1, to start from."""
+    rate = 20 / order**2 / data.input.shape[1]
+    poles, pulse = from_roots(np.full(order, np.exp(-rate))), np.array([0.0, rate**order])
+    sd = np.full(len(data.input), 0.02)
+    return Estimate(poles, pulse, np.zeros_like(data.input), sd, amplitude=rate**order, spreads=_UNSURE)
 
 
 def _cost(poles: Array) -> float:

@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import plant_real
+import pytest
+
+from gainsafe.strategies import plant
+
+BOLD = {"kp": 2.0, "ki": 0.07, "kd": 4.0}
+UNSTABLE = {"kp": 20.0, "ki": 0.5, "kd": 0.1}
+
+
+@pytest.fixture(scope="module")
+def study(oven, started):
+    return started(oven)
+
+
+def test_intervals_hold_the_truth_and_are_narrow(study, oven):
+    predicted = study.predict(BOLD)
+    truths = (*oven.step_metrics(BOLD), oven.peak_sensitivity(BOLD))
+    for name, truth in zip(("iae", "overshoot", "peak_sensitivity"), truths, strict=True):
+        assert 0.6 * truth < predicted[name].low < truth < predicted[name].high < 1.5 * truth
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e5])
+def test_units_do_not_matter(scale, study, oven, started):
+    def rescale(log):
+        return log | {name: log[name] * scale for name in ("setpoint", "output")}
+
+    stated = replace(oven, start={name: value / scale for name, value in oven.start.items()})
+    other = started(oven, rescale, parameters=stated.spec()["parameters"])
+    predicted = other.predict({name: value / scale for name, value in BOLD.items()})
+    assert predicted["overshoot"].mean == pytest.approx(study.predict(BOLD)["overshoot"].mean, abs=0.5)
+
+
+def test_unstable_gains_are_known_from_one_gentle_log(study, oven):
+    values = np.array([study.spec.space.vector(gains) for gains in (oven.start, UNSTABLE)])
+    assert plant.risk(study.evidence(), values).tolist() == [0, 1]
+    glance = plant.overview(study.evidence(), values)
+    assert glance.risk.tolist() == [0, 1]
+    assert glance.peak_sensitivity.tolist() == [
+        pytest.approx(oven.peak_sensitivity(oven.start), rel=0.03),
+        np.inf,
+    ]
+    assert plant.diagnose(study.evidence(), UNSTABLE)[0].margins.gain.high == 0
+
+
+def test_the_diagnosis_matches_the_true_plant(study, oven):
+    (found,) = plant.diagnose(study.evidence(), oven.start)
+    middle = (found.bode.frequency > 0.03) & (found.bode.frequency < 0.3)
+    s = 1j * found.bode.frequency[middle]
+    truth = np.polyval(oven.num, s) / np.polyval(oven.den, s) * np.exp(-s * (oven.delay + oven.dt / 2))
+    np.testing.assert_allclose(found.bode.magnitude.mean[middle], abs(truth), rtol=0.15)
+    np.testing.assert_allclose(found.bode.phase.mean[middle], np.degrees(np.unwrap(np.angle(truth))), atol=10)
+
+    frequency = np.geomspace(0.005, 2, 3000)
+    loop = oven.open_loop(oven.start, frequency)
+    crossover = np.argmax(abs(loop) < 1)
+    phase = np.angle(-loop[crossover])
+    truths = 1 / abs(loop[np.argmax(loop.imag > 0)]), np.degrees(phase), phase / frequency[crossover]
+    for margin, truth in zip(
+        (found.margins.gain, found.margins.phase, found.margins.delay), truths, strict=True
+    ):
+        assert margin.low < truth < margin.high
+    assert (found.gain_factor, found.response.trial) == (1.0, 1)
+    assert abs(found.response.measured - found.response.predicted.mean).max() < 4 * oven.noise
+
+
+def test_one_real_log_predicts_a_day_of_tuning(real_logs):
+    found = plant_real.predict_others(real_logs / "tec_campaign", "run17.csv")
+    assert found.overshoot_error <= 2
+    assert found.iae_error <= 0.06
+    assert plant_real.covered(found.overshoot) >= 25
+    assert found.width < 15
+
+
+def test_a_real_oven_gets_a_cautious_trial_and_its_gain_factor(real_logs):
+    """The same oven rang without end at kp 32, and overshot by a fifth at ki 1."""
+    study = plant_real.study_of(real_logs / "tec_campaign" / "run13.csv", {"kp": 16, "ki": 0.1, "kd": 0})
+    trial = study.ask()
+    assert trial.origin == "plant"
+    assert trial.params["kp"] < 24
+    assert 0.1 < trial.params["ki"] < 0.6
+    assert plant.diagnose(study.evidence(), trial.params)[0].gain_factor == pytest.approx(11.35, rel=0.02)
+    assert any("gain factor" in note for note in trial.notes)
