@@ -40,7 +40,7 @@ class Cliff:
         return cls(failure, normals[fits].T, edge[fits], gap[fits])
 
     def risk(self, points: Array) -> Array:
-        beyond = (points @ self.normals - self.edge) / np.maximum(self.gap - STAND_OFF, 0.02)
+        beyond = (points @ self.normals - self.edge) / np.maximum(self.gap - STAND_OFF, 1e-4)
         fade = np.exp(-((np.linalg.norm(points - self.failure, axis=1) / LOCAL) ** 4))
         return fade * (np.clip(beyond, 0, 1) @ (self.gap / self.gap.sum()))
 

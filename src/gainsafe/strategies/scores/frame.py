@@ -3,11 +3,13 @@
 One unit is a factor of e in a gain, or half of a condition's declared range.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from gainsafe.log import Array
@@ -16,6 +18,7 @@ from gainsafe.strategies.evidence import Observation
 
 SPAN = 2.0  # units across a condition's range, and the least across a parameter's
 INTEGER_KNEE = 10.0  # no step is smaller than one whole number, so that step must count as a short one
+_TERM = re.compile(r"(?<![a-z])(k[pid](?![a-z])|[pid](?![a-z0-9]))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,25 @@ class Frame:
     def decode(self, coordinates: Array) -> Array:
         return self.knee * np.sinh(coordinates / self._stretch)
 
+    @cached_property
+    def loops(self) -> list[list[int]]:
+        """The gains that act together, as their names show: x_kp and x_kd, but not y_kp.
+
+        Gains whose names show nothing are all taken to act together.
+        """
+        loops: dict[str, list[int]] = {}
+        for index in np.flatnonzero(self.growth):
+            rest, terms = _TERM.subn("", self.space.names[index])
+            loops.setdefault(rest if terms else "", []).append(int(index))
+        return [gains for gains in loops.values() if len(gains) > 1]
+
+    def length(self, steps: Array) -> Array:
+        """The largest change in one coordinate, or in the ratio of two gains of one loop."""
+        length = abs(steps).max(axis=-1)
+        for gains in self.loops:
+            length = np.maximum(length, np.ptp(steps[..., gains] * self.growth[gains], axis=-1))
+        return length
+
     def setting(self, context: Mapping[str, float]) -> Array:
         """The conditions' coordinates. One that was not measured is taken as mid-range."""
         return np.array(
@@ -76,11 +98,15 @@ class Frame:
         return np.reshape(settings, (len(trials), len(self.conditions)))
 
 
-def nearest(points: Array, others: Array, norm: str = "euclidean") -> Array:
+def closest(points: Array, others: Array, norm: str = "euclidean") -> NDArray[np.intp]:
+    """For each point, the row of `others` that is closest to it."""
+    rows = max(2**19 // len(others), 1)
+    blocks = np.split(points, range(rows, len(points), rows))
+    return np.concatenate([cdist(block, others, norm).argmin(axis=1) for block in blocks])
+
+
+def nearest(points: Array, others: Array) -> Array:
     """Distance from each point to the closest of `others`; infinite if there are none."""
-    distance = np.full(len(points), np.inf)
-    if len(others):
-        rows = max(2**19 // len(others), 1)
-        for first in range(0, len(points), rows):
-            distance[first : first + rows] = cdist(points[first : first + rows], others, norm).min(axis=1)
-    return distance
+    if not len(others):
+        return np.full(len(points), np.inf)
+    return np.linalg.norm(points - others[closest(points, others)], axis=1)

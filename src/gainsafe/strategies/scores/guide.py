@@ -30,8 +30,7 @@ class Guide:
             return None
         tried = model.here(model.values)
         left, costs = nearest(tried, target), merit.cost(tried)
-        good = model.safe & (costs <= merit.standing.best + 2 * merit.surface.noise)
-        good &= np.less_equal(*model.frame.space.reach(model.values)).all(axis=1)
+        good = model.safe & model.in_reach & (costs <= merit.standing.best + 2 * merit.surface.noise)
         front = np.argmin(np.where(good, left, np.inf))
         if not good.any() or left[front] < 2 * HEADWAY or left.min() < left[front] - HEADWAY:
             return None

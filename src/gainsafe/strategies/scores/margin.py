@@ -7,6 +7,7 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Limit
+from gainsafe.strategies.scores.frame import Frame
 from gainsafe.strategies.scores.surface import Surface
 
 CLEAR = 4.0  # standard deviations inside a limit that count as safe
@@ -17,23 +18,28 @@ STEEP = 1.2  # or it may climb this much faster than it has been seen to
 @dataclass(frozen=True)
 class Margin:
     limit: Limit
+    frame: Frame
     surface: Surface
     safe_points: Array  # those nearest to the search
     widest: float  # the largest margin that a safe trial has shown, in the metric's units
     on_objective: bool  # then the search leads away from the limit
 
-    def clearance(self, points: Array, distance: Array, *, lenient: bool = False) -> Array:
-        """Standard deviations inside the limit, at a `distance` from the nearest safe trial.
+    def clearance(self, points: Array, neighbours: Array, *, lenient: bool = False) -> Array:
+        """Standard deviations inside the limit. `neighbours` holds the safe trial nearest to each point.
 
         Overshoot and its like stay flat and then climb steeply, which no fit to the flat part foresees.
-        So the margin must also outlast a climb that starts at that trial.
+        So the margin must also outlast a climb that starts at that neighbour.
 
         `lenient` counts short probes as clear when noise hides the margin of every safe trial.
         """
         mean, sd = self._outcome(points)
-        clearance = self._inside(mean) / sd
-        left = np.maximum(self._left(mean), self._noise)
-        clearance = np.minimum(clearance, CLEAR * left / (self._climb * distance + 1e-12 * self._noise))
+        if self.on_objective:
+            left, distance = self._left(mean), abs(points - neighbours).max(axis=1)
+        else:
+            left = np.minimum(self._left(mean), self._left(self.surface.latent(neighbours).mean))
+            distance = self.frame.length(points - neighbours)
+        outlasts = np.maximum(left, self._noise) / (self._climb * distance + 1e-12 * self._noise)
+        clearance = np.minimum(self._inside(mean) / sd, CLEAR * outlasts)
         if lenient and self.cramped:
             best, spread = self._roomiest
             excused = self._inside(mean) / sd + CLEAR - min(0.75 * best, best - 0.5)

@@ -63,8 +63,13 @@ class Merit:
         rooms = sum((margin.room(points, optimism) for margin in margins), np.zeros(len(points)))
         return ROOM * self.scale * self.standing.pace * rooms
 
+    @cached_property
+    def _best_point(self) -> Array:
+        return self.model.points[self.model.nearest_first(self.model.safe)[0]]
+
     def __call__(self, points: Array) -> Array:
-        frame = self.model.frame
-        strength = points[:, : frame.size] @ frame.growth / frame.size
-        lean = LEAN * np.exp(-len(self.model.points) / LEAN_TRIALS) * self.standing.pace
-        return lean * strength + self.room(points, ROOM_OPTIMISM) - self.cost(points, OPTIMISM)
+        frame, hope = self.model.frame, self.cost(points, OPTIMISM)
+        strength = (points - self._best_point)[:, : frame.size] @ frame.growth / max(frame.size, 3)
+        strength = np.where(hope < self.standing.best, strength, np.minimum(strength, 0))
+        lean = LEAN * np.exp(-len(self.model.points) / LEAN_TRIALS) * np.sqrt(self.standing.pace)
+        return lean * strength + self.room(points, ROOM_OPTIMISM) - hope

@@ -10,7 +10,7 @@ from scipy.special import stdtr
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit
 from gainsafe.strategies.scores.cliffs import Cliffs
-from gainsafe.strategies.scores.frame import Frame, nearest
+from gainsafe.strategies.scores.frame import Frame, closest, nearest
 from gainsafe.strategies.scores.margin import CLEAR, STRIDE, Margin
 from gainsafe.strategies.scores.surface import Surface, fit_surface
 
@@ -43,6 +43,11 @@ class Model:
     @cached_property
     def safe(self) -> NDArray[np.bool_]:
         return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
+
+    @cached_property
+    def in_reach(self) -> NDArray[np.bool_]:
+        """The trials from which the cap on change reaches into the bounds."""
+        return np.less_equal(*self.frame.space.reach(self.values)).all(axis=1)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
@@ -115,24 +120,31 @@ class Model:
             widest = float(shown[rows].max())
             if widest > 0 or (limit.bound != 0 and not np.ptp(self.points[rows], axis=0).any()):
                 near = self.points[rows[:NEIGHBOURS]]
-                margins.append(Margin(limit, surface, near, widest, limit.metric == self.goal[0]))
+                margins.append(Margin(limit, self.frame, surface, near, widest, limit.metric == self.goal[0]))
         return tuple(margins)
 
     @cached_property
-    def cliffs(self) -> Cliffs:
-        """From the trials that failed with no margin to show by how much."""
+    def failed(self) -> NDArray[np.bool_]:
+        """The trials that were unsafe with no margin to show by how much."""
         failed = ~self.safe
         for margin in self.margins:
             failed &= ~(np.asarray(margin.limit.margin(self.told(margin.limit.metric))) < 0)
-        return Cliffs.between(self.points[self.safe], self.points[self.nearest_first(failed)])
+        return failed
+
+    @cached_property
+    def cliffs(self) -> Cliffs:
+        return Cliffs.between(self.points[self.safe], self.points[self.nearest_first(self.failed)])
 
     def clearance(self, points: Array, *, lenient: bool = False) -> Array:
         """Standard deviations inside the tightest limit. Distance from the safe trials always lowers it."""
-        distance = nearest(points, self.points[self.safe], "chebyshev")
+        if not self.safe.any():
+            return np.zeros(len(points))
+        safe = self.points[self.safe]
+        neighbours = safe[closest(points, safe, "chebyshev")]
         stride = STRIDE if len(self.margins) == len(self.limits) else STRIDE / 2
-        clearance = CLEAR * stride / np.maximum(distance - 1e-9, 1e-9)
+        clearance = CLEAR * stride / np.maximum(abs(points - neighbours).max(axis=1) - 1e-9, 1e-9)
         for margin in self.margins:
-            clearance = np.minimum(clearance, margin.clearance(points, distance, lenient=lenient))
+            clearance = np.minimum(clearance, margin.clearance(points, neighbours, lenient=lenient))
         return clearance
 
     def risk(self, points: Array) -> Array:

@@ -15,7 +15,7 @@ Worth = Callable[[Array], Array]
 
 FIRST, LATER, ROUNDS, PARENTS = 200, 100, 2, 6  # candidates, and how they are refined
 SHORTEST, LONGEST = 1e-4, 0.7  # of the first steps, for three parameters
-CLIFF_RISK = 0.1  # the most that is accepted beside an aborted trial
+CLIFF_RISK = 0.2  # the most that is accepted beside an aborted trial
 CAUTION = 0.02  # the worth that a trial at the edge of the safe region must add over one well inside it
 APART = 0.3  # of its own step: how far a candidate keeps from pending trials
 

@@ -45,13 +45,17 @@ class Standing:
     @property
     def pace(self) -> float:
         """From 1 while the search is under way to 0 once it has levelled off."""
-        return min(self.recent_gain() / (0.3 * self.gain), 1.0) if self.gain > self.tolerance else 1.0
+        return min(self.recent_gain() / (0.3 * self.gain), 1.0) ** 2 if self.gain > self.tolerance else 1.0
 
-    def progress(self, *, promise: float, hemmed_in: bool) -> Progress:
-        """`promise` is the gain that a safe trial may yet bring; `hemmed_in`, that only short steps are safe."""
-        if self.recent_gain(2 if self.noise > WORTHWHILE * self.gain / 2 else 1) > self.tolerance:
+    def progress(self, *, promise: float, hemmed_in: bool, barred: bool) -> Progress:
+        """`promise` is the gain that a safe trial may yet bring.
+
+        `hemmed_in`: only short steps are safe. `barred`: a failed trial closes the way to better gains.
+        """
+        noisy = self.noise > WORTHWHILE * self.gain / 2
+        if self.recent_gain(2 if noisy else 1) > self.tolerance:
             return "searching"
         never_left = hemmed_in and self.gain <= 3 * self.tolerance
         if promise <= self.tolerance and not never_left:
-            return "converged"
+            return "stalled" if barred else "converged"
         return "stalled" if self.recent_gain(2 if never_left else 3) <= self.tolerance else "searching"

@@ -13,9 +13,9 @@ from gainsafe.strategies.evidence import Evidence, Forecast, Proposal
 from gainsafe.strategies.scores.frame import nearest
 from gainsafe.strategies.scores.guide import HEADWAY, Guide
 from gainsafe.strategies.scores.margin import CLEAR, STRIDE
-from gainsafe.strategies.scores.merit import Merit
+from gainsafe.strategies.scores.merit import OPTIMISM, Merit
 from gainsafe.strategies.scores.model import FAR_OFF, Model
-from gainsafe.strategies.scores.search import Candidates, Search
+from gainsafe.strategies.scores.search import CLIFF_RISK, Candidates, Search
 
 ANCHORS = 4
 MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first
@@ -71,10 +71,8 @@ def _merit(model: Model) -> Merit:
 def _anchors(merit: Merit) -> Array:
     """The best gains that ran safely, and the next best of those with room around them."""
     model = merit.model
-    values = model.values[model.nearest_first(model.safe)]
-    values = np.unique(
-        values[np.less_equal(*model.frame.space.reach(values)).all(axis=1)][:MAX_KNOWN], axis=0
-    )
+    values = model.values[model.nearest_first(model.safe & model.in_reach)[:MAX_KNOWN]]
+    values = np.unique(values, axis=0)
     points = model.here(values)
     order = np.argsort(merit.cost(points) - merit.room(points), kind="stable")
     tight = (model.clearance(points, lenient=True) < CLEAR)[order]
@@ -83,7 +81,7 @@ def _anchors(merit: Merit) -> Array:
 
 
 def _known_safe(model: Model) -> Array:
-    """Gains within the bounds that ran safely under these conditions, or that the model carries over to them."""
+    """Gains within the bounds that ran safely under these conditions, or carry over to them."""
     space, rows = model.frame.space, model.nearest_first(model.safe)[:MAX_KNOWN]
     values = model.values[rows]
     points = model.here(values)
@@ -96,30 +94,50 @@ def _known_safe(model: Model) -> Array:
 def _choose(merit: Merit, found: Candidates, anchors: Array) -> Proposal:
     """The best safe candidate; failing that, the least that has to be risked or repeated."""
     model, standing = merit.model, merit.standing
-    passing = found.shortfall == 0
+    familiar = (model.safe & (model.unfamiliarity <= SAME)).any()
     new = nearest(found.points, model.points) > 1e-9
-    if (passing & new).any():
-        steps = nearest(found.points[passing], model.points[model.safe], "chebyshev")
-        promise = standing.best - merit.cost(found.points[passing], 0.5).min()
-        progress = standing.progress(promise=promise, hemmed_in=steps.max() < STRIDE / 3)
-        return replace(_proposal(model, found.values[np.argmax(passing & new)]), progress=progress)
-    hopeful = merit.cost(found.points, 1.0) < standing.best - standing.tolerance
-    bets = new & hopeful & (found.shortfall <= GAMBLE)
-    if bets.any():
-        index = np.argmax(bets)
-        chance = model.risk(found.points[index][None])[0]
-        note = f"No untried gains are clearly safe. These are the safest, with a {chance:.0%} chance of breaking a limit."
-        return _proposal(model, found.values[index], note)
+    hope = standing.best - merit.cost(found.points, OPTIMISM)
+    passing = found.shortfall == 0
+    choices = passing & new
+    if model.frame.space.integer.all() and familiar:  # then the untried gains may all be known to be worse
+        choices &= hope > 0
+    if choices.any():
+        return _with_progress(merit, found, _proposal(model, found.values[choices.argmax()]))
+    bets = new & (hope > standing.tolerance) & (found.shortfall <= GAMBLE)
+    if familiar and bets.any():
+        chance = model.risk(found.points[bets][:1])[0]
+        note = f"No untried gains are clearly safe. These have a {chance:.0%} chance of breaking a limit."
+        return _proposal(model, found.values[bets.argmax()], note)
     known = _known_safe(model)
-    if not (model.safe & (model.unfamiliarity <= SAME)).any() and not len(known):
+    if not familiar and not len(known):
         return _back_to_start(model)
     known = np.vstack([known[np.argsort(merit.cost(model.here(known)))], anchors[:1]])
-    free = nearest(model.here(known), merit.pending) > 0
-    values = model.frame.space.snap(known[np.argmax(free)], known[np.argmax(free)])
-    proposal = _proposal(model, values, "No untried gains are safe enough, so this repeats an earlier trial.")
-    if len(merit.pending) or not (model.unfamiliarity <= SAME).any():
+    values = known[np.argmax(nearest(model.here(known), merit.pending) > 0)]
+    note = "No untried gains are both safe and promising, so this repeats an earlier trial."
+    proposal = _proposal(model, model.frame.space.snap(values, values), note)
+    if len(merit.pending) or not familiar:
         return proposal
-    return replace(proposal, progress="converged" if standing.gain > standing.tolerance else "stalled")
+    settled = standing.gain > standing.tolerance or not (hope[new] > standing.tolerance).any()
+    return replace(proposal, progress="converged" if settled else "stalled")
+
+
+def _with_progress(merit: Merit, found: Candidates, proposal: Proposal) -> Proposal:
+    model, standing = merit.model, merit.standing
+    passing = found.shortfall == 0
+    promise = standing.best - merit.cost(found.points, 0.5)
+    barred = bool((promise[model.cliffs.risk(found.points) > CLIFF_RISK] > standing.tolerance).any())
+    hemmed_in = nearest(found.points[passing], model.points[model.safe]).max() < STRIDE / 3
+    progress = standing.progress(promise=promise[passing].max(), hemmed_in=hemmed_in, barred=barred)
+    notes: tuple[str, ...] = ()
+    if progress == "stalled" and barred:
+        failed = model.evidence.history[model.nearest_first(model.failed)[0]].number
+        notes = (
+            f"Better gains may lie toward trial {failed}, which failed, so the search keeps away. "
+            "If its gains were not the cause, correct it to a discarded trial.",
+        )
+    elif progress == "stalled" and hemmed_in:
+        notes = ("The margin to a limit is too small to be told from noise. Give the limit more room.",)
+    return replace(proposal, progress=progress, notes=notes)
 
 
 def _back_to_start(model: Model) -> Proposal:

@@ -18,7 +18,7 @@ LENGTH = 2.2
 NOISE = 0.008  # per unit of slope
 AMPLITUDE_SPREAD, LENGTH_SPREAD, NOISE_SPREAD = 0.6, 0.8, 1.5
 
-MAX_RATIO_GAINS = 4  # above this, the ratios between gains outnumber what the trials can tell apart
+MAX_RATIO_GAINS = 6  # above this, the ratios between gains outnumber what the trials can tell apart
 MAX_TRIALS = 500  # the nearest ones, which bounds the cost of an ask
 INTERVAL = 2.571  # 95% of Student's t with 5 degrees of freedom: the fitted spread is itself uncertain
 
@@ -113,10 +113,13 @@ def _features(frame: Frame) -> tuple[Array, Array]:
     A loop often responds to a ratio of gains, such as ki / kp. With few gains each ratio is an input too.
     """
     axes = np.eye(frame.size + len(frame.conditions))
-    gains = np.flatnonzero(frame.growth) if frame.size <= MAX_RATIO_GAINS else []
-    ratios = [frame.growth[i] * axes[i] - frame.growth[j] * axes[j] for i, j in combinations(gains, 2)]
-    lengths = np.full(len(axes) + len(ratios), LENGTH)
-    if ratios:  # the two kinds of input share each gain's prior slope equally
-        lengths[gains] *= np.sqrt(2)
-        lengths[len(axes) :] *= np.sqrt(2 * (len(gains) - 1))
-    return np.vstack([axes, *ratios]).T, lengths
+    # Among many parameters a metric seldom responds strongly to each.
+    lengths, ratios = [LENGTH * max(frame.size / 3, 1) ** 0.3] * len(axes), []
+    for gains in frame.loops if frame.size <= MAX_RATIO_GAINS else []:
+        pairs = list(combinations(gains, 2))
+        ratios += [frame.growth[i] * axes[i] - frame.growth[j] * axes[j] for i, j in pairs]
+        # The two kinds of input share each gain's prior slope equally.
+        lengths += [lengths[gains[0]] * np.sqrt(2 * (len(gains) - 1))] * len(pairs)
+        for gain in gains:
+            lengths[gain] *= np.sqrt(2)
+    return np.vstack([axes, *ratios]).T, np.array(lengths)
