@@ -11,9 +11,10 @@ from gainsafe.gp import Constant, Linear, Matern32, Matern52, SquaredExponential
 from gainsafe.space import Parameter, Space
 from gainsafe.strategies.evidence import Evidence, Limit, Observation
 from gainsafe.strategies.safeopt import SafeOptOptions
+from gainsafe.strategies.safeopt.choice import choose
 from gainsafe.strategies.safeopt.domains import Cloud, Grid
 from gainsafe.strategies.safeopt.problem import Problem
-from gainsafe.strategies.safeopt.sets import choose, safe_set
+from gainsafe.strategies.safeopt.safe_set import safe_set
 
 KERNELS = [
     Matern32(length_scale=1.5),
@@ -79,8 +80,8 @@ def test_the_rank_one_update_equals_conditioning_again(which):
     assert guard.clearance_after(points[:1], points)[0] == pytest.approx(expected, abs=1e-7)
 
 
-def test_where_the_whole_grid_is_safe_nothing_expands():
+def test_where_the_whole_grid_is_safe_it_still_chooses():
     evidence = problem_of(0, GRIDS[1], prior_mean=0.0, variance=1.0).evidence
     problem = Problem(replace(evidence, limits=(Limit("f", -100.0, upper=False),)))
     choice = choose(problem, Grid(problem.inputs))
-    assert len(choice.safe) == 41 * 34 and not choice.expander
+    assert len(choice.safe) == 41 * 34

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gainsafe.strategies.safeopt.choice import Choice, choose
 from gainsafe.strategies.safeopt.domains import Cloud, scatter
 from gainsafe.strategies.safeopt.problem import Problem
-from gainsafe.strategies.safeopt.sets import Choice, choose
 
 POINTS = 1000
 FINEST, WIDEST = 1e-4, 5.0  # distances from a safe trial, in length scales
@@ -20,10 +20,10 @@ def choose_anywhere(problem: Problem) -> Choice | None:
     radii = WIDEST * (FINEST / WIDEST) ** rng.beta(2, 3, size=POINTS)
     rows = np.vstack([anchors, scatter(inputs, centres, radii, rng)])
     choice = choose(problem, Cloud(inputs, rows))
-    for share in REFINEMENTS if choice else ():
-        assert choice is not None
-        offsets = (inputs.points(anchors) - inputs.points(choice.values[None])) / inputs.length_scales
-        radii = share * np.linalg.norm(offsets, axis=1).min() * rng.uniform(0.2, 1.5, REFINING_POINTS)
+    for share in REFINEMENTS:
+        if choice is None:
+            break
+        radii = share * problem.distance_from_safe(choice.values) * rng.uniform(0.2, 1.5, REFINING_POINTS)
         rows = np.vstack([rows, scatter(inputs, np.tile(choice.values, (REFINING_POINTS, 1)), radii, rng)])
         choice = choose(problem, Cloud(inputs, rows))
     return choice

@@ -18,7 +18,13 @@ Mask = NDArray[np.bool_]
 # (centres, half-extent) -> False for each box that surely holds no point of interest
 BoxTest = Callable[[Array, Array], Mask]
 
+BLOCK = 2**15  # covariances at once: more would leave the processor's cache
 FIRST_TILES = 150  # the search starts from at least this many tiles
+
+
+def block_size(columns: int) -> int:
+    """Points to take at once, where each has this many covariances."""
+    return max(BLOCK // max(columns, 8), 128)
 
 
 def in_blocks(indices: Indices, size: int) -> list[Indices]:
@@ -57,7 +63,7 @@ class Grid:
         for i, parameter in enumerate(space.parameters):
             line = np.linspace(*ends, pick(self.inputs.options.grid, parameter.name))
             axis = np.clip(self.inputs.values(line)[:, i], parameter.low, parameter.high)
-            axes.append(np.unique(axis.round()) if parameter.integer else axis)
+            axes.append(np.unique(axis.round() if parameter.integer else axis))
         return axes
 
     @cached_property

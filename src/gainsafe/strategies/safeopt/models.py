@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,11 @@ from gainsafe.strategies.evidence import Limit, Observation
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.options import DEFAULT_KERNEL, pick
 
-KERNELS = {"matern32": Matern32, "matern52": Matern52, "squared_exponential": SquaredExponential}
+KERNELS: dict[str, Callable[..., Kernel]] = {
+    "matern32": Matern32,
+    "matern52": Matern52,
+    "squared_exponential": SquaredExponential,
+}
 PRIOR_SD = 0.7  # as a share of the metric's size
 NOISE = 0.01  # as a share of the prior's sd
 

@@ -69,6 +69,11 @@ class Problem:
         """Values of the safe trials."""
         return self.inputs.tried([seen for seen in self.evidence.history if seen.safe])
 
+    def distance_from_safe(self, values: Array) -> float:
+        """From one set of values to the nearest safe trial, in length scales."""
+        offsets = self.inputs.points(self.anchors) - self.inputs.points(values[None])
+        return float(np.linalg.norm(offsets / self.inputs.length_scales, axis=1).min())
+
     def expecting(self, model: Model) -> GP:
         """The GP as sure as it will be once the pending trials are told."""
         pending = np.array([self.evidence.space.vector(params) for params in self.evidence.pending])

@@ -7,10 +7,10 @@ from scipy.special import ndtr
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Evidence, Forecast, Observation, Progress, Proposal
+from gainsafe.strategies.safeopt.choice import Choice, choose
 from gainsafe.strategies.safeopt.continuous import choose_anywhere
 from gainsafe.strategies.safeopt.domains import Grid
 from gainsafe.strategies.safeopt.problem import Problem
-from gainsafe.strategies.safeopt.sets import Choice, choose
 
 Z95 = 1.96
 SURPRISE = 2.0  # an outcome this many half-widths of its 95% interval from the prediction
@@ -74,9 +74,9 @@ def risk(evidence: Evidence, values: Array) -> Array:
 def _on_grid(problem: Problem) -> Choice | None:
     """None where the grid holds nothing safe, or only the one point that it would repeat for ever."""
     choice = choose(problem, Grid(problem.inputs))
-    if choice and len(choice.safe) == 1 and np.isclose(problem.anchors, choice.values).all(axis=1).any():
-        return None
-    return choice
+    if choice is None or len(choice.safe) > 1:
+        return choice
+    return None if problem.distance_from_safe(choice.values) < 1e-9 else choice
 
 
 def _forecasts(problem: Problem, values: Array) -> dict[str, Forecast]:
@@ -89,7 +89,7 @@ def _forecasts(problem: Problem, values: Array) -> dict[str, Forecast]:
 
 
 def _fallback(problem: Problem) -> Array:
-    """The safe trial with the most room to its limits, among those under the nearest conditions."""
+    """The safe trial with the most room to its limits under the present conditions."""
     inputs, space = problem.inputs, problem.evidence.space
     low, high = space.reach(problem.anchors)
     anchors = problem.anchors[(low <= high).all(axis=1)]
@@ -103,9 +103,9 @@ def _fallback(problem: Problem) -> Array:
 def _progress(problem: Problem, choice: Choice) -> Progress:
     """The search is over once one more trial would tell less than the models already know."""
     evidence, models = problem.evidence, problem.models.values()
-    if any(
-        sd > max(model.gp.noise, model.threshold / 2) for sd, model in zip(choice.sd, models, strict=True)
-    ):
+    spreads = zip(choice.sd, models, strict=True)
+    informative = any(sd > max(model.gp.noise, model.threshold / 2) for sd, model in spreads)
+    if informative or len(evidence.history) <= 2 * len(evidence.space.names) + 2:
         return "searching"
     sign = 1 if evidence.maximize else -1
     scores = [
@@ -113,8 +113,6 @@ def _progress(problem: Problem, choice: Choice) -> Progress:
         for seen in evidence.history
         if seen.safe and evidence.objective in seen.metrics
     ]
-    if len(evidence.history) <= 2 * len(evidence.space.names) + 2:
-        return "searching"
     improved = bool(scores) and max(scores) > scores[0] + 2 * problem.models[evidence.objective].gp.noise
     misled = any(map(_surprised, evidence.history))
     return "converged" if improved and not misled else "stalled"

@@ -1,0 +1,46 @@
+"""One step of SafeOpt on a finite domain: the widest of the maximisers and the expanders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.strategies.safeopt.domains import Domain, Indices
+from gainsafe.strategies.safeopt.expanders import first_expander
+from gainsafe.strategies.safeopt.problem import Problem
+from gainsafe.strategies.safeopt.safe_set import safe_set
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    values: Array
+    sd: Array  # of each model there
+    safe: Indices
+
+
+def choose(problem: Problem, domain: Domain) -> Choice | None:
+    """None if no point is safe."""
+    safe = safe_set(problem, domain)
+    if not len(safe.indices):
+        return None
+    models = list(problem.models.values())
+    sd = safe.sd
+    if problem.evidence.pending:
+        sd = np.array([problem.expecting(model).predict(domain.points(safe.indices)).sd for model in models])
+    scale, unit, threshold = np.array([(m.scale, m.unit, m.threshold) for m in models]).T[..., None]
+    width = (sd / scale).max(axis=0)
+
+    value = safe.mean[0] if problem.evidence.maximize else -safe.mean[0]
+    maximisers = value + problem.beta * safe.sd[0] >= (value - problem.beta * safe.sd[0]).max()
+    chosen = np.flatnonzero(maximisers)[width[maximisers].argmax()]
+
+    # Only an expander that is wider than the maximisers can be chosen, so the widest are tested first.
+    # As in safeopt 0.16, the bar is the objective's width, and the order is in the user's own units.
+    wide = ~maximisers & (width > sd[0, maximisers].max() / scale[0]) & (2 * sd > threshold).any(axis=0)
+    candidates = np.flatnonzero(wide)
+    candidates = candidates[np.argsort(-(sd[:, candidates] / unit).max(axis=0))]
+    candidates = candidates[: np.flatnonzero(width[candidates] > width[chosen]).max(initial=-1) + 1]
+    first = first_expander(problem.guards, domain, safe, safe.indices[candidates])
+    if first is not None and width[candidates[first]] > width[chosen]:
+        chosen = candidates[first]
+    return Choice(domain.values(safe.indices[[chosen]])[0], sd[:, chosen], safe.indices)
