@@ -25,6 +25,7 @@ from gainsafe.report.style import (
     new_figure,
     padded,
     points,
+    swatch,
     thin,
 )
 
@@ -122,7 +123,7 @@ def _output_figure(log: Log, measurement: Measurement, title: str, shown: slice)
         figure.add_traces(list(_step_marks(measurement, time)))
         if (first := time[measurement.steps[0].start]) > log.time[0]:
             figure.add_vrect(log.time[0], first, fillcolor=faint(GREY, 0.13), line_width=0, layer="below")
-            figure.add_trace(points([None], [None], "Not scored", faint(GREY, 0.3), symbol="square", size=12))
+            figure.add_trace(swatch("Not scored", faint(GREY, 0.3)))
     figure.add_traces(list(_set_aside(log, measurement, time, low, high)))
     return figure.update_layout(
         xaxis_range=padded(log.time[shown], share=0.01), yaxis_range=[low, high], margin_l=64

@@ -105,6 +105,7 @@ def show(value: object, digits: int = 4) -> str:
         return "yes" if value else "no"
     if not isinstance(value, float | np.floating):
         return "–" if value is None else str(value)
+    value = float(value)
     if math.isnan(value):
         return "–"
     return (

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from gainsafe.log import Log
 from gainsafe.report.page import Section, Table, show
 from gainsafe.report.responses import clock_label, first_step, from_step
-from gainsafe.report.style import BLUE, GREEN, INK, band, line, new_figure, padded
+from gainsafe.report.style import BLUE, GREEN, GRID, INK, band, faint, line, new_figure, padded
 from gainsafe.report.view import View
 from gainsafe.strategies.plant.diagnosis import Bode, Diagnosis, Response, diagnose
 
@@ -66,15 +66,15 @@ def _bode_figures(bode: Bode, prefix: str) -> Iterator[go.Figure]:
     gain, phase = bode.magnitude, bode.phase
     decibels = 20 * np.log10(np.maximum([gain.low, gain.mean, gain.high], 1e-300))
     degrees = np.array([phase.low, phase.mean, phase.high])
-    for title, (low, mean, high), depth in (
-        ("Plant gain (dB)", decibels, 100),
-        ("Plant phase (°)", degrees, 450),
-    ):
+    plots = [("Plant gain (dB)", decibels, 100, 20), ("Plant phase (°)", degrees, 450, 45)]
+    for title, (low, mean, high), depth, tick in plots:  # far below its top, the model has only its prior
         figure = new_figure(f"{prefix}{title}", x="Frequency (rad/s)", log_x=True)
+        figure.update_xaxes(dtick=1, minor={"showgrid": True, "gridcolor": faint(GRID, 0.5), "dtick": "D1"})
         figure.add_traces(
             [band(bode.frequency, low, high, "95% band"), line(bode.frequency, mean, "Median", BLUE)]
         )
-        yield figure.update_yaxes(range=padded(np.maximum([low, high], mean.max() - depth), share=0.03))
+        bottom, top = padded(np.maximum([low, high], mean.max() - depth), share=0.03)
+        yield figure.update_yaxes(range=[bottom, top], dtick=tick if top - bottom > 2 * tick else None)
 
 
 def _margin_table(diagnosis: Diagnosis, number: int) -> Table:

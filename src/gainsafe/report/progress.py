@@ -19,7 +19,7 @@ from gainsafe.report.style import (
     padded,
     plain,
 )
-from gainsafe.report.view import View, counted, with_unit
+from gainsafe.report.view import CROWD, View, counted, with_unit
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Limit
 from gainsafe.trial import State, Trial
 
@@ -38,9 +38,12 @@ def progress(view: View) -> Section | None:
         best = (np.maximum if evidence.maximize else np.minimum).accumulate([*safe.values()])
         numbers = [*safe, view.run[-1].number]
         figure.add_trace(line(numbers, [*best, best[-1]], "Best so far", GREEN, line_shape="hv", zorder=-1))
-    text = "A grey bar is the 95% interval that was predicted before that trial ran."
-    predicted = any(trial.predicted for trial in view.run)
-    return Section("Progress", text if predicted else "", [figure, _parameter_figure(view)])
+    text = ""
+    if any(trial.predicted for trial in view.run):
+        text += "A grey bar is the 95% interval that was predicted before that trial ran. "
+    if not all(name in seen.metrics for seen in evidence.history):
+        text += "A mark on a plot's edge is off the scale, or has no value."
+    return Section("Progress", text, [figure, _parameter_figure(view)])
 
 
 def margins(view: View) -> Section | None:
@@ -134,7 +137,7 @@ def _parameter_figure(view: View) -> go.Figure:
     space, numbers = view.evidence.space, [trial.number for trial in view.run]
     values = np.array([space.vector(trial.params) for trial in view.run])
     low, high = space.encode(space.low), space.encode(space.high)
-    places = (space.encode(values) - low) / (high - low)
+    places = np.clip((space.encode(values) - low) / (high - low), -0.1, 1.1)  # an added run may lie outside
     figure = new_figure("Parameters, between their bounds (log scale)", x="Trial")
     figure.update_layout(xaxis=_trial_axis(view), showlegend=True)
     ticks = {"tickvals": [0, 1], "ticktext": ["low", "high"]}
@@ -161,4 +164,7 @@ def _parameter_lines(
 ) -> Iterator[go.Scatter]:
     for name, colour, place, value in zip(names, SERIES, places.T, values.T, strict=False):
         trace = line(numbers, place, name, colour, width=1.5, customdata=value, marker_size=5)
-        yield trace.update(mode="lines+markers", hovertemplate="Trial %{x}: %{customdata:.4g}")
+        yield trace.update(
+            mode="lines+markers" if len(numbers) <= CROWD else "markers",
+            hovertemplate="Trial %{x}: %{customdata:.4g}",
+        )

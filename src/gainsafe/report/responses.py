@@ -30,6 +30,7 @@ from gainsafe.trial import State, Trial
 BUDGET = 160_000  # samples over all background curves, which bounds the file's size
 DETAIL = 2000  # samples of a curve that is picked out
 LEAD_IN = 0.08  # time shown before the first step, as a share of that after it
+_HOVER = "Trial %{customdata}<br>%{x:.4g} s, %{y:.5g}<extra></extra>"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def responses(view: View) -> Section | None:
     if not logged:
         return None
     most = int(np.clip(BUDGET // (len(logged) * len(loops)), 16, DETAIL))
-    figures = []
+    figures: list[go.Figure] = []
     for loop in loops:
         steps: dict[int, Step | None] = {}
         curves = [
@@ -119,24 +120,20 @@ def _figures(
         return time, values
 
     clock = clock_label(reference.step)
-    title = f"{prefix}output" + (
+    title = f"{prefix}Output" + (
         f", scaled to the step of trial {reference.trial.number}" if rescaled else ""
     )
-    figure = new_figure(title[0].upper() + title[1:], x=clock, height=420 if wide else 320, wide=wide)
+    figure = new_figure(title, x=clock, height=420 if wide else 320, wide=wide)
     others = [curve for curve in curves if curve.trial.number not in picked]
     opacity = float(np.clip(2 / np.sqrt(len(curves)), 0.12, 0.6))
     for name, colour, safe in (("Kept the limits", GREY, True), ("Broke a limit or aborted", RED, False)):
         if group := [curve for curve in others if (curve.trial.state is State.DONE) == safe]:
             numbers = np.repeat([c.trial.number for c in group], [len(c.output[0]) + 1 for c in group])
-            hover = {
-                "customdata": numbers,
-                "hovertemplate": "Trial %{customdata}<br>%{x:.4g} s, %{y:.5g}<extra></extra>",
-            }
-            figure.add_trace(
-                line(*joined(map(output, group)), name, faint(colour, opacity), width=1, **hover)
-            )
+            time, values = joined(map(output, group))
+            trace = line(time, values, name, faint(colour, opacity), width=1, customdata=numbers)
+            figure.add_trace(trace.update(hovertemplate=_HOVER))
     figure.add_trace(line(*reference.setpoint, "Set-point", INK, width=1.2, dash="dash", line_shape="hv"))
-    figure.add_traces([line(*output(curve), *picked[curve.trial.number], width=2.5) for curve in leading])
+    figure.add_traces([line(*output(curve), *picked[curve.trial.number]) for curve in leading])
     core = [reference.setpoint[1], *(output(curve)[1] for curve in leading or [reference])]
     span = [reference.output[0][0], max(curve.output[0][-1] for curve in leading or [reference])]
     yield figure.update_layout(
@@ -145,9 +142,7 @@ def _figures(
 
     driven = [line(*c.input, *picked[c.trial.number], width=1.5) for c in leading if c.input is not None]
     if driven:
-        figure = new_figure(
-            f"{prefix}input" if prefix else "Input", x=clock, height=230 if wide else 320, wide=wide
-        )
+        figure = new_figure(f"{prefix}Input", x=clock, height=230 if wide else 320, wide=wide)
         yield figure.add_traces(driven).update_layout(xaxis_range=span, showlegend=True, margin_l=56)
 
 

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from gainsafe.log import Array
 from gainsafe.report.page import Section, show
-from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padded, plain, points
+from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padded, plain, swatch
 from gainsafe.report.view import View, listed, with_unit
 from gainsafe.space import Space
 from gainsafe.strategies import plant
@@ -31,7 +31,7 @@ class Axis:
 
     @property
     def values(self) -> Array:
-        return np.clip(self.space.decode(self.places), self.space.low, self.space.high)
+        return np.clip(self.space.decode(self.places), self.space.low, self.space.high)  # for rounding
 
     def place(self, params: dict[str, float]) -> float:
         return float(self.space.encode(self.space.vector(params))[0])
@@ -57,9 +57,9 @@ def safe_map(view: View) -> Section | None:
     best, space = view.advice.trial, view.evidence.space
     if best is None:
         return None
-    tried = space.encode(np.array([space.vector(trial.params) for trial in view.run]))
-    lows = np.minimum(tried.min(axis=0), np.maximum(tried.min(axis=0) - ROOM, space.encode(space.low)))
-    highs = np.maximum(tried.max(axis=0), np.minimum(tried.max(axis=0) + ROOM, space.encode(space.high)))
+    bounds = space.encode(space.low), space.encode(space.high)
+    tried = np.clip(space.encode(np.array([space.vector(trial.params) for trial in view.run])), *bounds)
+    lows, highs = np.clip([tried.min(axis=0) - ROOM, tried.max(axis=0) + ROOM], *bounds)
     count = GRID[view.study.spec.strategy_name] if len(space.names) > 1 else 41
     axes = [
         Axis(replace(space, parameters=(parameter,)), np.linspace(low, high, count))
@@ -72,7 +72,7 @@ def safe_map(view: View) -> Section | None:
         figures = [_map(view, axes[i], axes[j], best.params) for i, j in _pairs(np.ptp(tried, axis=0))]
         text += f"The thin lines are the predicted {view.evidence.objective}. "
         if view.advice.peak_sensitivity is not None:
-            text += "Beyond the dashed line the loop is fragile, by its peak sensitivity Ms. "
+            text += "On the darker side of the dashed line the loop is fragile, by its peak sensitivity Ms. "
     if len(axes) > 2:
         text += (
             "Each map holds the other parameters at their recommended values; a faded trial lay elsewhere. "
@@ -115,7 +115,7 @@ def _shading(x: Array, y: Array, risk: Array) -> list[go.Contour | go.Scatter]:
         showscale=False,
         hoverinfo="skip",
     )
-    key = [points([None], [None], name, shade, symbol="square", size=14) for name, shade in SHADES.items()]
+    key = [swatch(name, shade) for name, shade in SHADES.items()]
     return [contour, *key]
 
 
@@ -153,9 +153,10 @@ def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Fig
         figure.add_contour(
             **grid,
             z=1 / peaks.reshape(shape),
-            contours={"coloring": "none", "start": level, "end": level, "size": 1},
+            contours={"type": "constraint", "operation": ">", "value": level},  # shades the rest
+            fillcolor=faint(INK, 0.09),
             line={"color": BLUE, "width": 1.5, "dash": "dash"},
-            name=f"Ms = {plant.DEFAULT_PEAK_SENSITIVITY:g}",
+            name=f"Ms > {plant.DEFAULT_PEAK_SENSITIVITY:g}",
             hoverinfo="skip",
         )
 

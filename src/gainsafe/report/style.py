@@ -32,7 +32,7 @@ TEMPLATE = go.layout.Template(
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
         "margin": {"l": 10, "r": 16, "t": 28, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "bgcolor": "rgba(0,0,0,0)"},
         "hoverlabel": {"namelength": -1},
         "hovermode": "closest",
         "xaxis": _AXIS,
@@ -102,6 +102,11 @@ def points(
     edge = {"width": 1.5, "color": colour} if "open" in symbol else {"width": 0.8, "color": "white"}
     marker = {"color": colour, "symbol": symbol, "size": size, "line": edge}
     return go.Scatter(x=x, y=y, name=plain(name), mode="markers", marker=marker, **options)
+
+
+def swatch(name: str, colour: str) -> go.Scatter:
+    """A legend entry for a shaded area."""
+    return points([np.nan], [np.nan], name, colour, symbol="square", size=14)
 
 
 def band(x: Array, low: Array, high: Array, name: str, colour: str = BLUE, **options: Any) -> go.Scatter:

@@ -1,7 +1,7 @@
 """The top of the report: the headline figures, and the recommended gains against the start."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -29,8 +29,10 @@ def facts(view: View) -> Iterator[Fact]:
             detail = f"{_change(start, best)} from the start's {show(start)}"
             yield Fact(with_unit(objective), best, detail, "good" if better else "")
     if advice.peak_sensitivity is not None:
-        verdict, tone = ("fragile", "bad") if advice.fragile else ("by the plant model", "")
-        yield Fact("Peak sensitivity", f"{advice.peak_sensitivity:.2f}", verdict, tone)
+        verdict = "fragile" if advice.fragile else "by the plant model"
+        yield Fact(
+            "Peak sensitivity", f"{advice.peak_sensitivity:.2f}", verdict, "bad" if advice.fragile else ""
+        )
     states = Counter(trial.state for trial in view.trials)
     others = ", ".join(f"{states[state]} {state}" for state in State if states[state] and state != State.DONE)
     yield Fact("Trials", len(view.trials), others or ("all kept the limits" if view.trials else ""))
@@ -68,7 +70,7 @@ def recommendation(view: View) -> Section:
         before, after, *others = (view.shown(trial, name) for trial in (advice.start, best, *robust))
         change = _change(view.value(advice.start, name), view.value(best, name))
         metrics.append((with_unit(name), before, after, change, *others))
-    compared = {"Parameter": gains, "Metric": metrics}
+    compared: dict[str, Sequence[Sequence[object]]] = {"Parameter": gains, "Metric": metrics}
     under = f" at {listed(view.evidence.context)}" if view.evidence.context else ""
     return Section(
         "Recommended gains",
@@ -104,6 +106,8 @@ def _change(before: float | None, after: float | None) -> str:
         return "none"
     if before * after <= 0:
         return f"{after - before:+.3g}"
+    if after / before <= 0.05:
+        return f"÷{show(before / after, 2)}"
     return f"×{after / before:.3g}" if after / before >= 2 else f"{(after - before) / abs(before):+.0%}"
 
 

@@ -15,6 +15,8 @@ from gainsafe.study import Study
 from gainsafe.study.standing import Recommendation
 from gainsafe.trial import State, Trial
 
+CROWD = 60  # more trials than this are drawn smaller
+
 
 @dataclass(frozen=True)
 class Look:
@@ -71,7 +73,7 @@ class View:
 
     @property
     def mark_size(self) -> float:
-        return 9 if len(self.run) <= 60 else 5
+        return 9 if len(self.run) <= CROWD else 5
 
     def marks(
         self, place: Callable[[Trial], tuple[float, float, str]], *, faded: Collection[int] = ()
