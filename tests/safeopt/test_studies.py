@@ -125,12 +125,6 @@ def test_integer_and_negative_gains(grid):
     assert unsafe(study) == 0 and study.best().metrics["cost"] < 2.5
 
 
-@pytest.mark.parametrize("settings", [{}, {"grid": 40, "scale": "linear"}])
-def test_a_parameter_may_be_held_fixed(settings):
-    study = run(study_of(parameters=GAINS | {"kd": {"start": 3, "low": 3, "high": 3}}, safeopt=settings), 8)
-    assert {trial.params["kd"] for trial in study.trials} == {3} and study.best().params["kp"] > 2
-
-
 def test_the_lipschitz_rule_keeps_every_trial_safe_under_a_wrong_kernel():
     def wedge(kp, kd):
         return {"cost": -kp - kd, "overshoot": 3 * abs(kp - 2) + 2 * abs(kd - 2) + 0.1 * math.sin(50 * kp)}

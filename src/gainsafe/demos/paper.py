@@ -25,7 +25,9 @@ class Series:
     published: Sequence[Published] = (Published(),)
 
 
-def _run(series: Series, *, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def run_series(
+    series: Series, *, out: Path, seed: int, repeats: int | None, progress: Progress
+) -> dict[str, Any]:
     seeds = range(seed, seed + (repeats or SEEDS))
     advance = counter(progress, len(series.experiments) * (len(series.published) + 1) * len(seeds) + 1)
     comparisons = []
@@ -43,7 +45,7 @@ def _run(series: Series, *, out: Path, seed: int, repeats: int | None, progress:
 
 
 one_axis = partial(
-    _run,
+    run_series,
     Series(
         "one-axis",
         "One axis, three kernel settings",
@@ -55,7 +57,7 @@ one_axis = partial(
 )
 
 many_axes = partial(
-    _run,
+    run_series,
     Series(
         "many-axes",
         "Two and three axes at once",
@@ -66,7 +68,7 @@ many_axes = partial(
 )
 
 sensor_noise = partial(
-    _run,
+    run_series,
     Series(
         "sensor-noise",
         "Noise on the measured position",
@@ -77,7 +79,7 @@ sensor_noise = partial(
 )
 
 disturbance = partial(
-    _run,
+    run_series,
     Series(
         "disturbance",
         "Pushes on position and heading",

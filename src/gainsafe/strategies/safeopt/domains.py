@@ -125,7 +125,7 @@ def scatter(inputs: Inputs, centres: Array, radii: Array, rng: np.random.Generat
 
 
 def _tile_sides(counts: Indices) -> list[Indices]:
-    """From single points upward, in grid steps. Each level doubles up to three axes, or two of more than three."""
+    """In grid steps, from single points upward. Beyond three dimensions, a level doubles only two axes."""
     levels = [np.ones_like(counts)]
     at_once = 3 if np.count_nonzero(counts > 1) <= 3 else 2
     while True:

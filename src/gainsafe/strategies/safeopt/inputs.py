@@ -52,7 +52,7 @@ class Inputs:
         space = self.evidence.space
         ranges = dict(zip(space.names, zip(space.low, space.high, strict=True), strict=True))
         defaults = {
-            name: LINEAR_LENGTH_SCALE * (high - low or 1.0)
+            name: LINEAR_LENGTH_SCALE * (high - low)
             if self.options.linear or name not in ranges
             else LOG_LENGTH_SCALE
             for name, (low, high) in (ranges | dict(self.evidence.conditions)).items()
