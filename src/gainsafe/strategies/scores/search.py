@@ -17,6 +17,7 @@ FIRST, LATER, ROUNDS, PARENTS = 200, 100, 2, 6  # candidates, and how they are r
 SHORTEST, LONGEST = 1e-4, 0.7  # of the first steps, for three parameters
 CLIFF_RISK = 0.2  # the most that is accepted beside an aborted trial
 CAUTION = 0.02  # the worth that a trial at the edge of the safe region must add over one well inside it
+FALL = 0.5  # the worth that another aborted trial would cost
 APART = 0.3  # of its own step: how far a candidate keeps from pending trials
 
 
@@ -43,7 +44,7 @@ class Search:
     anchors: Array  # the values of safe trials, the best first
     pending: Array  # points
     worth: Worth
-    caution: float = 1.0  # the share of CAUTION that applies
+    scale: float = 1.0  # of the worth: CAUTION and FALL are shares of it
 
     def run(self, rng: np.random.Generator) -> Candidates:
         size = self.model.frame.size
@@ -78,14 +79,15 @@ class Search:
         whole_step = np.where(space.integer, np.maximum(abs(start) * STRIDE, 1), np.inf)
         values = space.snap(np.clip(values, start - whole_step, start + whole_step), start)
         points = model.here(values)  # after rounding, so that what is judged is what would run
-        clearance = model.clearance(points, lenient=True)
+        clearance, cliff_risk = model.clearance(points, lenient=True), model.cliffs.risk(points)
         step = np.linalg.norm(points[:, : frame.size] - origins, axis=1)
         shortfall = (
             np.maximum(CLEAR - clearance, 0)
-            + 40 * np.maximum(model.cliffs.risk(points) - CLIFF_RISK, 0)
+            + 40 * np.maximum(cliff_risk - CLIFF_RISK, 0)
             + 1000 * (nearest(points, self.pending) <= APART * step)
         )
-        worth = self.worth(points) - self.caution * CAUTION * (CLEAR / np.maximum(clearance, CLEAR)) ** 3
+        danger = CAUTION * (CLEAR / np.maximum(clearance, CLEAR)) ** 3 + FALL * cliff_risk
+        worth = self.worth(points) - self.scale * danger
         return Candidates(values, points, anchor, worth, shortfall)
 
 
