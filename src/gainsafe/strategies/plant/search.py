@@ -19,6 +19,7 @@ _CHECKS = 4
 _FEW = 4  # draws in the objective while evolving; the finalists get all the typical ones
 _FAR = 0.02
 _PENALTY = 8.0  # in log objective, for each unit past a limit
+_LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])
 _BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)
 
 
@@ -41,13 +42,18 @@ class Search:
         space, rows = self.judge.model.space, ALL[:1]
         costs = {}
 
-        def merit(values: Array) -> Array:
+        def merit(values: Array, *, lenient: bool = False) -> Array:
             found = self.judge(values, rows, screen=ALL[:0])
             costs.update(zip(map(bytes, values), found.cost, strict=True))
             excess = np.maximum(found.fragility.mean(axis=1), 0) + np.maximum(found.breach.mean(axis=1), 0)
-            return found.cost + _PENALTY * excess
+            return found.cost + (1.0 if lenient else _PENALTY) * excess
 
-        best = self._evolve(merit, origin[None], 0.7, space.low, space.high)[0]
+        best = self._evolve(merit, origin[None], 0.7, space.low, space.high, rounds=_ROUNDS - 1)[0]
+        # One gain often has a second valley, as an integral has on a slow plant. So each leaps in turn.
+        leaps = (np.eye(len(best))[self.judge.columns, None] * _LEAPS[:, None]).reshape(-1, len(best))
+        pool = np.vstack([best, self._snap(space.encode(best) + leaps, best, space.low, space.high)])
+        best = pool[np.argmin(merit(pool, lenient=True))]
+        best = self._evolve(merit, np.array([best, pool[0]]), 0.12, space.low, space.high, rounds=1)[0]
         return best, costs[bytes(best)]
 
     def best(
