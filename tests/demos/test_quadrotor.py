@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gainsafe.demos import comparison, outlook, paper
-from gainsafe.demos.comparison import Experiment, Published, compare
+from gainsafe.demos.comparison import Default, Experiment, Published, compare
 from gainsafe.demos.flying import position_loops, tune, unsafe_trials
 from gainsafe.demos.registry import run_demo
 from gainsafe.plants.quadrotor import Mission, fly, step
@@ -31,7 +31,7 @@ def test_a_crash_counts_as_an_unsafe_trial():
 
 
 def test_the_default_is_safer_than_safeopt_as_published():
-    published, default = compare(Experiment("x"), [Published()], [0], lambda: None).outcomes
+    published, default = compare(Experiment("x"), [Published(), Default()], [0], lambda: None).outcomes
     assert len(published.scores[0]) == 30 and published.unsafe[0] == published.scores[0].count(0) > 0
     assert default.unsafe == [0] and default.final[0] > 4 * default.scores[0][0]
 

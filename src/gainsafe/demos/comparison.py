@@ -69,6 +69,20 @@ class Published:
 
 
 @dataclass(frozen=True)
+class Default:
+    """No settings, unless `peak_sensitivity` loosens the default limit on it, which SafeOpt does not have."""
+
+    peak_sensitivity: float | None = None
+
+    @property
+    def label(self) -> str:
+        return f"Default, Ms ≤ {self.peak_sensitivity:g}" if self.peak_sensitivity else "Default"
+
+
+Tuner = Published | Default
+
+
+@dataclass(frozen=True)
 class Outcome:
     """One tuner's results on one experiment: an entry for each seed whose start was safe."""
 
@@ -83,7 +97,7 @@ class Outcome:
 class Comparison:
     experiment: Experiment
     start_scores: dict[int, float]  # by seed
-    outcomes: list[Outcome]  # the default's is the last; none if the start was unsafe on most seeds
+    outcomes: list[Outcome]  # one for each tuner; none if the start was unsafe on most seeds
 
     @property
     def stopped(self) -> list[int]:
@@ -91,15 +105,13 @@ class Comparison:
 
 
 def compare(
-    experiment: Experiment, published: Sequence[Published], seeds: Sequence[int], advance: Callable[[], None]
+    experiment: Experiment, tuners: Sequence[Tuner], seeds: Sequence[int], advance: Callable[[], None]
 ) -> Comparison:
     """`advance` is called after each study."""
     start_scores = {seed: experiment.judge(_start(seed), [seed, 0]) for seed in seeds}
     safe = {seed: score for seed, score in start_scores.items() if score >= LOWEST_SCORE}
-    tuners = [*published, None] if 2 * len(safe) > len(seeds) else []
-    return Comparison(
-        experiment, start_scores, [_outcome(experiment, tuner, safe, advance) for tuner in tuners]
-    )
+    outcomes = [_outcome(experiment, tuner, safe, advance) for tuner in tuners if 2 * len(safe) > len(seeds)]
+    return Comparison(experiment, start_scores, outcomes)
 
 
 def _start(seed: int) -> Params:
@@ -109,7 +121,7 @@ def _start(seed: int) -> Params:
 
 
 def _outcome(
-    experiment: Experiment, published: Published | None, starts: dict[int, float], advance: Callable[[], None]
+    experiment: Experiment, tuner: Tuner, starts: dict[int, float], advance: Callable[[], None]
 ) -> Outcome:
     scores, unsafe, final, examples = [], [], [], []
     for seed, start_score in starts.items():
@@ -119,14 +131,16 @@ def _outcome(
             "limits": {experiment.score: {"min": LOWEST_SCORE}},
             "seed": seed,
         }
-        if published:
-            spec |= published.settings(experiment, start_score)
+        if isinstance(tuner, Published):
+            spec |= tuner.settings(experiment, start_score)
+        elif tuner.peak_sensitivity:
+            spec["limits"]["peak_sensitivity"] = {"max": tuner.peak_sensitivity}
 
         def flown(gains: Params, noise: Sequence[int], start: Params = start) -> Flight:
             return experiment.fly(start | gains, noise)
 
         # The paper always flies 30 trials. The default stops once it has converged and confirmed its best.
-        study = tune(spec, flown, trials=TRIALS, keep_going=published is not None)
+        study = tune(spec, flown, trials=TRIALS, keep_going=isinstance(tuner, Published))
         best = start | (study.best() or study.trials[0]).params
         final.append(fmean(experiment.judge(best, [seed, _CHECK_NOISE + i]) for i in range(CHECK_FLIGHTS)))
         scores.append(
@@ -135,4 +149,4 @@ def _outcome(
         unsafe.append(unsafe_trials(study))
         examples = examples or [study]
         advance()
-    return Outcome(published.label if published else "Default", examples[0], scores, unsafe, final)
+    return Outcome(tuner.label, examples[0], scores, unsafe, final)

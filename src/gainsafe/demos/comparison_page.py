@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from gainsafe.demos.comparison import CHECK_FLIGHTS, LOWEST_SCORE, TRIALS, Comparison, Outcome
+from gainsafe.demos.comparison import CHECK_FLIGHTS, LOWEST_SCORE, TRIALS, Comparison, Default, Outcome
 from gainsafe.report.page import Fact, Section, Table, write_page
 from gainsafe.report.responses import responses
 from gainsafe.report.safe_map import safe_map
-from gainsafe.report.style import BLUE, GREEN, ORANGE, PURPLE, band, line, new_figure, plain
+from gainsafe.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, band, line, new_figure, plain
 from gainsafe.report.view import View
 
 HEADER = ("Experiment", "Tuner", "Seeds", "Trials", "Unsafe", "Start score", "Final score", "Lowest final")
@@ -78,8 +78,9 @@ def write_comparisons(path: Path, title: str, about: str, comparisons: Sequence[
 def _progress(comparison: Comparison) -> go.Figure:
     title = f"{comparison.experiment.label}: best safe score so far, median and range over the seeds"
     figure, numbers = new_figure(title, x="Trial", y="Score"), np.arange(1.0, TRIALS + 1)
-    colours = [*(BLUE, ORANGE, PURPLE)[: len(comparison.outcomes) - 1], GREEN]
-    for outcome, colour in zip(comparison.outcomes, colours, strict=True):
+    others = iter((BLUE, ORANGE, PURPLE, GREY))
+    for outcome in comparison.outcomes:
+        colour = GREEN if outcome.tuner == Default().label else next(others)
         best = np.maximum.accumulate([np.pad(s, (0, TRIALS - len(s))) for s in outcome.scores], axis=1)
         shared: dict[str, Any] = {"name": outcome.tuner, "colour": colour, "legendgroup": outcome.tuner}
         figure.add_trace(band(numbers, best.min(axis=0), best.max(axis=0), showlegend=False, **shared))

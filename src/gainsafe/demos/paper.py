@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gainsafe.demos.comparison import Experiment, Published, compare
+from gainsafe.demos.comparison import Default, Experiment, Published, Tuner, compare
 from gainsafe.demos.comparison_page import notes, rows, write_comparisons
 from gainsafe.demos.flying import counter
 from gainsafe.demos.registry import Progress
@@ -22,17 +22,17 @@ class Series:
     title: str
     about: str
     experiments: Sequence[Experiment]
-    published: Sequence[Published] = (Published(),)
+    tuners: Sequence[Tuner] = (Published(), Default())
 
 
 def run_series(
     series: Series, *, out: Path, seed: int, repeats: int | None, progress: Progress
 ) -> dict[str, Any]:
     seeds = range(seed, seed + (repeats or SEEDS))
-    advance = counter(progress, len(series.experiments) * (len(series.published) + 1) * len(seeds) + 1)
+    advance = counter(progress, len(series.experiments) * len(series.tuners) * len(seeds) + 1)
     comparisons = []
     for experiment in series.experiments:
-        comparisons.append(compare(experiment, series.published, seeds, advance))
+        comparisons.append(compare(experiment, series.tuners, seeds, advance))
         if not comparisons[-1].outcomes:
             break
     report = write_comparisons(out / f"{series.name}.html", series.title, series.about, comparisons)
@@ -50,9 +50,16 @@ one_axis = partial(
         "one-axis",
         "One axis, three kernel settings",
         "The paper's Figure 4. The quadrotor steps 1 m along x, and that loop's kp and kd are tuned. SafeOpt "
-        "searches a grid of 100 by 100 gains.",
+        "searches a grid of 100 by 100 gains. The default also keeps the peak sensitivity Ms within 2, which "
+        "SafeOpt does not; the last tuner shows what that robustness costs.",
         [Experiment("x")],
-        [Published(1.0, 1.0), Published(0.5, 1.0), Published(0.5, 0.5)],
+        [
+            Published(1.0, 1.0),
+            Published(0.5, 1.0),
+            Published(0.5, 0.5),
+            Default(),
+            Default(peak_sensitivity=3),
+        ],
     ),
 )
 
