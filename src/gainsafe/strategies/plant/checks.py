@@ -32,7 +32,7 @@ def judge(model: LoopModel) -> Verdict:
             "The set-point moves too little, beside the noise, to show the plant. Log a larger step.",
             notes=notes,
         )
-    if model.drawn.plausible < PLAUSIBLE:
+    if not _pinned_down(model):
         return Verdict("The logs do not pin the plant down. Log a larger step, or for longer.", notes=notes)
     unexplained = (
         f"A linear model leaves {min(model.misfit, 1):.0%} of the response unexplained, "
@@ -45,6 +45,13 @@ def judge(model: LoopModel) -> Verdict:
             f"The plant's gain differs by about {spread:.0%} between trials, which the margins allow for.",
         )
     return Verdict(doubt=unexplained if model.misfit > ROUGH else None, notes=notes)
+
+
+def _pinned_down(model: LoopModel) -> bool:
+    try:
+        return model.drawn.plausible >= PLAUSIBLE
+    except np.linalg.LinAlgError:  # the fit ran away
+        return False
 
 
 def _wrong_controller(model: LoopModel) -> str | None:

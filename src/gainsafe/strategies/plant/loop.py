@@ -73,7 +73,10 @@ class LoopModel:
                 self.laws({name: np.array([x]) for name, x in self.trials[k].params}), input_limits=None
             )
             error = Simulator(plant, np.zeros(length), 0.0).run(law, EVERY, np.zeros((1, 1), bool))[0]
-            worst = max(worst, float(abs(multiply(np.full(8, 1 / 8), error)).max() / np.ptp(run.output)))
+            slow = abs(multiply(np.full(16, 1 / 16), error)).max() - white_noise(
+                run.output
+            )  # less 4 sd of its noise
+            worst = max(worst, float(slow / np.ptp(run.output)))
         return worst
 
     @cached_property

@@ -13,7 +13,7 @@ from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Obse
 from gainsafe.strategies.plant.checks import Verdict, judge
 from gainsafe.strategies.plant.forecaster import Forecaster
 from gainsafe.strategies.plant.loop import EVERY, Logged, LoopModel
-from gainsafe.strategies.plant.sampling import survey
+from gainsafe.strategies.plant.sampling import MIN_ROWS, survey
 from gainsafe.strategies.plant.signals import Rows
 
 DEFAULT_PEAK_SENSITIVITY = 2.0
@@ -131,7 +131,7 @@ def _learn(controller: Controller, trials: tuple[Logged, ...], seed: int) -> tup
 def _readable(seen: Observation, loop: str) -> bool:
     """An aborted trial may leave a stump of a log."""
     try:
-        return len(survey(seen.logs[loop]).log.time) >= 20
+        return len(survey(seen.logs[loop]).log.time) >= MIN_ROWS
     except LogError:
         return False
 

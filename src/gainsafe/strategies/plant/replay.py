@@ -10,6 +10,7 @@ from gainsafe.metrics.response import saturated
 from gainsafe.strategies.plant.sampling import Samples
 from gainsafe.strategies.plant.signals import Flags, divide, multiply
 
+_GAP = 5
 _OPENING = 15  # samples that show the rest input; the first few also hold the derivative's unknown past
 
 
@@ -41,7 +42,8 @@ def replay(samples: Samples, law: Law) -> Run:
     widths = (1, 4, 16, 64) if samples.exact else (6, 16, 48)
     input = _aligned(samples.input, unlimited, law) if samples.exact else samples.input
     free = saturated(input, law.input_limits) == 0
-    logged, declared = _swings(np.stack([input, unlimited]), widths, free)
+    seen = np.convolve(samples.valid, np.ones(_GAP), "same") > 0  # outside any long gap in the log
+    logged, declared = _swings(np.stack([input, unlimited]), widths, free & seen)
     if not samples.exact and len(declared):  # small swings are noise that the controller never saw
         large = abs(declared) >= np.quantile(abs(declared), 0.9)
         logged, declared = logged[large], declared[large]
@@ -56,7 +58,7 @@ def replay(samples: Samples, law: Law) -> Run:
         rests = _possible_rests(law, input)
     replayed = _inputs(law, setpoint, output, rests)
     best = int(np.argmin(((replayed - input) ** 2).sum(1)))
-    mismatch = _mismatch(input, replayed[best], widths, samples.exact)
+    mismatch = _mismatch(input, replayed[best], widths, seen, samples.exact and seen.all())
     rest = float(rests[best])
     return Run(
         setpoint,
@@ -127,12 +129,12 @@ def _swings(signals: Array, widths: tuple[int, ...], usable: Flags) -> Array:
     return np.hstack(parts)
 
 
-def _mismatch(logged: Array, replayed: Array, widths: tuple[int, ...], exact: bool) -> float:
+def _mismatch(logged: Array, replayed: Array, widths: tuple[int, ...], seen: Flags, exact: bool) -> float:
     """The worst share over the time scales, after allowing for white noise between the two."""
     error = logged - replayed
     white = (np.median(abs(np.diff(error))) / 0.6745) ** 2  # of a difference of two samples
     shares = [max(error.var() - white, 0) / (logged.var() + 1e-300)] if exact else [0.0]
     for width in widths:
-        moves, errors = _swings(np.stack([logged, error]), (width,), np.ones(len(error), bool))
+        moves, errors = _swings(np.stack([logged, error]), (width,), seen)
         shares.append((errors @ errors - 2 * white * len(errors) / width**2) / (moves @ moves + 1e-300))
     return float(np.sqrt(min(max(shares), 1.0)))

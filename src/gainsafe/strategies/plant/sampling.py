@@ -8,11 +8,14 @@ import numpy as np
 
 from gainsafe.log import Array, Log
 from gainsafe.metrics.cleaning import clean
+from gainsafe.metrics.noise import white_noise
 from gainsafe.strategies.plant.signals import Flags
 
 ENOUGH_SAMPLES = 380  # a log with twice as many is averaged down, if its response stays resolved
 MAX_SAMPLES = 1500  # beyond this, only a window is used
 _RESOLVED = 12  # samples in the time that the output takes to go half way
+_RUNAWAY = 4.0
+MIN_ROWS = 20  # a shorter stump of an aborted trial teaches nothing
 SAME_RATE = 1.1  # sample times within this factor are one and the same
 
 
@@ -46,14 +49,16 @@ _surveys: WeakKeyDictionary[Log, Survey] = WeakKeyDictionary()
 def survey(raw: Log) -> Survey:
     if raw not in _surveys:
         cleaned = clean(raw)
-        log = cleaned.log
+        log = _before_runaway(cleaned.log)
         even = np.linspace(log.time[0], log.time[-1], len(log.time))
         spacing = float(even[1] - even[0])
         if abs(log.time - even).max() < spacing and abs(np.diff(log.time) / spacing - 1).max() < 0.9:
             log = replace(log, time=even)  # the stamps jitter, not the samples
         else:
             spacing = float(np.median(np.diff(log.time)))
-        _surveys[raw] = Survey(log, cleaned.measured, cleaned.sensor.noise, spacing, *_response(log))
+        _surveys[raw] = Survey(
+            log, cleaned.measured[: len(log.time)], white_noise(log.output), spacing, *_response(log)
+        )
     return _surveys[raw]
 
 
@@ -87,6 +92,17 @@ def resample(one: Survey, dt: float, controller_dt: float) -> Samples:
     skipped = max(one.spacing**2 - controller_dt**2, 0.0) if one.spacing > SAME_RATE * controller_dt else 0.0
     timing = ((skipped / 12) ** 0.5 / dt) + samples.stale / 2
     return replace(samples, timing=timing, whole=total <= MAX_SAMPLES)
+
+
+def _before_runaway(log: Log) -> Log:
+    """A diverging run is cut where its error passes a few set-point ranges: later samples would swamp the rest."""
+    error = abs(log.setpoint - log.output)
+    scale = abs(log.setpoint - log.output[0]).max()
+    beyond = np.flatnonzero(error > _RUNAWAY * scale)
+    rows = slice(max(int(beyond[0]), MIN_ROWS) if len(beyond) and scale > 0 else None)
+    return Log(
+        log.time[rows], log.setpoint[rows], log.output[rows], None if log.input is None else log.input[rows]
+    )
 
 
 def _response(log: Log) -> tuple[int, float]:

@@ -1,12 +1,13 @@
 """Chooses how many poles the plant's model has, by adding them while the evidence grows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.plant.colour import Colour
-from gainsafe.strategies.plant.regression import Data, Estimate, Regression, Spreads
+from gainsafe.strategies.plant.regression import NOISE_FLOOR, Data, Estimate, Regression, Spreads
 from gainsafe.strategies.plant.signals import divide, from_roots, multiply, roots
 
 MAX_POLES = 5
@@ -39,7 +40,10 @@ def ranked_fits(data: Data, guide: Estimate | None = None) -> list[Fit]:
         fits = [_refine(data, replace(first, spreads=replace(guide.spreads, **unsure)), rough_steps=1)]
 
     def improves(start: Estimate, rough_steps: int) -> bool:
-        challenger = _refine(data, start, rough_steps=rough_steps, bar=fits[0].bar)
+        try:
+            challenger = _refine(data, start, rough_steps=rough_steps, bar=fits[0].bar)
+        except np.linalg.LinAlgError:  # the steps ran away, so this structure does not suit the logs
+            return False
         if better := challenger.score > fits[0].bar:
             fits.insert(0, challenger)
         return better
@@ -47,20 +51,24 @@ def ranked_fits(data: Data, guide: Estimate | None = None) -> list[Fit]:
     best = fits[0].estimate
     if len(best.poles) < 3 and best.colour.zero.sum() > _WANDERS * abs(best.colour.poles.sum()):
         improves(_blank(data, 2), 3)  # noise that wanders this far may be standing in for an integrator
-    elif not guide and abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum():
-        whole = divide(best.pulse, fits[0].regression.mirrored)  # a zero cancels the pole, as in a pure delay
-        improves(replace(best, poles=np.ones(1), pulse=whole, amplitude=float(abs(whole).sum())), 0)
-    while (room := MAX_POLES + 1 - len(fits[0].estimate.poles)) > 0:
-        best = fits[0].estimate
-        if room > 1 and (pair := _resonance(fits[0])) is not None:
-            # The noise's colour may have taken the ringing for its own, so it starts afresh.
-            sd = np.maximum(best.sd, best.noise.std(axis=1))
-            if improves(replace(_extended(best, pair), colour=Colour(), sd=sd, spreads=_UNSURE), 2):
-                continue
-        ringing = 2 * np.count_nonzero(roots(best.poles).imag > 20 / data.input.shape[1])
-        if len(best.poles) - 1 - ringing >= _MAX_LAGS or not improves(_extended(best, _lag(best)), 1):
-            break
+    while any(improves(*challenge) for challenge in _challenges(fits[0], data)):
+        pass
     return fits
+
+
+def _challenges(fit: Fit, data: Data) -> Iterator[tuple[Estimate, int]]:
+    """Starts for other structures than this fit's, each with the rough steps that it needs."""
+    best, order = fit.estimate, len(fit.estimate.poles) - 1
+    if order + 2 <= MAX_POLES and (pair := _resonance(best, data)) is not None:
+        # The noise's colour may have taken the ringing for its own, so it starts afresh.
+        sd = np.maximum(best.sd, best.noise.std(axis=1))
+        yield replace(_extended(best, pair), colour=Colour(), sd=sd, spreads=_UNSURE), 2
+    if order == 1 and abs(best.pulse.sum()) < 0.5 * abs(best.pulse).sum():
+        whole = divide(best.pulse, fit.regression.mirrored)  # a zero cancels the pole, as in a pure delay
+        yield replace(best, poles=np.ones(1), pulse=whole, amplitude=float(abs(whole).sum())), 0
+    ringing = 2 * np.count_nonzero(roots(best.poles).imag > 20 / data.input.shape[1])
+    if order - ringing < _MAX_LAGS and order < MAX_POLES:
+        yield _extended(best, _lag(best)), 1
 
 
 def _refine(data: Data, estimate: Estimate, *, rough_steps: int, bar: float = -np.inf) -> Fit:
@@ -105,15 +113,17 @@ def _lag(estimate: Estimate) -> Array:
     return np.array([1.0, -np.exp(-1 / max(1.5 * float(estimate.envelope.width), 1.0))])
 
 
-def _resonance(fit: Fit) -> Array | None:
-    """The pair of poles whose ringing best matches the residual, if that is beyond chance."""
-    data, estimate = fit.regression.data, fit.estimate
-    length = data.input.shape[1]
+def _resonance(estimate: Estimate, data: Data) -> Array | None:
+    """The pair of poles whose ringing best matches the residual, if that is beyond chance.
+
+    The residual is whitened to first order only: the full colour could notch the ringing out.
+    """
+    length, noise = data.input.shape[1], estimate.noise * data.valid
+    whitening = np.array([1.0, -np.vdot(noise[:, 1:], noise[:, :-1]) / (np.vdot(noise, noise) + 1e-300)])
     kicks = multiply(np.array([0.0, 1.0, -1.0]), data.input)
-    kicks, residual = np.fft.rfft(
-        estimate.colour.whiten(np.stack([kicks, estimate.noise])) * data.valid / estimate.sd[:, None],
-        2 * length,
-    )
+    kicks, noise = multiply(whitening, np.stack([kicks, estimate.noise])) * data.valid
+    sd = np.sqrt((noise**2).sum(axis=1) / data.valid.sum(axis=1) + NOISE_FLOOR**2)[:, None]
+    kicks, residual = np.fft.rfft(np.stack([kicks, noise]) / sd, 2 * length)
     correlations = np.fft.irfft(np.stack([residual * kicks.conj(), abs(kicks) ** 2]).sum(1))[:, None, :length]
     radii = np.exp(-np.array([[3.0], [10.0], [30.0]]) / length)
     match, power = np.fft.rfft(correlations * radii ** np.arange(length), 4 * length)
