@@ -43,11 +43,9 @@ def test_the_plant_model_matches_the_true_plant(rig, tuned, sections):
         median = np.interp(at, drawn["Median"].x, drawn["Median"].y)
         assert median == pytest.approx(np.interp(at, frequency, truth), abs=slack)
     best = tuned.best()
-    assert (
-        abs(response["Predicted"].y - response[f"Measured (trial {best.number})"].y).max() < 0.05 * rig.span
-    )
-    margins = cells(sections["Plant model"].tables[0])
-    assert float(margins["Peak sensitivity"]["Median"]) == pytest.approx(
+    assert abs(response["Predicted"].y - response[f"Trial {best.number}"].y).max() < 0.05 * rig.span
+    (margins,) = cells(sections["Plant model"].tables[0]).values()
+    assert float(margins["Peak sensitivity"].split()[0]) == pytest.approx(
         peak_sensitivity(rig, best.params), rel=0.1
     )
 
@@ -149,6 +147,15 @@ def test_each_loop_is_drawn_on_one_step_whatever_the_trials_steps_were(rig):
     drawn = traces(a)
     assert drawn["Start (trial 1)"].y[-1] == pytest.approx(drawn["Set-point"].y[-1], rel=1e-3)
     assert set(drawn["Broke a limit or aborted"].customdata) == {3}
+
+
+def test_a_spike_does_not_set_the_scale(rig, numbers):
+    study, log = numbers(1, minimize="iae", limits={}), rig.run(rig.start)
+    log["output"][300] = 1e4
+    study.add({"p0": 1}, log=log)
+    assert (
+        19 < min(scale := report_sections(study)["Responses"].figures[0].layout.yaxis.range) < max(scale) < 24
+    )
 
 
 def test_a_plant_study_without_logs_says_that_it_has_no_model(tuned):

@@ -59,6 +59,7 @@ class Section:
     figures: Sequence[go.Figure] = ()
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
+    in_threes: bool = False  # figures to a row on a wide screen; otherwise two, unless there are just three
 
 
 def write_page(

@@ -13,11 +13,16 @@ from gainsafe.report.view import View
 from gainsafe.strategies.plant.diagnosis import Bode, Diagnosis, Response, diagnose
 
 _MARGINS = {
-    "gain": ("Gain margin (factor)", "How many times the loop's gain may grow before it is unstable"),
-    "phase": ("Phase margin (°)", "How much more phase lag it can take"),
-    "delay": ("Delay margin (s)", "How much more delay it can take"),
-    "peak_sensitivity": ("Peak sensitivity", "The most that it amplifies a disturbance; up to 2 is robust"),
+    "gain": "Gain margin (factor)",
+    "phase": "Phase margin (°)",
+    "delay": "Delay margin (s)",
+    "peak_sensitivity": "Peak sensitivity",
 }
+_MEANING = (
+    "The margins are how much more gain, phase lag or delay the loop can take before it is unstable. The "
+    "peak sensitivity is the most that it amplifies a disturbance; up to 2 is robust. The gain factor is "
+    "how strongly the stated gains act, by the logged input; 1 is as declared."
+)
 
 
 def plant_model(view: View) -> Section | None:
@@ -30,12 +35,16 @@ def plant_model(view: View) -> Section | None:
         f"The plant as learnt from the logs, under the gains of trial {trial.number}. The model may have "
         "learnt from the very log that it is drawn against, so a close fit here is no independent test."
     )
+    notes = list(dict.fromkeys(note for loop in found for note in loop.notes))
+    if not figures:
+        return Section("Plant model", "The logs so far give no model of the plant.", notes=notes)
     return Section(
         "Plant model",
-        text if figures else "The logs so far give no model of the plant.",
+        f"{text}\n\n{_MEANING}",
         figures,
-        [_margin_table(loop, trial.number) for loop in found if loop.margins],
-        notes=list(dict.fromkeys(note for loop in found for note in loop.notes)),
+        [_margin_table(found)],
+        notes,
+        in_threes=len(found) > 1,
     )
 
 
@@ -58,7 +67,7 @@ def _response_figure(response: Response, title: str, *, wide: bool) -> go.Figure
     figure = new_figure(title, x=clock_label(step), height=360 if wide else 320, wide=wide)
     figure.add_trace(line(time, setpoint, "Set-point", INK, width=1.2, dash="dash", line_shape="hv"))
     if response.measured is not None:
-        figure.add_trace(line(time, output, f"Measured (trial {response.trial})", GREEN, width=1.5))
+        figure.add_trace(line(time, output, f"Trial {response.trial}", GREEN, width=1.5))
     return figure.add_traces([band(time, low, high, "95% band"), line(time, mean, "Predicted", width=1.5)])
 
 
@@ -77,17 +86,11 @@ def _bode_figures(bode: Bode, prefix: str) -> Iterator[go.Figure]:
         yield figure.update_yaxes(range=[bottom, top], dtick=tick if top - bottom > 2 * tick else None)
 
 
-def _margin_table(diagnosis: Diagnosis, number: int) -> Table:
-    rows: list[tuple[object, ...]] = []
-    for name, (label, meaning) in _MARGINS.items():
-        margin = getattr(diagnosis.margins, name)
-        rows.append(
-            (label, show(margin.mean, 3), f"{show(margin.low, 3)} to {show(margin.high, 3)}", meaning)
-        )
-    if diagnosis.gain_factor is not None:
-        meaning = "How strongly the stated gains act, by the logged input; 1 is as declared"
-        rows.append(("Gain factor", show(diagnosis.gain_factor), "", meaning))
-    where = f" in loop {diagnosis.loop}" if diagnosis.loop else ""
-    return Table(
-        ("Measure", "Median", "95% interval", "Meaning"), rows, f"Robustness of trial {number}{where}"
-    )
+def _margin_table(found: list[Diagnosis]) -> Table:
+    rows = []
+    for loop in (loop for loop in found if loop.margins):
+        margins = (getattr(loop.margins, name) for name in _MARGINS)
+        cells = (f"{show(m.mean, 3)} ({show(m.low, 3)} to {show(m.high, 3)})" for m in margins)
+        rows.append((loop.loop, *cells, loop.gain_factor))
+    header, first = ("Loop", *_MARGINS.values(), "Gain factor"), 0 if found[0].loop else 1
+    return Table(header[first:], [row[first:] for row in rows], "Robustness: median and 95% interval")

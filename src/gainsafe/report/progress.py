@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
+from gainsafe.log import Array
 from gainsafe.report.page import Section, Table, Toned, show
 from gainsafe.report.style import (
     BLUE,
@@ -87,7 +88,8 @@ def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] 
         value for number, value in values.items() if value is not None and (number in sound or not sound)
     ]
     scale = np.array([*known, *(limit.bound for limit in limits)])
-    log = bool(len(scale) and scale.min() > 0 and scale.max() > 6 * scale.min() and "%" not in title)
+    percent = with_unit(metric).endswith("(%)")  # often near zero, where a ratio means nothing
+    log = bool(len(scale) and 0 < 6 * scale.min() < scale.max() and not percent)
     ends = padded(np.log10(scale) if log else scale, share=0.1)
     low, high = np.power(10, ends) if log else ends
     upward = limits[0].upper if limits else not view.evidence.maximize
@@ -110,16 +112,8 @@ def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] 
     for limit in limits:
         edge = high if limit.upper else low
         figure.add_hrect(limit.bound, edge, fillcolor=faint(RED, 0.08), line_width=0, layer="below")
-        figure.add_trace(
-            line(
-                _trial_range(view),
-                [limit.bound] * 2,
-                f"Limit {show(limit.bound)}",
-                RED,
-                dash="dash",
-                width=1.5,
-            )
-        )
+        level, label = [limit.bound] * 2, f"Limit {show(limit.bound)}"
+        figure.add_trace(line(_trial_range(view), level, label, RED, dash="dash", width=1.5))
     return figure.update_layout(xaxis=_trial_axis(view), yaxis_range=ends, showlegend=True)
 
 
@@ -160,7 +154,7 @@ def _parameter_figure(view: View) -> go.Figure:
 
 
 def _parameter_lines(
-    names: Sequence[str], numbers: list[int], places: np.ndarray, values: np.ndarray
+    names: Sequence[str], numbers: list[int], places: Array, values: Array
 ) -> Iterator[go.Scatter]:
     for name, colour, place, value in zip(names, SERIES, places.T, values.T, strict=False):
         trace = line(numbers, place, name, colour, width=1.5, customdata=value, marker_size=5)

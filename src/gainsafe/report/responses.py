@@ -1,6 +1,7 @@
 """Every logged response of each loop on one pair of axes, with the best and the start picked out."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import plotly.graph_objects as go
 from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Step, find_steps
+from gainsafe.metrics.cleaning import clean
 from gainsafe.report.page import Section
 from gainsafe.report.style import (
     BLUE,
@@ -66,7 +68,7 @@ def responses(view: View) -> Section | None:
             for trial, logs in logged
         ]
         figures += _figures(f"Loop {loop.name}: " if loop.name else "", curves, picked, wide=len(loops) == 1)
-    text = "Each logged trial, as recorded. Drag to zoom, and point at a curve for its trial."
+    text = "Each logged trial, without its spikes. Drag to zoom, and point at a curve for its trial."
     return Section("Responses", text, figures)
 
 
@@ -89,6 +91,8 @@ def clock_label(step: Step | None) -> str:
 
 def _response(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> Response:
     """`steps` remembers each experiment's first step, since most trials repeat one experiment."""
+    with suppress(LogError):  # an aborted trial's stump is drawn as it is
+        log = clean(log).log
     experiment = hash((log.time.tobytes(), log.setpoint.tobytes()))
     if experiment not in steps:
         steps[experiment] = first_step(log)

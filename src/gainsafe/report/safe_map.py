@@ -1,16 +1,16 @@
 """The model's map of the safe region: slices through the recommended gains."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import plotly.graph_objects as go
 
 from gainsafe.log import Array
+from gainsafe.report.map_axis import Axis
 from gainsafe.report.page import Section, show
 from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padded, plain, swatch
 from gainsafe.report.view import View, listed, with_unit
-from gainsafe.space import Space
 from gainsafe.strategies import plant
 from gainsafe.trial import Trial
 
@@ -20,37 +20,6 @@ NEAR = 0.4  # in search coordinates; a trial further from a map's plane is faded
 GRID = {"plant": 13, "scores": 41, "safeopt": 41}  # points along a side; plant simulates each one
 RISKS = (0, 0.03, 0.1, 0.5, 1)
 SHADES = {"Under 3%": "#b9e4d2", "3–10%": "#eef3d0", "10–50%": "#fde4c4", "Over 50%": "#f6c6b0"}
-
-
-@dataclass(frozen=True)
-class Axis:
-    """One parameter, drawn in the search's coordinates and labelled with its own values."""
-
-    space: Space
-    places: Array
-
-    @property
-    def values(self) -> Array:
-        return np.clip(self.space.decode(self.places), self.space.low, self.space.high)  # for rounding
-
-    def place(self, params: dict[str, float]) -> float:
-        return float(self.space.encode(self.space.vector(params))[0])
-
-    def layout(self) -> dict[str, object]:
-        """Round values that lie far enough apart: zero and powers of ten first, then finer ones."""
-        first, last = self.places[[0, -1]]
-        low, high = self.space.decode(self.places[[0, -1]])
-        decades = 10.0 ** (np.floor(np.log10(max(abs(low), abs(high)))) - np.arange(12))
-        rounded = np.outer([1, -1, 3, -3, 2, -2, 5, -5], decades).ravel()
-        even = [float(f"{value:.{digits}g}") for digits in (2, 3, 4) for value in np.linspace(low, high, 5)]
-        ticks: dict[float, float] = {}
-        for value in (0.0, *rounded, *even):
-            place = float(self.space.encode(np.array([value]))[0])
-            apart = all(abs(place - other) > (last - first) / 8 for other in ticks)
-            if first - 1e-9 <= place <= last + 1e-9 and apart and (value not in even or len(ticks) < 3):
-                ticks[place] = value
-        labels = [show(value) for value in ticks.values()]
-        return {"range": [first, last], "tickvals": [*ticks], "ticktext": labels, "ticks": "outside"}
 
 
 def safe_map(view: View) -> Section | None:
@@ -98,7 +67,7 @@ def _values(view: View, centre: dict[str, float], *axes: Axis) -> Array:
     grids = np.meshgrid(*(axis.values for axis in axes))
     values = np.tile(space.vector(centre), (grids[0].size, 1))
     for axis, grid in zip(axes, grids, strict=True):
-        values[:, space.names.index(axis.space.names[0])] = grid.ravel()
+        values[:, space.names.index(axis.name)] = grid.ravel()
     return values
 
 
@@ -129,7 +98,7 @@ def _survey(view: View, values: Array) -> tuple[Array, Array, Array | None]:
 
 
 def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Figure:
-    space, (x,), (y,) = view.evidence.space, across.space.names, up.space.names
+    x, y = across.name, up.name
     risk, objective, peaks = _survey(view, _values(view, centre, across, up))
     shape, grid = (len(up.places), len(across.places)), {"x": across.places, "y": up.places}
     figure = new_figure(f"{y} against {x}", x=x, y=y, height=400)
@@ -159,26 +128,28 @@ def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Fig
             name=f"Ms > {plant.DEFAULT_PEAK_SENSITIVITY:g}",
             hoverinfo="skip",
         )
-
-    def place(trial: Trial) -> tuple[float, float, str]:
-        return (
-            across.place(trial.params),
-            up.place(trial.params),
-            listed({n: trial.params[n] for n in (x, y)}),
-        )
-
-    held = [name not in (x, y) for name in space.names]
-    offsets = space.encode(np.array([space.vector(t.params) for t in view.run])) - space.encode(
-        space.vector(centre)
-    )
-    apart = abs(offsets * held).max(axis=1) > NEAR
-    marks = view.marks(place, faded={t.number for t, far in zip(view.run, apart, strict=True) if far})
-    figure.add_traces([mark.update(showlegend=False) for mark in marks])
+    figure.add_traces(_marks(view, across, up, centre))
     return figure.update_layout(xaxis=across.layout(), yaxis=up.layout(), legend_font_size=11)
 
 
+def _marks(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> list[go.Scatter]:
+    space, shown = view.evidence.space, (across.name, up.name)
+    held = np.array([name not in shown for name in space.names])
+    origin = space.encode(space.vector(centre))
+
+    def far(trial: Trial) -> bool:
+        return bool((abs(space.encode(space.vector(trial.params)) - origin)[held] > NEAR).any())
+
+    def place(trial: Trial) -> tuple[float, float, str]:
+        gains = listed((name, trial.params[name]) for name in shown)
+        return across.place(trial.params), up.place(trial.params), gains
+
+    marks = view.marks(place, faded={trial.number for trial in filter(far, view.run)})
+    return [mark.update(showlegend=False) for mark in marks]
+
+
 def _curve(view: View, axis: Axis, centre: dict[str, float]) -> go.Figure:
-    evidence, strategy, (name,) = view.evidence, view.study.strategy, axis.space.names
+    evidence, strategy, name = view.evidence, view.study.strategy, axis.name
     objective, values = evidence.objective, _values(view, centre, axis)
     low, high = padded([seen.metrics.get(objective, np.nan) for seen in evidence.history], share=0.4)
     figure = new_figure(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gainsafe.report.page import Fact, Section, Table, Toned, show
-from gainsafe.report.view import View, counted, listed, with_unit
+from gainsafe.report.view import View, listed, with_unit
 from gainsafe.space import Parameter
 from gainsafe.trial import State
 
@@ -26,7 +26,7 @@ def facts(view: View) -> Iterator[Fact]:
             yield Fact(with_unit(objective), best)
         else:
             better = (best > start) == view.evidence.maximize
-            detail = f"{_change(start, best)} from the start's {show(start)}"
+            detail = f"{_change(start, best)} from {show(start)}"
             yield Fact(with_unit(objective), best, detail, "good" if better else "")
     if advice.peak_sensitivity is not None:
         verdict = "fragile" if advice.fragile else "by the plant model"
@@ -114,7 +114,4 @@ def _change(before: float | None, after: float | None) -> str:
 def _on_a_bound(parameters: tuple[Parameter, ...], params: dict[str, float]) -> Iterator[str]:
     held = [p.name for p in parameters if params[p.name] in {p.low, p.high} - {0, p.start}]
     if held:
-        yield (
-            f"{counted(len(held), 'parameter')} reached a bound of the spec ({', '.join(held)}), "
-            "so a wider range may do better."
-        )
+        yield (f"At a bound of the spec: {', '.join(held)}. A wider range may do better, if it is safe.")
