@@ -52,7 +52,8 @@ class Space:
     @cached_property
     def zero_step(self) -> Array:
         """The change that the cap always allows: nothing, unless the range includes zero."""
-        return np.where((self.low <= 0) & (self.high >= 0), ZERO_STEP * (self.high - self.low), 0.0)
+        step = np.maximum(ZERO_STEP * (self.high - self.low), self.integer)  # or 0 could not become 1
+        return np.where((self.low <= 0) & (self.high >= 0), step, 0.0)
 
     @cached_property
     def knee(self) -> Array:

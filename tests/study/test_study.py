@@ -144,6 +144,15 @@ def test_a_proposal_beyond_the_cap_never_reaches_the_user(spec, monkeypatch):
     assert len(study.trials) == 1
 
 
+def test_an_integer_can_leave_zero():
+    taps = {"start": 0, "low": 0, "high": 8, "integer": True}
+    study = gs.Study.create({"minimize": "cost", "parameters": {"taps": taps}})
+    for _ in range(10):
+        trial = study.ask()
+        study.tell(trial, {"cost": 1 + (trial.params["taps"] - 3) ** 2})
+    assert study.best().params == {"taps": 3}
+
+
 def test_a_correction_withdraws_the_proposal_that_it_undermines(spec):
     study = gs.Study.create(spec)
     study.add(START, FINE)
