@@ -1,0 +1,101 @@
+"""Algorithm 1: pick the worst scenario, solve for those picked, and repeat until none is violated.
+
+Every decision depends only on the picks so far and on the worst violator. A run on any subset that
+holds the picks therefore ends at the same parameters, which is what the risk bounds rest on.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.scenario.local import Point, Reduced, minimum
+from gainsafe.scenario.program import Program
+from gainsafe.scenario.stream import Stream, rows
+
+# A few picks may leave the cost without a minimum, so the search keeps within these multiples of the
+# start's size, and takes the next only when it needs the room.
+FENCES = (1e2, 1e7, 1e13)
+
+Outcome = Literal["solved", "crowded", "infeasible", "unbounded", "unconverged"]
+
+
+class Worst(NamedTuple):
+    number: int
+    scenario: Any
+    value: float
+
+
+class Run(NamedTuple):
+    outcome: Outcome
+    point: Point
+    picks: list[Any]
+    worst: Worst
+    scenarios: int
+
+
+@dataclass(frozen=True)
+class Greedy:
+    program: Program
+    stream: Stream
+    start: Array
+    low: Array
+    high: Array
+    iterations: int
+
+    def run(self, count: int, most_picks: int) -> Run:
+        """On the first `count` scenarios. The worst at the start is always picked, as in the paper."""
+        worst = self.worst(self.start, count)
+        picks, fences, theta, polish = {worst.number: worst.scenario}, list(FENCES), self.start, False
+        while True:
+            reach = fences[0] * max(abs(self.start).max(), 1.0)
+            low, high = np.maximum(self.low, -reach), np.minimum(self.high, reach)
+            problem = Reduced(self.program.restricted(list(picks.values())), low, high)
+            point, converged = minimum(problem, theta, self.start, self.iterations, polish=polish)
+            theta, worst = point.theta, self.worst(point.theta, count)
+            at_fence = np.any(
+                (theta < -0.99 * reach) & (low > self.low) | (theta > 0.99 * reach) & (high < self.high)
+            )
+
+            outcome: Outcome
+            if point.feasible and worst.value > 0 and worst.number not in picks:
+                if len(picks) < most_picks:
+                    picks[worst.number], polish = worst.scenario, False
+                    continue
+                outcome = "crowded"
+            elif (
+                (at_fence or not point.feasible)
+                and len(fences) > 1
+                and np.any(high - low < self.high - self.low)
+            ):
+                fences.pop(0)
+                continue
+            elif not point.feasible:
+                outcome = "infeasible"
+            elif at_fence:
+                outcome = "unbounded"
+            elif not polish:  # worth its time only where no violator is left
+                polish = True
+                continue
+            else:
+                outcome = "solved" if converged and worst.value <= 0 else "unconverged"
+            return Run(outcome, point, list(picks.values()), worst, count)
+
+    def worst(self, theta: Array, count: int) -> Worst:
+        worst = None
+        for first, batch in self.stream.batches(0, count):
+            values = self.program.values(theta, batch)
+            index = int(values.argmax())
+            if worst is None or values[index] > worst.value:
+                worst = Worst(first + index, jax.tree.map(np.copy, rows(batch, index)), float(values[index]))
+        assert worst is not None
+        return worst
+
+    def first_violator(self, theta: Array, start: int, stop: int) -> int | None:
+        for first, batch in self.stream.batches(start, stop):
+            violators = np.flatnonzero(self.program.values(theta, batch) > 0)
+            if len(violators):
+                return first + int(violators[0])
+        return None

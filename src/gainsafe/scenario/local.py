@@ -1,0 +1,186 @@
+"""A local minimum of the cost under a few constraints: equation (10) of the paper.
+
+The result is a deterministic function of the arguments, which the risk bounds require.
+Small problems go to SLSQP. Its steps cost O(parameters³), so large ones go to an augmented Lagrangian.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize, nnls
+
+from gainsafe.log import Array
+
+SMALL = 40  # parameters
+TOLERANCE_SMALL, TOLERANCE_LARGE = 1e-7, 1e-2  # converged: a restart lowers the cost by less than this share
+RESTARTS = 12
+SCATTERED_STARTS = 8
+
+
+class Point(NamedTuple):
+    theta: Array
+    cost: float
+    gradient: Array
+    values: Array  # of the constraints; infinity where one is not a number
+    jacobian: Array
+
+    @property
+    def feasible(self) -> bool:
+        return bool(np.isfinite(self.cost) and self.values.max() <= 0)
+
+
+class Minimum(NamedTuple):
+    point: Point
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Reduced:
+    at: Callable[[Array], Point]
+    low: Array
+    high: Array
+
+    def clipped(self, theta: Array) -> Point:
+        return self.at(np.clip(theta, self.low, self.high))
+
+
+def minimum(problem: Reduced, warm: Array, start: Array, iterations: int, *, polish: bool) -> Minimum:
+    """From `warm` if that leads anywhere feasible, else from `start` and from points scattered round it.
+
+    Where none does, the result is the least violated point found.
+    """
+    failures = []
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        for theta in _starts(problem, warm, start):
+            found = _descended(problem, _restored(problem, problem.at(theta)), iterations, polish)
+            if found.point.feasible:
+                return found
+            failures.append(found)
+    return min(failures, key=lambda found: found.point.values.max())
+
+
+def _starts(problem: Reduced, warm: Array, start: Array) -> Iterator[Array]:
+    yield warm
+    yield start  # the last solution may sit where a constraint is flat, such as a squared amplitude of zero
+    rng = np.random.default_rng(0)
+    for spread in np.geomspace(0.3, 30, SCATTERED_STARTS if len(start) <= SMALL else 1):
+        reach = spread * _unit(start)
+        step = rng.uniform(-1, 1, len(start))
+        for side in (step, -step):
+            room = np.where(side > 0, problem.high - start, start - problem.low)
+            yield start + side * np.minimum(reach, room)
+
+
+def _descended(problem: Reduced, point: Point, iterations: int, polish: bool) -> Minimum:
+    """Restarts the search until it gains nothing. A solver's own verdict is unreliable at a kink."""
+    small = len(point.theta) <= SMALL
+    tolerance = TOLERANCE_SMALL if small else TOLERANCE_LARGE
+    first = point
+    for _ in range(min(RESTARTS, iterations)):
+        before = point
+        if small:  # in common units, then with each parameter in its own
+            point = _better(point, _restored(problem, _slsqp(problem, point, _unit(point.theta), iterations)))
+            own = np.maximum(abs(point.theta), 1e-4 * (abs(point.theta).max() or 1))
+            point = _better(point, _restored(problem, _slsqp(problem, point, own, iterations)))
+        else:
+            point = _better(point, _restored(problem, _augmented(problem, point, iterations)))
+        if not point.feasible or not polish:
+            break
+        size = max(abs(point.cost), first.cost - point.cost, 1e-3 * abs(point.gradient @ point.theta))
+        if before.feasible and before.cost - point.cost <= tolerance * size:
+            return Minimum(point, True)
+    return Minimum(point, False)
+
+
+def _better(a: Point, b: Point) -> Point:
+    return min(a, b, key=lambda point: (0, point.cost) if point.feasible else (1, point.values.max()))
+
+
+def _unit(theta: Array) -> float:
+    return max(float(abs(theta).max()), 1.0)
+
+
+def _scales(problem: Reduced, point: Point, unit: float | Array) -> tuple[float, Array]:
+    """How much the cost and each constraint change when the parameters move by `unit`."""
+    nearby = problem.clipped(point.theta + 0.1 * unit)
+    cost = max(np.linalg.norm(p.gradient * unit) for p in (point, nearby))
+    rows = np.maximum(*(np.linalg.norm(p.jacobian * unit, axis=1) for p in (point, nearby)))
+    return float(cost) or 1.0, np.where(rows > 0, rows, 1.0)
+
+
+def _slsqp(problem: Reduced, point: Point, unit: float | Array, iterations: int) -> Point:
+    cost_scale, rows = _scales(problem, point, unit)
+
+    def at(step: Array) -> Point:
+        return problem.clipped(point.theta + unit * np.nan_to_num(step))
+
+    found = minimize(
+        lambda step: at(step).cost / cost_scale,
+        np.zeros_like(point.theta),
+        jac=lambda step: at(step).gradient * unit / cost_scale,
+        method="SLSQP",
+        bounds=Bounds((problem.low - point.theta) / unit, (problem.high - point.theta) / unit),
+        constraints={
+            "type": "ineq",
+            "fun": lambda step: -np.minimum(at(step).values / rows, 1e12),
+            "jac": lambda step: -at(step).jacobian * unit / rows[:, None],
+        },
+        options={"maxiter": iterations, "ftol": 1e-12},
+    )
+    return at(found.x)
+
+
+def _augmented(problem: Reduced, point: Point, iterations: int) -> Point:
+    unit = _unit(point.theta)
+    cost_scale, rows = _scales(problem, point, unit)
+    multipliers, penalty = np.zeros(len(rows)), 30.0
+
+    def lagrangian(theta: Array) -> tuple[float, Array]:
+        here = problem.at(theta)
+        force = np.maximum(multipliers + penalty * np.minimum(here.values / rows, 1e12), 0)
+        value = here.cost / cost_scale + force @ force / (2 * penalty)
+        return value, here.gradient / cost_scale + (force / rows) @ here.jacobian
+
+    for _ in range(4):
+        options = {"maxiter": max(iterations // 4, 1), "ftol": 1e-7, "gtol": 0}
+        bounds = np.column_stack([problem.low, problem.high])
+        found = minimize(lagrangian, point.theta, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        point = problem.clipped(found.x)
+        multipliers = np.maximum(multipliers + penalty * np.minimum(point.values / rows, 1e12), 0)
+        penalty *= 3
+    return point
+
+
+def _restored(problem: Reduced, point: Point) -> Point:
+    """Newton steps to just inside every constraint, so that rounding cannot leave one violated."""
+    best = point
+    for attempt in range(30):
+        norms = np.linalg.norm(point.jacobian, axis=1)
+        live = (norms > 0) & np.isfinite(norms) & np.isfinite(point.values)
+        normals, outside = point.jacobian[live] / norms[live, None], point.values[live] / norms[live]
+        margin = 1e-12 * (abs(normals) @ abs(point.theta)) + 1e-150
+        if not np.any(outside > -margin):
+            return _better(point, best) if not point.feasible else point
+        step = _shortest_step(problem, point.theta, normals, outside + 2 * 1.5**attempt * margin)
+        reach = np.linalg.norm(step) / _unit(point.theta)
+        if not 0 < reach < np.inf:
+            break
+        point = problem.clipped(point.theta + step / max(reach, 1))
+        best = _better(point, best)
+    return best
+
+
+def _shortest_step(problem: Reduced, theta: Array, normals: Array, outside: Array) -> Array:
+    """The least p with normals @ p ≤ -outside that leaves no bound it is on, by its dual; else zero."""
+    identity = np.eye(len(theta))
+    size = outside.max()
+    near = outside > -1e6 * size
+    walls = np.vstack([normals[near], -identity[theta <= problem.low], identity[theta >= problem.high]])
+    matrix = np.vstack([-walls.T, np.pad(outside[near] / size, (0, len(walls) - near.sum()))])
+    target = np.append(np.zeros(len(theta)), 1.0)
+    residual = matrix @ nnls(matrix, target, maxiter=100 * len(walls))[0] - target
+    return -size * residual[:-1] / residual[-1] if residual[-1] < -1e-10 else np.zeros(len(theta))
