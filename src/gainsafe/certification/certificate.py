@@ -1,0 +1,130 @@
+"""What was checked, under which assumptions, and with what result. It holds plain values only."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from textwrap import fill
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from gainsafe.certification.diagnostics import Calibration
+from gainsafe.certification.problem import Conditions
+from gainsafe.errors import GainsafeError
+
+Guarantee = Literal["tracking_error", "lyapunov_decrease_share"]
+
+SHOWN_PARAMETERS = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rollouts:
+    count: int
+    failures: int
+    fresh: bool  # they had no part in choosing the parameters
+    largest_error: float | None  # None where one diverged
+    substeps: int  # of the integrator in each controller step
+    step_change: float  # the most that halving the step moved one of the highest peaks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """The scenario problem that gave the parameters."""
+
+    radius: float  # V had to fall outside it
+    scenarios: int
+    support: int
+    support_states: list[list[float]]
+    worst_state: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certificate:
+    certified: bool
+    guarantee: Guarantee
+    statement: str  # what is certified; or why nothing is, and the next step
+    parameters: dict[str, float]  # unless certified, the best that were tried
+    bounds: dict[str, tuple[float | None, float | None]]
+    risk: float  # the bound proved; 1 unless certified
+    beta: float
+    seed: int
+    conditions: Conditions
+    assumptions: list[str]
+    notes: list[str]
+    calibration: Calibration
+    reference_outside_data: float  # share of the horizon
+    design: Design
+    rollouts: Rollouts | None
+    informative_states: list[list[float]]  # where more data would lower the gains most, the best first
+    version: Literal[1] = 1
+
+    @property
+    def theta(self) -> list[float]:
+        return list(self.parameters.values())
+
+    def study_parameters(self, factor: float = 10.0) -> dict[str, dict[str, float]]:
+        """A Study spec's `parameters`: the certified values as its start, within `factor` and their bounds."""
+        if not (self.certified and self.guarantee == "tracking_error"):
+            raise GainsafeError(
+                "A study's start must be known to be safe, and this certificate does not bound the tracking "
+                "error. Certify with the default guarantee first."
+            )
+        if not factor > 1:
+            raise GainsafeError(f"The factor is {factor}. Give a number above 1.")
+        table = {}
+        for name, start in self.parameters.items():
+            least, most = self.bounds[name]
+            reach = factor * (abs(start) or 1)
+            low, high = (start / factor, reach) if least is not None and least > 0 else (-reach, reach)
+            low, high = low if least is None else max(low, least), high if most is None else min(high, most)
+            table[name] = {"start": start, "low": low, "high": high}
+        return table
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(_JSON.dump_python(self))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        try:
+            Path(path).write_bytes(_JSON.dump_json(self, indent=2))
+        except OSError as error:
+            raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Certificate":
+        try:
+            return _JSON.validate_json(Path(path).read_bytes())
+        except OSError as error:
+            raise GainsafeError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise GainsafeError(
+                f"{path} is no certificate of this release: {'.'.join(map(str, fault['loc']))} {fault['msg']}. "
+                "Give a file that `certify` saved."
+            ) from error
+
+    def __str__(self) -> str:
+        values = [f"{name} = {value:.6g}" for name, value in self.parameters.items()]
+        shown = ", ".join(values) if len(values) <= SHOWN_PARAMETERS else f"{len(values)} values"
+        states = [
+            "(" + ", ".join(f"{value:.3g}" for value in state) + ")" for state in self.informative_states[:5]
+        ]
+        lines = [
+            fill(self.statement, 100),
+            "",
+            f"{'Parameters' if self.certified else 'Best tried'}: {shown}",
+        ]
+        for title, items in (
+            ("It assumes that", self.assumptions if self.certified else []),
+            ("Notes", self.notes),
+            ("More data would lower the gains most at the states", states),
+        ):
+            if items:
+                lines += [
+                    "",
+                    f"{title}:",
+                    *(fill(item, 100, initial_indent="- ", subsequent_indent="  ") for item in items),
+                ]
+        return "\n".join(lines)
+
+
+_JSON = TypeAdapter(Certificate)

@@ -1,0 +1,202 @@
+"""`certify` and `recheck`."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, get_args
+
+import numpy as np
+
+from gainsafe.certification import wording
+from gainsafe.certification.certificate import Certificate, Design, Guarantee, Rollouts
+from gainsafe.certification.decrease import Decrease
+from gainsafe.certification.informative import informative_states
+from gainsafe.certification.loop import ClosedLoop
+from gainsafe.certification.problem import Conditions, Problem
+from gainsafe.certification.rollouts import Check, check, pilot, proven_risk, rollouts_needed
+from gainsafe.certification.search import ATTEMPT_SHARES, PILOT_STREAM, RECHECK_STREAM, Search, random_stream
+from gainsafe.errors import GainsafeError
+from gainsafe.scenario import Solution
+from gainsafe.scenario.bounds import check_probability, whole
+
+
+def certify(
+    problem: Problem,
+    *,
+    risk: float = 0.01,
+    beta: float = 1e-9,
+    seed: int = 0,
+    guarantee: Guarantee = "tracking_error",
+    method: str = "tight",
+    suggestions: int = 10,
+    progress: Callable[[int, int | None], None] = lambda done, total: None,
+) -> Certificate:
+    """Low-cost parameters whose guarantee fails with probability at most `risk`, with confidence 1 - `beta`.
+
+    "tracking_error" is the error bound itself, on closed-loop rollouts. "lyapunov_decrease_share" is the
+    paper's certificate, which does not bound the error; `method="classic"` runs its Algorithm 2.
+    `suggestions` is the number of states to name for more data.
+    """
+    _check_problem(problem)
+    check_probability("risk", risk)
+    check_probability("beta", beta)
+    seed, suggestions = whole("seed", seed, 0), whole("suggestions", suggestions, 0)
+    if guarantee not in get_args(Guarantee):
+        raise GainsafeError(f"The guarantee is {guarantee!r}. Choose one of {get_args(Guarantee)}.")
+    if guarantee == "tracking_error":
+        if method != "tight":
+            raise GainsafeError(
+                f"The method {method!r} goes with the guarantee 'lyapunov_decrease_share'. Set that."
+            )
+        rollouts_needed(risk, min(ATTEMPT_SHARES) * beta)
+        decrease = Decrease(problem, near=0.5)
+        radius, solution, verdict = _tracking(
+            Search(decrease, ClosedLoop(problem), risk, beta, seed, progress)
+        )
+    else:
+        decrease, radius = Decrease(problem, near=0.0), problem.error_bound
+        solution = decrease.solve(radius, risk=risk, beta=beta, seed=seed, method=method)
+        fault = wording.model_fault(problem, 0.0) or (None if solution.certified else solution.reason)
+        verdict = (
+            _refused(fault)
+            if fault
+            else _granted(wording.decrease_claim(problem, solution.risk, beta), solution.risk)
+        )
+
+    law = problem.law
+    wanted = (
+        informative_states(decrease, solution.theta, radius, suggestions, seed).tolist()
+        if suggestions
+        else []
+    )
+    return Certificate(
+        guarantee=guarantee,
+        parameters=dict(zip(law.names, solution.theta.tolist(), strict=True)),
+        bounds={p.name: (_finite(p.low), _finite(p.high)) for p in law.parameters},
+        beta=beta,
+        seed=seed,
+        assumptions=wording.assumptions(problem, guarantee, method),
+        design=Design(
+            radius=float(radius),
+            scenarios=solution.scenarios,
+            support=solution.support,
+            support_states=solution.support_scenarios.state.tolist(),
+            worst_state=solution.worst_scenario.state.tolist(),
+        ),
+        informative_states=wanted,
+        **_setting(problem),
+        **verdict,
+    )
+
+
+def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = None) -> Certificate:
+    """The tracking bound for the certificate's parameters, on fresh rollouts of `problem`.
+
+    The problem may have new data or conditions, and the result records those. Without a seed it takes a new one.
+    """
+    _check_problem(problem)
+    if tuple(certificate.parameters) != problem.law.names:
+        raise GainsafeError(
+            f"The certificate has the parameters {list(certificate.parameters)[:6]}, and the law "
+            f"{list(problem.law.names)[:6]}. Give the problem that it was made for."
+        )
+    seed = int(np.random.default_rng().integers(2**31)) if seed is None else whole("seed", seed, 0)
+    loop, theta, beta = ClosedLoop(problem), np.array(certificate.theta), certificate.beta
+    check_probability("The certificate's beta", beta)
+    if not 0 < certificate.risk < 1:
+        raise GainsafeError(
+            "This certificate certifies nothing, so there is nothing to recheck. Certify again."
+        )
+    substeps = pilot(loop, theta, random_stream(seed, PILOT_STREAM), 1).substeps
+    count = rollouts_needed(certificate.risk, beta)
+    fresh = check(loop, theta, random_stream(seed, RECHECK_STREAM), count, substeps, whole=True)
+    setting = _setting(problem)
+    for name, value in vars(setting["conditions"]).items():
+        if not np.array_equal(value, before := getattr(certificate.conditions, name)):
+            setting["notes"].append(f"{name} was {before} when first certified, and is {value} here.")
+    return replace(
+        certificate,
+        guarantee="tracking_error",
+        seed=seed,
+        assumptions=wording.assumptions(problem, "tracking_error", "tight"),
+        **setting,
+        **_judged(loop, fresh, beta, beta),
+    )
+
+
+def _tracking(search: Search) -> tuple[float, Solution, dict[str, Any]]:
+    problem = search.loop.problem
+    if fault := wording.model_fault(problem, search.loop.functions.missing):
+        solution = search.decrease.solve(
+            problem.error_bound, risk=search.risk, beta=search.beta, seed=search.seed
+        )
+        return problem.error_bound, solution, _refused(fault)
+    tried = search.run()
+    fresh = [candidate for candidate in tried if candidate.beta is not None]
+    best = (
+        fresh[-1]
+        if fresh
+        else min(tried, key=lambda c: np.quantile(c.check.outcomes.peak, 0.9, method="lower"))
+    )
+    verdict = _judged(search.loop, best.check, best.beta, search.beta)
+    if not verdict["certified"] and best.solution.status == "infeasible":
+        verdict["statement"] += (
+            " No parameters within their bounds make the Lyapunov function fall: check both."
+        )
+    return best.radius, best.solution, verdict
+
+
+def _judged(loop: ClosedLoop, found: Check, spent: float | None, beta: float) -> dict[str, Any]:
+    """`spent` is the part of beta that a fresh check used, or None for a pilot."""
+    rollouts = Rollouts(
+        count=len(found.failed),
+        failures=int(found.failed.sum()),
+        fresh=spent is not None,
+        largest_error=_finite(found.outcomes.peak.max()),
+        substeps=found.substeps,
+        step_change=found.step_change,
+    )
+    fault = wording.model_fault(loop.problem, loop.functions.missing)
+    if fault or spent is None or not found.passed:
+        return _refused(fault or wording.rollout_fault(loop.problem, found), rollouts)
+    risk = proven_risk(rollouts.count, spent)
+    return _granted(wording.tracking_claim(loop.problem, found, risk, beta), risk, rollouts)
+
+
+def _granted(claim: str, risk: float, rollouts: Rollouts | None = None) -> dict[str, Any]:
+    return {"certified": True, "statement": claim, "risk": risk, "rollouts": rollouts}
+
+
+def _refused(fault: str, rollouts: Rollouts | None = None) -> dict[str, Any]:
+    return {"certified": False, "statement": f"Cannot certify. {fault}", "risk": 1.0, "rollouts": rollouts}
+
+
+def _setting(problem: Problem) -> dict[str, Any]:
+    dynamics, times = problem.dynamics, np.linspace(0, problem.horizon, 1000)
+    outside = dynamics.outside_data(problem.references(times)[0])
+    coverage = "The reference stays within the data."
+    if outside.any():
+        coverage = (
+            f"The reference leaves the data for {outside.mean():.0%} of the horizon, first at "
+            f"{times[outside.argmax()]:.3g} s. There the model rests on its kernel alone: add data."
+        )
+    plain = {field.name: getattr(problem, field.name) for field in fields(Conditions)}
+    plain = {
+        name: value if value is None else np.asarray(value, float).tolist() for name, value in plain.items()
+    }
+    for name in ("box", "input_limits"):
+        plain[name] = plain[name] and [tuple(pair) for pair in plain[name]]
+    return {
+        "conditions": Conditions(**plain | {"initial_error": float(problem.initial_radius)}),
+        "calibration": dynamics.calibration,
+        "reference_outside_data": float(outside.mean()),
+        "notes": [str(dynamics.calibration), coverage, *dynamics.notes],
+    }
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def _check_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise GainsafeError(f"The problem is {problem!r}. Give a gainsafe.certification.Problem.")

@@ -1,0 +1,157 @@
+"""Learned dynamics: a prior, plus a probabilistic model of its error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gainsafe.certification.diagnostics import Calibration, calibration, outside_data
+from gainsafe.certification.error_model import ErrorModel, Samples
+from gainsafe.certification.gaussian import GaussianError
+from gainsafe.certification.prior import Prior, Terms
+from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
+from gainsafe.scenario.compiling import batched
+
+MIN_POINTS, MAX_POINTS = 10, 200_000
+MAX_STATES = 24
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dynamics:
+    prior: Prior
+    error: ErrorModel = field(repr=False)
+    samples: Samples = field(repr=False)
+    calibration: Calibration
+    state_count: int
+    input_count: int
+    terms: Callable[[Array], Terms] = field(repr=False)  # the prior at each row of states
+    notes: tuple[str, ...] = ()
+
+    def predict(self, states: ArrayLike, inputs: ArrayLike) -> tuple[Array, Array]:
+        """Mean and standard deviation of the state's rate, without measurement noise, for each row."""
+        states = _table("states", states, self.state_count)
+        inputs = _table("inputs", inputs, self.input_count, len(states))
+        terms = self.terms(states)
+        mean, covariance = self.error.predict(terms.features)
+        regressors = np.c_[np.ones(len(inputs)), inputs][:, : mean.shape[-1]]
+        error = np.einsum("nso,noa,na->ns", terms.error_matrix, mean, regressors)
+        variance = np.maximum(np.einsum("na,noab,nb->no", regressors, covariance, regressors), 0)
+        return _rates(terms, inputs) + error, np.sqrt(
+            np.einsum("nso,no->ns", terms.error_matrix**2, variance)
+        )
+
+    def outside_data(self, states: ArrayLike) -> Array:
+        """For each row, whether the model has to extrapolate there."""
+        return outside_data(
+            self.samples.features, self.terms(_table("states", states, self.state_count)).features
+        )
+
+
+def learn(
+    prior: Prior,
+    states: ArrayLike,
+    inputs: ArrayLike,
+    rates: ArrayLike,
+    *,
+    learn_input_matrix: bool = False,
+    fit: Callable[[Samples], ErrorModel] = GaussianError.fit,
+    noise: ArrayLike = 0.0,
+    run_length: int = 1,
+) -> Dynamics:
+    """Learn the prior's error from rows of states, inputs and the states' measured rates of change.
+
+    `noise` is the least standard deviation of each rate's measurement; the fit may find more. A fifth of
+    the rows is held out of a second fit to check calibration, `run_length` neighbouring rows at a time.
+    """
+    if not isinstance(prior, Prior):
+        raise GainsafeError(f"The prior is {prior!r}. Give a Prior, or a Mechanism's `.prior`.")
+    states = _table("states", states)
+    count, size = states.shape
+    if not MIN_POINTS <= count <= MAX_POINTS or size > MAX_STATES:
+        raise GainsafeError(
+            f"There are {count:,} training points of {size} states. Give {MIN_POINTS} to {MAX_POINTS:,} "
+            f"rows of at most {MAX_STATES} states; thin out or average a longer record."
+        )
+    if np.shape(noise) not in ((), (size,)) or not np.all(np.isfinite(noise) & (np.asarray(noise) >= 0)):
+        raise GainsafeError(
+            f"The noise is {noise}. Give a standard deviation, or one for each of {size} states."
+        )
+    if not 1 <= run_length <= count // 5:
+        raise GainsafeError(f"run_length is {run_length}. Give 1 to {count // 5}, a fifth of the rows.")
+    terms_at = batched(prior.at, states[0], name="the prior")
+    terms = terms_at(states)
+    inputs = _table("inputs", inputs, terms.input_matrix.shape[-1], count)
+    rates = _table("rates", rates, size, count)
+    for row in np.flatnonzero(
+        ~np.isfinite(np.hstack([part.reshape(count, -1) for part in terms])).all(axis=1)
+    ):
+        raise GainsafeError(
+            f"The prior is not finite at the state {states[row]}. Correct it, or drop row {row}."
+        )
+
+    projection = (
+        np.linalg.pinv(terms.error_matrix) if prior.matched else terms.error_matrix.transpose(0, 2, 1)
+    )
+    unexplained = rates - _rates(terms, inputs)
+    samples = Samples(
+        features=terms.features,
+        regressors=np.c_[np.ones(count), inputs] if learn_input_matrix else np.ones((count, 1)),
+        errors=np.einsum("nos,ns->no", projection, unexplained),
+        least_noise=np.sqrt(np.mean(projection**2 @ np.broadcast_to(np.square(noise), size), axis=0)),
+    )
+    runs = np.arange(count) // run_length
+    held_out = np.random.default_rng(0).permutation(runs[-1] + 1)[runs] % 5 == 0
+    checked = calibration(_conforming(fit(samples.subset(~held_out)), samples), samples.subset(held_out))
+    left_over = unexplained - np.einsum("nso,no->ns", terms.error_matrix, samples.errors)
+    return Dynamics(
+        prior=prior,
+        error=fit(samples),
+        samples=samples,
+        calibration=checked,
+        state_count=size,
+        input_count=inputs.shape[1],
+        terms=terms_at,
+        notes=tuple(_contradictions(left_over, rates, np.broadcast_to(noise, size))),
+    )
+
+
+def _rates(terms: Terms, inputs: Array) -> Array:
+    return terms.drift + np.einsum("nsi,ni->ns", terms.input_matrix, inputs)
+
+
+def _contradictions(left_over: Array, rates: Array, noise: Array) -> list[str]:
+    misfit, size = (np.sqrt(np.mean(values**2, axis=0)) for values in (left_over, rates))
+    return [
+        f"The prior takes the rate of state {state} as exact, but the data differ from it by "
+        f"{misfit[state]:.3g} (RMS). Unless that is noise, check its units or declare it uncertain."
+        for state in np.flatnonzero(misfit > 0.1 * size + 3 * noise + 1e-9)
+    ]
+
+
+def _conforming(model: ErrorModel, samples: Samples) -> ErrorModel:
+    outputs, terms = samples.errors.shape[1], samples.regressors.shape[1]
+    expected = [(2, outputs, terms), (2, outputs, terms, terms), (outputs,)]
+    shapes = [np.shape(part) for part in (*model.predict(samples.features[:2]), model.noise)]
+    if shapes != expected:
+        raise GainsafeError(
+            f"At two points, the error model's mean, covariance and noise have shapes {shapes}. Return {expected}."
+        )
+    return model
+
+
+def _table(name: str, values: ArrayLike, columns: int | None = None, rows: int | None = None) -> Array:
+    try:
+        table = np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise GainsafeError(f"The {name} are not a table of numbers. Give one row for each point.") from error
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or not table.size or table.shape != (rows or len(table), columns or table.shape[1]):
+        expected = f"({rows or 'points'}, {columns or name})"
+        raise GainsafeError(
+            f"The {name} have shape {np.shape(values)}. Give one row for each point: {expected}."
+        )
+    for row in np.flatnonzero(~np.isfinite(table).all(axis=1)):
+        raise GainsafeError(f"Row {row} of the {name} is {table[row]}. Remove the rows with NaN or infinity.")
+    return table

@@ -1,0 +1,141 @@
+"""The default error model: one Gaussian process for each output.
+
+With G learned, the kernel is k(x, x') (1 + Σ uⱼ u'ⱼ / sⱼ²). Each function is then affine in the input,
+and its terms are its value at u = 0 and its changes from there to each unit input.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from gainsafe.certification.error_model import Functions, Samples
+from gainsafe.gp import GP, Constant, Linear, SquaredExponential, fit
+from gainsafe.gp.process import BLOCK
+from gainsafe.gp.sparse import condition_sparse, inducing_points
+from gainsafe.log import Array
+
+AMPLITUDE_SPREAD = 0.6  # narrow, so that weak data cannot claim that the prior has no error
+MAX_BASIS = 640  # functions that make up a draw
+BASIS_TOLERANCE = 0.01  # variance that they may leave out anywhere, as a share of the posterior's
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianError:
+    outputs: tuple["_Output", ...]
+
+    @classmethod
+    def fit(cls, samples: Samples, *, kernel: Any = SquaredExponential) -> "GaussianError":
+        """`kernel` is SquaredExponential, Matern52 or Matern32."""
+        return cls(tuple(_fitted(samples, output, kernel) for output in range(samples.errors.shape[1])))
+
+    @property
+    def noise(self) -> Array:
+        return np.array([output.process.noise for output in self.outputs])
+
+    def predict(self, features: Array) -> tuple[Array, Array]:
+        means, covariances = zip(*(output.predict(features) for output in self.outputs), strict=True)
+        return np.stack(means, axis=1), np.stack(covariances, axis=1)
+
+    def functions(self, features: Array) -> Functions:
+        bases = [output.basis(features) for output in self.outputs]
+        edges = np.cumsum([0, *(len(basis.centres) for basis in bases)])
+
+        def evaluate(weights: Any, point: Any) -> Any:
+            parts = zip(bases, edges, edges[1:], strict=False)
+            return jnp.stack([(weights[:, a:b] * basis.at(point)).sum(axis=1) for basis, a, b in parts])
+
+        def draw(rng: np.random.Generator, count: int) -> Array:
+            return np.concatenate([basis.draw(rng, count) for basis in bases], axis=-1)
+
+        mean = np.concatenate([basis.mean for basis in bases], axis=-1)
+        return Functions(evaluate=evaluate, mean=mean, draw=draw, missing=max(b.missing for b in bases))
+
+
+@dataclass(frozen=True, eq=False)
+class _Basis:
+    """Functions Σ wᵢ k(x, centreᵢ), which interpolate exact posterior draws at the centres."""
+
+    correlation: Any
+    centres: Array
+    mean: Array  # (terms, centres)
+    root: Array  # (terms, centres, normal variables)
+    missing: float
+
+    def at(self, point: Any) -> Any:
+        return self.correlation(point[None], self.centres)[0]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        return self.mean + np.tensordot(rng.standard_normal((count, self.root.shape[-1])), self.root, (1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class _Output:
+    process: GP
+    correlation: Any  # the kernel on the features, with unit variance
+    variances: Array  # of each term, before any data
+
+    def _whitened(self, features: Array) -> Array:
+        """`GP.whiten` for each term, as (terms, points of the process, n)."""
+        probes = np.eye(len(self.variances))[:, 1:]
+        white = np.stack(
+            [self.process.whiten(np.c_[features, np.tile(u, (len(features), 1))]) for u in probes]
+        )
+        white[1:] -= white[0]
+        return white
+
+    def predict(self, features: Array) -> tuple[Array, Array]:
+        means, covariances, rows = [], [], BLOCK // len(self.process.x)
+        for first in range(0, len(features), rows):
+            white = self._whitened(features[first : first + rows])
+            means.append((self.process.residual @ white).T)
+            covariances.append(np.diag(self.variances) - np.einsum("aij,bij->jab", white, white))
+        return np.concatenate(means), np.concatenate(covariances)
+
+    def basis(self, features: Array) -> _Basis:
+        chosen, others = features[len(features) // 5 :], features[: len(features) // 5]
+        left = np.einsum("naa->a", self.predict(others)[1]) / len(others) / self.variances
+        centres, factor = inducing_points(self.correlation, chosen, BASIS_TOLERANCE * left.min(), MAX_BASIS)
+        inverse = solve_triangular(factor, np.eye(len(factor)), lower=True)
+        unexplained = 1 - np.sum((inverse @ self.correlation(centres, others)) ** 2, axis=0)
+
+        # In coordinates where the prior at the centres is standard normal:
+        deviations = np.sqrt(self.variances)[:, None, None]
+        seen = np.concatenate(inverse @ self._whitened(centres).transpose(0, 2, 1) / deviations)
+        spread, axes = np.linalg.eigh(np.eye(len(seen)) - seen @ seen.T)
+        columns = np.c_[seen @ self.process.residual, axes * np.sqrt(np.maximum(spread, 0))]
+        weights = deviations * (inverse.T @ columns.reshape(len(deviations), len(centres), -1))
+
+        spare = -len(centres) % 16  # a round size lets similar models share compiled code
+        weights = np.pad(weights, [(0, 0), (0, spare), (0, 0)])
+        centres = np.pad(centres, [(0, spare), (0, 0)], mode="edge")
+        missing = float(np.clip(unexplained.mean() / max(left.min(), 1e-10), 0, 1))
+        return _Basis(self.correlation, centres, weights[..., 0], weights[..., 1:], missing)
+
+
+def _fitted(samples: Samples, output: int, family: Any) -> _Output:
+    features, inputs, errors = samples.features, samples.regressors[:, 1:], samples.errors[:, output]
+    x, size = np.c_[features, inputs], features.shape[1]
+    amplitude = float(np.sqrt(np.mean(errors**2))) + 1e-9
+    scales = np.where(np.ptp(features, axis=0) > 0, 1.5 * features.std(axis=0), 1.0)
+    kernel = family(variance=amplitude**2, length_scale=scales, columns=range(size))
+    spread = [AMPLITUDE_SPREAD, *np.ones(size)]
+    if inputs.size:
+        reach = np.where(inputs.any(axis=0), np.sqrt(np.mean(inputs**2, axis=0)), 1.0)
+        kernel = kernel * (Constant() + Linear(length_scale=reach, columns=range(size, x.shape[1])))
+        spread += [0, 0, *np.full(len(reach), AMPLITUDE_SPREAD)]
+
+    # A few hyper-parameters need far fewer points than the function does.
+    some = np.random.default_rng(0).permutation(len(x))[: int(np.clip(len(x) // 4, 600, 1200))]
+    least = float(samples.least_noise[output])
+    start = GP(kernel, noise=0.3 * amplitude)
+    tuned = fit(start, x[some], errors[some], spread=np.array(spread), noise_spread=1.5, known_noise=least)
+    process = condition_sparse(GP(tuned.kernel, noise=float(np.hypot(tuned.noise, least))), x, errors)
+
+    probes = np.eye(1 + inputs.shape[1])[:, 1:]
+    variances = tuned.kernel.diagonal(np.c_[np.zeros((len(probes), size)), probes])
+    variances[1:] -= variances[0]
+    scales = np.exp(tuned.kernel.log_parameters[1 : size + 1])
+    return _Output(process, family(length_scale=scales), variances)

@@ -1,0 +1,49 @@
+"""Feedback linearisation of a chain of integrators: equations (14) and (15), for any order."""
+
+from math import comb
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from gainsafe.certification.algebra import inverse, times
+from gainsafe.certification.law import ControlLaw, Lyapunov, Point
+from gainsafe.errors import GainsafeError
+from gainsafe.scenario.bounds import whole
+from gainsafe.space import Parameter
+
+
+def feedback_linearization(
+    order: int, *, inputs: int = 1, bandwidth: float = 1.0, max_gain: float = 1000.0
+) -> ControlLaw:
+    """For the state [y, ẏ, ..., y⁽ᵒʳᵈᵉʳ⁻¹⁾], where y has one entry, and one gain, for each input.
+
+    The filtered error r = (d/dt + bandwidth)ᵒʳᵈᵉʳ⁻¹ e obeys ṙ = -gain r + ξ, and V = r² / 2.
+    """
+    order, inputs = whole("order", order, 1), whole("inputs", inputs, 1)
+    if not (0 < bandwidth < np.inf and 0 < max_gain < np.inf):
+        raise GainsafeError(
+            f"bandwidth is {bandwidth} and max_gain {max_gain}. Give finite numbers above zero."
+        )
+    weights = np.array([comb(order - 1, k) * bandwidth ** (order - 1 - k) for k in range(order)], float)
+
+    def filtered(error: Any, weights: Any = weights) -> Any:
+        if error.shape != (order * inputs,):
+            raise GainsafeError(
+                f"Feedback linearisation of order {order} with {inputs} input(s) needs {order * inputs} states, "
+                f"not {error.size}. Change `order` or `inputs`."
+            )
+        return times(error.reshape(order, inputs).T, weights)
+
+    def control(gain: Any, point: Point) -> Any:
+        lower_rates = filtered(point.error, np.append(0.0, weights[:-1]))
+        wanted = point.reference_rate[-inputs:] - lower_rates - gain * filtered(point.error)
+        return times(inverse(point.input_matrix[-inputs:]), wanted - point.drift[-inputs:])
+
+    names = ["gain"] if inputs == 1 else [f"gain{number + 1}" for number in range(inputs)]
+    return ControlLaw(
+        parameters=[Parameter(name, min(1.0, max_gain), 1e-6 * max_gain, max_gain) for name in names],
+        control=control,
+        lyapunov=Lyapunov(lambda gain, error, state: jnp.sum(filtered(error) ** 2) / 2),
+        size=lambda error: jnp.linalg.norm(filtered(error)) / np.linalg.norm(weights),
+    )

@@ -1,0 +1,155 @@
+"""The sampled controller in closed loop with a plant: a draw from the learned model, or the user's own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gainsafe.certification.algebra import times
+from gainsafe.certification.law import Point
+from gainsafe.certification.problem import Problem
+from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
+from gainsafe.scenario.compiling import batched, compiled
+
+BATCH = 128  # rollouts at a time
+TUBE_POINTS = 2000
+
+
+class Cases(NamedTuple):
+    """What varies from one rollout to the next."""
+
+    weights: Any  # of the error function
+    initial_error: Any
+    noise_seed: Any
+
+
+class Outcomes(NamedTuple):
+    peak: Any  # the largest error's norm; infinity where the state stopped being a number
+    left_box: Any
+    saturated: Any  # the share of controller steps at an input limit
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One row for each controller step. `error` is the largest norm within the step."""
+
+    time: Array
+    state: Array
+    input: Array
+    error: Array
+
+
+class ClosedLoop:
+    """A rollout that leaves the tube round the reference has failed, so the model need be right only there."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        rng = np.random.default_rng(0)
+        centres, _ = problem.references(rng.uniform(0, problem.horizon, TUBE_POINTS))
+        norms = problem.error_bound * np.minimum(rng.uniform(0, 1.5, TUBE_POINTS), 1)
+        tube = np.clip(centres + problem.errors(rng, norms), *problem.corners)
+        tube += np.asarray(problem.sensor_noise) * rng.standard_normal(tube.shape)
+        self.functions = problem.dynamics.error.functions(problem.dynamics.terms(tube).features)
+        self._limits = np.array(
+            [(-np.inf, np.inf)] if problem.input_limits is None else problem.input_limits, float
+        ).T
+
+    def controller(self, theta: ArrayLike) -> Callable[[float, ArrayLike], Array]:
+        """The function from time and measured state to input that the rollouts ran."""
+        values = self._checked(theta)
+        code = compiled(self._control, values, 0.0, self.problem.corners[0], name="the control law")
+        return lambda time, state: code(values, float(time), np.asarray(state, float))
+
+    def simulate(self, theta: ArrayLike, plant: Callable[[Any, Any], Any], *, seed: int = 0) -> Trace:
+        """One run on `plant(state, input) -> rate`, from a random initial error, with ten substeps a step."""
+        case = jax.tree.map(lambda leaf: leaf[0], self.cases(np.random.default_rng(seed), 1))
+
+        def run(theta: Any, case: Cases) -> Any:
+            return self._rollout(theta, lambda state, control: jnp.asarray(plant(state, control)), case, 10)[
+                1
+            ]
+
+        arguments = self._checked(theta), case
+        steps = compiled(run, *arguments, name="the plant")(*arguments)
+        return Trace(np.arange(self.problem.steps) / self.problem.rate, *steps)
+
+    def cases(self, rng: np.random.Generator, count: int) -> Cases:
+        """Initial errors are uniform in their ball."""
+        norms = self.problem.initial_radius * rng.random(count) ** (1 / len(self.problem.box))
+        weights = np.asarray(self.functions.draw(rng, count))
+        return Cases(weights, self.problem.errors(rng, norms), rng.integers(2**62, size=count))
+
+    def outcomes(self, theta: Array, cases: Cases, substeps: int) -> Outcomes:
+        return self._compiled(cases, theta, substeps)
+
+    @cached_property
+    def _compiled(self) -> Callable[..., Outcomes]:
+        def run(case: Cases, theta: Any, substeps: Any) -> Outcomes:
+            def plant(state: Any, control: Any) -> Any:
+                drift, input_matrix = self._model(case.weights, state)
+                return drift + times(input_matrix, control)
+
+            return self._rollout(theta, plant, case, substeps)[0]
+
+        case = jax.tree.map(lambda leaf: leaf[0], self.cases(np.random.default_rng(0), 1))
+        shared = np.zeros(len(self.problem.law.names)), 1
+        return batched(run, case, shared=shared, size=BATCH, name="the control law or the error model")
+
+    def _model(self, weights: Any, state: Any) -> tuple[Any, Any]:
+        terms = self.problem.dynamics.prior.at(state)
+        return terms.corrected(self.functions.evaluate(weights, terms.features))
+
+    def _control(self, theta: Any, time: Any, state: Any) -> Any:
+        point = Point(time, state, *self.problem.reference_at(time), *self._model(self.functions.mean, state))
+        return jnp.clip(self.problem.law.input(theta, point), *self._limits)
+
+    def _rollout(
+        self, theta: Any, plant: Callable[..., Any], case: Cases, substeps: Any
+    ) -> tuple[Outcomes, Any]:
+        problem, (low, high) = self.problem, self.problem.corners
+        length = 1 / (problem.rate * substeps)
+
+        def judged(state: Any, time: Any) -> tuple[Any, Any]:
+            error = problem.norm(state - problem.reference_at(time)[0])
+            return jnp.where(jnp.isnan(error), jnp.inf, error), jnp.any((state < low) | (state > high))
+
+        def step(carry: tuple[Any, Outcomes], number: Any) -> tuple[Any, Any]:
+            (state, so_far), time = carry, number / problem.rate
+            seen = state
+            if np.any(problem.sensor_noise):
+                key = jax.random.fold_in(jax.random.key(case.noise_seed), number)
+                seen = state + np.asarray(problem.sensor_noise) * jax.random.normal(key, state.shape)
+            control = self._control(theta, time, seen)
+
+            def substep(index: Any, carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+                state, peak, left = carry
+                state = state + length * plant(state + length / 2 * plant(state, control), control)
+                error, outside = judged(state, time + (index + 1) * length)
+                return state, jnp.maximum(peak, error), left | outside
+
+            # The first substep stands outside the loop, to share the controller's evaluation of the model.
+            after, peak, left = jax.lax.fori_loop(
+                1, substeps, substep, substep(0, (state, 0.0, so_far.left_box))
+            )
+            at_limit = jnp.any((control <= self._limits[0]) | (control >= self._limits[1]))
+            so_far = Outcomes(
+                jnp.maximum(so_far.peak, peak), left, so_far.saturated + at_limit / problem.steps
+            )
+            return (after, so_far), (state, control, peak)
+
+        state = problem.reference_at(0.0)[0] + case.initial_error
+        start = state, Outcomes(*judged(state, 0.0), jnp.zeros(()))
+        (_, outcomes), steps = jax.lax.scan(step, start, jnp.arange(problem.steps))
+        return outcomes, steps
+
+    def _checked(self, theta: ArrayLike) -> Array:
+        values, count = np.ravel(theta).astype(float), len(self.problem.law.names)
+        if len(values) != count or not np.isfinite(values).all():
+            raise GainsafeError(f"theta is {values}. Give {count} finite number(s), in the law's order.")
+        return values

@@ -1,0 +1,144 @@
+"""A tracking task, and the conditions under which its error bound must hold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from numbers import Real
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gainsafe.certification.dynamics import Dynamics
+from gainsafe.certification.law import ControlLaw
+from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
+from gainsafe.scenario.compiling import batched
+
+MAX_STEPS = 50_000  # of the controller in one rollout
+
+Ranges = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """The numbers that a certificate records. One number may stand for every state."""
+
+    __pydantic_config__: ClassVar[Any] = {
+        "ser_json_inf_nan": "strings"
+    }  # an input may be limited on one side
+
+    error_bound: float  # on the norm of error_weights · (state - reference)
+    horizon: float  # seconds
+    rate: float  # of the controller, in Hz; it holds its output between samples
+    box: Ranges  # a rollout whose state leaves it fails
+    input_limits: Ranges | None = None  # the input is clipped to these
+    initial_error: float | None = (
+        None  # radius of a ball, in the same norm; by default a quarter of the bound
+    )
+    error_weights: float | Sequence[float] = 1.0
+    sensor_noise: float | Sequence[float] = 0.0  # standard deviation, in the state that the controller sees
+
+    @property
+    def initial_radius(self) -> float:
+        return self.error_bound / 4 if self.initial_error is None else self.initial_error
+
+    @property
+    def steps(self) -> int:
+        return ceil(self.horizon * self.rate * (1 - 1e-12))
+
+    @property
+    def weights(self) -> Array:
+        return np.broadcast_to(np.asarray(self.error_weights, float), len(self.box))
+
+    @property
+    def corners(self) -> Array:
+        """The box's low ends, then its high ends."""
+        return np.array(self.box, float).T
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem(Conditions):
+    dynamics: Dynamics
+    law: ControlLaw
+    reference: Callable[[Any], Any]  # time -> the whole state, in jax.numpy
+
+    def __post_init__(self) -> None:
+        for name, kind, source in (("dynamics", Dynamics, "learn(...)"), ("law", ControlLaw, "a ControlLaw")):
+            if not isinstance(getattr(self, name), kind):
+                raise GainsafeError(f"{name} is {getattr(self, name)!r}. Give {source}.")
+        for name in ("error_bound", "horizon", "rate"):
+            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < np.inf):
+                raise GainsafeError(f"{name} is {value!r}. Give a finite number above zero.")
+        if not (isinstance(self.initial_radius, Real) and 0 <= self.initial_radius < self.error_bound):
+            raise GainsafeError(
+                f"initial_error is {self.initial_error!r}. Give zero or more, below the error bound."
+            )
+        if self.horizon * self.rate > MAX_STEPS:
+            raise GainsafeError(
+                f"{self.horizon:g} s at {self.rate:g} Hz is over the limit of {MAX_STEPS:,} controller steps. "
+                "Shorten the horizon."
+            )
+        size = self.dynamics.state_count
+        _check_ranges("box", self.box, size, finite=True)
+        if self.input_limits is not None:
+            _check_ranges("input_limits", self.input_limits, self.dynamics.input_count, finite=False)
+        for name, least, words in (
+            ("error_weights", 1e-300, "above zero"),
+            ("sensor_noise", 0, "zero or more"),
+        ):
+            values = _numbers(getattr(self, name))
+            if values.shape not in ((), (size,)) or not np.all((values >= least) & (values < np.inf)):
+                raise GainsafeError(
+                    f"{name} is {getattr(self, name)!r}. Give one number, or one for each of {size} states, {words}."
+                )
+        times, (low, high) = np.linspace(0, self.horizon, 1024), self.corners
+        states, rates = self.references(times)
+        for row in np.flatnonzero(~np.all((low <= states) & (states <= high) & np.isfinite(rates), axis=1)):
+            raise GainsafeError(
+                f"At {times[row]:.3g} s the reference is {states[row]}, with the rate {rates[row]}. "
+                f"Keep it differentiable and within the box {self.box}, or widen the box."
+            )
+
+    def reference_at(self, time: Any) -> tuple[Any, Any]:
+        """The reference and its rate."""
+        state, rate = jax.jvp(
+            lambda t: jnp.atleast_1d(jnp.asarray(self.reference(t), float)), (time,), (1.0,)
+        )
+        if state.shape != (len(self.box),):
+            raise GainsafeError(f"The reference has shape {state.shape}. Return all {len(self.box)} states.")
+        return state, rate
+
+    @cached_property
+    def references(self) -> Callable[[Array], tuple[Array, Array]]:
+        """`reference_at` for an array of times."""
+        return batched(self.reference_at, 0.0, name="the reference")
+
+    def norm(self, error: Any) -> Any:
+        return jnp.sqrt(jnp.sum((self.weights * error) ** 2))
+
+    def errors(self, rng: np.random.Generator, norms: Array) -> Array:
+        """Errors of the given norms, in random directions."""
+        directions = rng.standard_normal((len(norms), len(self.box)))
+        return directions * (norms / np.linalg.norm(directions, axis=1))[:, None] / self.weights
+
+
+def _numbers(values: Any) -> Array:
+    try:
+        return np.array(values, float)
+    except (TypeError, ValueError):
+        return np.array(np.nan)
+
+
+def _check_ranges(name: str, ranges: Any, count: int, *, finite: bool) -> None:
+    table = _numbers(ranges)
+    if (
+        table.shape != (count, 2)
+        or not np.all(table[:, 0] < table[:, 1])
+        or (finite and np.isinf(table).any())
+    ):
+        raise GainsafeError(
+            f"{name} is {ranges!r}. Give a list of {count} {'finite ' * finite}(low, high), with low below high."
+        )

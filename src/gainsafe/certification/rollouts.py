@@ -1,0 +1,89 @@
+"""Checks the error bound itself, on closed-loop rollouts over draws from the learned model.
+
+For fixed parameters, n independent rollouts without a failure bound the risk by 1 - beta^(1/n).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gainsafe.certification.loop import BATCH, ClosedLoop, Outcomes
+from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
+from gainsafe.scenario.stream import joined, rows
+
+STEP_MARGIN = 0.01  # of the bound, kept for integration error; halving the step may move a peak by half of it
+MAX_SUBSTEPS = 64
+MAX_ROLLOUTS = 250_000
+PILOT = 2 * BATCH
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    outcomes: Outcomes
+    failed: Array
+    substeps: int
+    step_change: float  # the most that halving the step moved a peak, among the worst rollouts
+    step_is_fine: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.step_is_fine and not self.failed.any()
+
+    def forecast(self, count: int) -> float:
+        """The peak that `count` rollouts exceed one time in five, if the top tenth has an exponential tail."""
+        top = np.sort(self.outcomes.peak)[-(len(self.failed) // 10 + 1) :]
+        if not np.isfinite(top).all():
+            return math.inf
+        return float(max(top[0] + np.mean(top[1:] - top[0]) * math.log(max(count / 2, 1)), top[-1]))
+
+
+def rollouts_needed(risk: float, beta: float) -> int:
+    count = math.ceil(math.log(beta) / math.log1p(-risk))
+    if count > MAX_ROLLOUTS:
+        raise GainsafeError(
+            f"A risk of {risk:g} takes {count:,} rollouts, and the limit is {MAX_ROLLOUTS:,}. Allow a higher risk."
+        )
+    return count
+
+
+def proven_risk(count: int, beta: float) -> float:
+    return -math.expm1(math.log(beta) / count)
+
+
+def check(
+    loop: ClosedLoop, theta: Array, seed: Any, count: int, substeps: int, *, whole: bool = False
+) -> Check:
+    """Up to `count` rollouts. Unless `whole`, it stops with the first batch that holds a failure."""
+    rng, bound = np.random.default_rng(seed), loop.problem.error_bound
+    batches, worst = [], None
+    for first in range(0, count, BATCH):
+        cases = loop.cases(rng, min(BATCH, count - first))
+        batches.append(loop.outcomes(theta, cases, substeps))
+        latest = (cases, batches[-1].peak)
+        pool = latest if worst is None else joined([worst, latest])
+        worst = rows(pool, np.argsort(-pool[1])[:BATCH])
+        if not whole and _failed(batches[-1], bound).any():
+            break
+    assert worst is not None
+    cases, coarse = worst
+    fine = loop.outcomes(theta, cases, 2 * substeps)
+    outcomes = joined(batches)
+    failed = _failed(outcomes, bound)
+    change = float(np.max(abs(np.minimum(fine.peak, bound) - np.minimum(coarse, bound))))
+    is_fine = change <= STEP_MARGIN / 2 * bound and (failed.any() or not fine.left_box.any())
+    return Check(outcomes, failed, substeps, change, bool(is_fine))
+
+
+def pilot(loop: ClosedLoop, theta: Array, seed: Any, substeps: int) -> Check:
+    """A small check that proves nothing, with the step halved until that no longer matters."""
+    found = check(loop, theta, seed, PILOT, substeps)
+    while not found.step_is_fine and found.substeps < MAX_SUBSTEPS:
+        found = check(loop, theta, seed, PILOT, 2 * found.substeps)
+    return found
+
+
+def _failed(outcomes: Outcomes, bound: float) -> Array:
+    return outcomes.left_box | (outcomes.peak > (1 - STEP_MARGIN) * bound)

@@ -1,0 +1,108 @@
+"""Finds parameters whose rollouts keep the bound.
+
+The one knob is the radius outside which V must fall: the smaller it is, the higher the gains. It starts
+at the error bound, as in the paper, and shrinks until a pilot batch of rollouts looks safe. If that never
+happens, the gains may be too high for the limits or the rate, and it grows instead. Only a fresh batch,
+which had no part in choosing the parameters, certifies them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.certification.decrease import Decrease, NoStatesError
+from gainsafe.certification.loop import ClosedLoop
+from gainsafe.certification.rollouts import MAX_SUBSTEPS, STEP_MARGIN, Check, check, pilot, rollouts_needed
+from gainsafe.scenario import Solution
+
+ATTEMPT_SHARES = (1 / 2, 1 / 4, 1 / 4)  # of beta, one for each fresh batch
+TIGHTENINGS, LOOSENINGS = 8, 6
+PILOT_STREAM, FRESH_STREAM, RECHECK_STREAM = 1, 2, 3  # keep their random numbers apart
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    radius: float
+    solution: Solution
+    check: Check
+    beta: float | None = None  # what a fresh check spent; None for a pilot
+
+    @property
+    def certified(self) -> bool:
+        return self.beta is not None and self.check.passed
+
+
+@dataclass(frozen=True)
+class Search:
+    decrease: Decrease
+    loop: ClosedLoop
+    risk: float
+    beta: float
+    seed: int
+    progress: Callable[[int, int | None], None]
+
+    def run(self) -> list[Candidate]:
+        """Every candidate tried, in order. If one is certified, it is the last."""
+        tried: list[Candidate] = []
+        shares = list(ATTEMPT_SHARES)
+        for candidate in self._promising(tried):
+            beta = shares.pop(0) * self.beta
+            seed, size = random_stream(self.seed, FRESH_STREAM, len(shares)), rollouts_needed(self.risk, beta)
+            substeps = min(
+                max(c.check.substeps * (2 - c.check.step_is_fine) for c in [candidate, tried[-1]]),
+                MAX_SUBSTEPS,
+            )
+            fresh = check(self.loop, candidate.solution.theta, seed, size, substeps)
+            tried.append(Candidate(candidate.radius, candidate.solution, fresh, beta))
+            if fresh.passed or not shares:
+                break
+        return tried
+
+    def _promising(self, tried: list[Candidate]) -> Iterator[Candidate]:
+        """First those whose pilot forecasts a pass, then those whose pilot merely passed."""
+        target = (1 - STEP_MARGIN) * self.loop.problem.error_bound
+        size, doubtful = rollouts_needed(self.risk, self.beta), []
+        for candidate in self._piloted(tried, target, size):
+            if candidate.check.passed and candidate.check.forecast(size) <= target:
+                yield candidate
+            elif candidate.check.passed:
+                doubtful.append(candidate)
+        yield from sorted(doubtful, key=lambda candidate: candidate.check.forecast(size))
+
+    def _piloted(self, tried: list[Candidate], target: float, size: int) -> Iterator[Candidate]:
+        bound = radius = self.loop.problem.error_bound
+        start, best, idle = None, np.inf, 0
+        for _ in range(TIGHTENINGS):
+            yield (candidate := self._candidate(tried, radius, start))
+            forecast = candidate.check.forecast(size)
+            idle = 0 if forecast < 0.98 * best else idle + 1
+            if candidate.solution.status == "infeasible" or idle == 2:
+                break
+            start, best = candidate.solution.theta, min(best, forecast)
+            radius *= float(np.clip(0.9 * target / max(forecast, 1e-300), 0.35, 0.85))
+        for power in range(1, LOOSENINGS + 1):
+            try:
+                yield (candidate := self._candidate(tried, bound * 2**power, None))
+            except NoStatesError:
+                return
+            if best * 1.5 < candidate.check.forecast(size) and best < 2 * bound:
+                return
+            best = min(best, candidate.check.forecast(size))
+
+    def _candidate(self, tried: list[Candidate], radius: float, start: np.ndarray | None) -> Candidate:
+        self.progress(len(tried), None)
+        solution = self.decrease.solve(radius, start=start, risk=self.risk, beta=self.beta, seed=self.seed)
+        substeps = max((candidate.check.substeps for candidate in tried if candidate.check.passed), default=1)
+        tried.append(
+            Candidate(
+                radius,
+                solution,
+                pilot(self.loop, solution.theta, random_stream(self.seed, PILOT_STREAM), substeps),
+            )
+        )
+        return tried[-1]
+
+
+def random_stream(seed: int, *key: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=key)
