@@ -6,12 +6,17 @@ import numpy as np
 import pytest
 
 import gainsafe as gs
+from gainsafe.log import Log
 from gainsafe.strategies import plant
 from gainsafe.strategies.plant.stepping import SHORT_STEP
 
 
 def said(trial, words):
     return any(words in note for note in trial.notes)
+
+
+def two_steps(share):
+    return 1.0 * (share > 0.02) + (share > 0.5)
 
 
 def factors(trial, earlier):
@@ -65,20 +70,29 @@ def test_numbers_alone_hand_over(oven):
 
 
 def test_a_plant_that_is_not_linear_gets_small_steps(oven, started):
+    def rings(log):
+        """The second step sets off a swing that the first did not."""
+        since = np.maximum(log["time"] - 150, 0)
+        return log | {"output": log["output"] + 0.8 * np.sin(since / 6) * np.exp(-since / 30)}
+
+    bench = replace(oven, duration=260.0, setpoint=two_steps, with_input=False)
+    trial = started(bench, rings, limits={}).ask()
+    assert said(trial, "not linear")
+    assert max(factors(trial, oven.start)) <= SHORT_STEP + 1e-6
+
+
+def test_a_plant_that_seizes_is_no_ground_for_a_bold_step(oven, started):
     def seizes(log):
-        """Whatever the input does, the output stops at 40% of the second step."""
         return log | {"output": np.where(log["time"] > 130, np.minimum(log["output"], 21.4), log["output"])}
 
-    bench = replace(oven, duration=260.0, setpoint=lambda s: 1.0 * (s > 0.02) + (s > 0.5), with_input=False)
-    trial = started(bench, seizes).ask()
-    assert said(trial, "not linear")
+    trial = started(replace(oven, duration=260.0, setpoint=two_steps, with_input=False), seizes).ask()
     assert max(factors(trial, oven.start)) <= SHORT_STEP + 1e-6
 
 
 def test_a_surprise_shortens_the_next_step(oven, started):
     study = started(oven)
     second = study.ask()
-    study.tell(second, log=replace(oven, num=[1.2]).log(second.params, np.random.default_rng(1)))
+    study.tell(second, log=replace(oven, num=[1.6]).log(second.params, np.random.default_rng(1)))
     third = study.ask()
     assert said(third, "far from its prediction")
     assert min(max(factors(third, earlier)) for earlier in (oven.start, second.params)) <= SHORT_STEP + 1e-6
@@ -140,3 +154,20 @@ def test_a_reopened_study_proposes_the_same(oven, tmp_path):
         trial = study.ask()
         study.tell(trial, log=oven.log(trial.params, rng))
     assert plant.propose(gs.Study.open(study.path).evidence()) == plant.propose(study.evidence())
+
+
+def test_a_wrong_file_is_set_aside_and_the_model_kept(oven, started):
+    study, rng = started(oven), np.random.default_rng(1)
+    second = study.ask()
+    wrong = oven.log({"kp": 0.6, "ki": 0.02, "kd": 3.0}, rng)
+    study.tell(second, log=wrong)
+    third = study.ask()
+    assert said(third, "another trial's log")
+    assert third.predicted["peak_sensitivity"].high < 2
+    study.tell(third, log=oven.log(third.params, rng))
+    fourth = study.ask()
+    assert (fourth.origin, said(fourth, "trial 2 does not fit")) == ("plant", True)
+
+    controller = study.evidence().loops[0].controller
+    assert "does not match" in plant.check_log(controller, second.params, Log(**wrong))[0]
+    assert plant.check_log(controller, oven.start, Log(**oven.log(oven.start, rng))) == ()

@@ -5,6 +5,7 @@ From the bottom up: `sampling` and `replay` turn logs into runs; `regression`, `
 corrects them by past outcomes; `search` and `stepping` choose; `checks` and `strategy` decide whom to trust.
 """
 
+from gainsafe.strategies.plant.checks import check_log
 from gainsafe.strategies.plant.diagnosis import Diagnosis, diagnose
 from gainsafe.strategies.plant.model import DEFAULT_PEAK_SENSITIVITY
 from gainsafe.strategies.plant.predicting import Overview, overview, peak_sensitivity, predict, risk
@@ -14,6 +15,7 @@ __all__ = [
     "DEFAULT_PEAK_SENSITIVITY",
     "Diagnosis",
     "Overview",
+    "check_log",
     "diagnose",
     "overview",
     "peak_sensitivity",

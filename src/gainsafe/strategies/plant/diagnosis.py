@@ -62,7 +62,7 @@ def diagnose(evidence: Evidence, params: Params) -> list[Diagnosis]:
     model = Model(evidence)
     loops, found = {loop.name: loop for loop in model.loops}, []
     for name, verdict in model.verdicts.items():
-        notes = (*verdict.notes, *filter(None, [verdict.refusal, verdict.doubt]))
+        notes = (*verdict.notes, *filter(None, [verdict.refusal, verdict.veto_only, verdict.doubt]))
         if verdict.refusal:
             found.append(Diagnosis(name, notes))
             continue

@@ -1,12 +1,16 @@
 """What the plant model cannot see, and the score GP or plain distance must keep a proposal away from."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.strategies.evidence import Evidence
 from gainsafe.strategies.plant.model import Model
-from gainsafe.strategies.scores.model import Model as Scores
+
+if TYPE_CHECKING:
+    from gainsafe.strategies.scores.model import Model as Scores
 
 _RISK = 0.005  # of breaking a limit on a told metric
 _CLIFF_RISK = 0.1
@@ -19,8 +23,8 @@ class Guard:
     def __init__(self, model: Model, anchor: Array) -> None:
         evidence, self._space = model.evidence, model.space
         self._context = evidence.context
-        self._cliffs = Scores(evidence) if not all(seen.safe for seen in evidence.history) else None
-        self._told = Scores(replace(evidence, limits=model.other_limits)) if model.other_limits else None
+        self._cliffs = _scores(evidence) if not all(seen.safe for seen in evidence.history) else None
+        self._told = _scores(replace(evidence, limits=model.other_limits)) if model.other_limits else None
         self._allowed = max(_RISK, 2 * float(self.told_risk(anchor[None])[0]))
         self._pending = [self._space.encode(self._space.vector(params)) for params in evidence.pending]
 
@@ -41,3 +45,9 @@ class Guard:
         if self._cliffs is None:
             return np.zeros(len(values))
         return self._cliffs.cliffs.risk(self._cliffs.frame.points(values, self._context))
+
+
+def _scores(evidence: Evidence) -> "Scores":
+    from gainsafe.strategies.scores.model import Model as Scores  # slow to import, and seldom needed
+
+    return Scores(evidence)

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from gainsafe.controllers import Controller, Law
+from gainsafe.controllers import Controller, Law, Polynomials
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Step, find_steps, response_metrics
 from gainsafe.metrics.noise import denoise, white_noise
@@ -99,7 +99,12 @@ class LoopModel:
 
     def peaks(self, laws: Law, rows: Rows = EVERY) -> Array:
         """Peak sensitivity, (laws, draws): infinite where the loop is unstable."""
-        return self.drawn.spectra[rows].peak_sensitivity(laws.polynomials())
+        spectra, polynomials = self.drawn.spectra[rows], laws.polynomials()
+        batch = max(_PAIRS // len(spectra.poles), 1)
+        parts = (slice(first, first + batch) for first in range(0, len(polynomials.input), batch))
+        return np.concatenate(
+            [spectra.peak_sensitivity(Polynomials(*(p[part] for p in polynomials))) for part in parts]
+        )
 
     def metrics(
         self, laws: Law, peaks: Array, names: Iterable[str], rows: Rows, *, cycles: bool

@@ -1,18 +1,18 @@
 """The model of a whole study: each loop's forecaster, and which metrics they can speak for."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from gainsafe.controllers import Controller
 from gainsafe.errors import LogError
 from gainsafe.log import Array
 from gainsafe.metrics import combine
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
-from gainsafe.strategies.plant.checks import Verdict, judge
+from gainsafe.strategies.plant.checks import Verdict, learn_and_judge
 from gainsafe.strategies.plant.forecaster import Forecaster
-from gainsafe.strategies.plant.loop import EVERY, Logged, LoopModel
+from gainsafe.strategies.plant.loop import EVERY, Logged
 from gainsafe.strategies.plant.sampling import MIN_ROWS, survey
 from gainsafe.strategies.plant.signals import Rows
 
@@ -26,23 +26,27 @@ class Model:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.space = evidence, evidence.space
-        self.history = [seen for seen in evidence.history if self._familiar(seen)]
+        self.history = familiar = [seen for seen in evidence.history if self._familiar(seen)]
         self.loops: list[Forecaster] = []
         self.verdicts: dict[str, Verdict] = {}
         for loop in evidence.loops:
-            if loop.controller is None or not (trials := self._logged(loop.name)):
+            if loop.controller is None or not (trials := _logged(familiar, loop.name)):
                 where = " under these conditions" if evidence.conditions else ""
                 self.verdicts[loop.name] = Verdict(f"No finished trial has a log{where}.")
                 continue
-            model, self.verdicts[loop.name] = _learn(loop.controller, trials, evidence.seed)
-            self.loops.append(Forecaster(loop.name, model, self.space, self.history))
+            model, verdict = learn_and_judge(loop.controller, trials, evidence.seed)
+            # Gains that may not have been the ones run prove nothing, but a failure still warns.
+            self.history = [s for s in self.history if not (s.safe and s.number in verdict.set_aside)]
+            explained = [seen for seen in familiar if seen.number not in verdict.set_aside]
+            self.loops.append(Forecaster(loop.name, model, self.space, explained))
+            self.verdicts[loop.name] = verdict
 
     @property
     def usable(self) -> bool:
         return bool(self.loops) and not self.reasons("refusal")
 
-    def reasons(self, kind: str) -> list[str]:
-        """Each loop's refusal, or its doubt."""
+    def reasons(self, kind: Literal["refusal", "veto_only", "doubt"]) -> list[str]:
+        """That part of each loop's verdict."""
         return [
             _of(name, text) for name, verdict in self.verdicts.items() if (text := getattr(verdict, kind))
         ]
@@ -101,31 +105,26 @@ class Model:
             if name in here
         )
 
-    def _logged(self, loop: str) -> tuple[Logged, ...]:
-        """The reference, which is the first finished log, and then the latest others."""
-        logged = [seen for seen in self.history if loop in seen.logs]
-        reference = next((seen for seen in logged if seen.metrics), None)
-        if reference is None:
-            return ()
-        latest: list[Observation] = []
-        for seen in reversed(logged):
-            if len(latest) < MAX_LOGS - 1 and seen is not reference and _readable(seen, loop):
-                latest.insert(0, seen)
-        return tuple(
-            Logged(seen.number, tuple(seen.params.items()), seen.logs[loop], seen.safe)
-            for seen in (reference, *latest)
-        )
-
 
 def needed_from(loop: Forecaster, names: Sequence[str]) -> list[str]:
     """The metrics of this loop that these names of the study's depend on."""
     return [name for name in loop.predictable if name in names or loop.key(name) in names]
 
 
-@lru_cache(maxsize=8)
-def _learn(controller: Controller, trials: tuple[Logged, ...], seed: int) -> tuple[LoopModel, Verdict]:
-    model = LoopModel(controller, trials, seed)
-    return model, judge(model)
+def _logged(history: Sequence[Observation], loop: str) -> tuple[Logged, ...]:
+    """The reference, which is the first finished log, and then the latest others."""
+    logged = [seen for seen in history if loop in seen.logs]
+    reference = next((seen for seen in logged if seen.metrics), None)
+    if reference is None:
+        return ()
+    latest: list[Observation] = []
+    for seen in reversed(logged):
+        if len(latest) < MAX_LOGS - 1 and seen is not reference and _readable(seen, loop):
+            latest.insert(0, seen)
+    return tuple(
+        Logged(seen.number, tuple(seen.params.items()), seen.logs[loop], seen.safe)
+        for seen in (reference, *latest)
+    )
 
 
 def _readable(seen: Observation, loop: str) -> bool:

@@ -105,7 +105,13 @@ def learn(runs: Sequence[Run], guide: Posterior | None = None) -> list[Posterior
         for name in ("input", "output", "valid")
     )
     scales = float(np.ptp(input[0])) or 1.0, float(np.ptp(output[0])) or 1.0
-    data = Data(input / scales[0], output / scales[1], valid, max(run.timing for run in runs))
+    data = Data(
+        input / scales[0],
+        output / scales[1],
+        valid,
+        np.array([run.at_rest for run in runs]),
+        max(run.timing for run in runs),
+    )
     return [Posterior(fit, runs, *scales) for fit in ranked_fits(data, guide and guide.fit.estimate)]
 
 

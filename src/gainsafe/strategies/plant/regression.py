@@ -17,6 +17,7 @@ from gainsafe.strategies.plant.algebra import Mixture, eliminate
 from gainsafe.strategies.plant.colour import Colour, fit_colour, stabilized
 from gainsafe.strategies.plant.prior import Envelope, any_envelope, discrepancy_basis
 from gainsafe.strategies.plant.signals import (
+    Flags,
     Indices,
     bin_responses,
     delayed,
@@ -30,6 +31,7 @@ from gainsafe.strategies.plant.signals import (
 )
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
+_AT_REST = 0.1  # the most that a quiet start may be off rest; more could mimic the first step
 _LOAD_SIGNIFICANCE = 5.5  # standard errors; the largest of a thousand normal numbers is about 3.5
 
 # A log's own unknowns, in order. Those from FREE on are its free response.
@@ -43,6 +45,7 @@ class Data:
     input: Array
     output: Array
     valid: Array  # 1 where a sample was logged
+    at_rest: Flags  # whether each starts quietly at its set-point
     timing: float = 0.0  # the standard error, in samples, of when the input was logged to change
 
 
@@ -186,15 +189,10 @@ class Regression:
 
     def _own_prior(self) -> Array:
         spreads = self.start.spreads
-        sd = np.full(len(self.forcing), spreads.unrest)
-        sd[:FREE] = (
-            1.0,
-            spreads.gain,
-            np.hypot(spreads.delay, self.data.timing),
-            1.0,
-            spreads.drift,
-            spreads.offset,
-        )
+        sd = np.full((len(self.data.input), len(self.forcing)), spreads.unrest)
+        delay = np.hypot(spreads.delay, self.data.timing)
+        sd[:, :FREE] = 1.0, spreads.gain, delay, 1.0, spreads.drift, spreads.offset
+        sd[self.data.at_rest, OFFSET:] = np.minimum(sd[self.data.at_rest, OFFSET:], _AT_REST)
         return sd
 
     def _shared_prior(self) -> Array:

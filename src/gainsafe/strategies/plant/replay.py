@@ -29,6 +29,14 @@ class Run:
     factor: float | None = None  # how strongly the declared gains act, where the log shows it
     mismatch: float = 0.0  # the share of the input's movement that no such factor explains
 
+    @property
+    def at_rest(self) -> bool:
+        """Whether the output sits at the set-point for a while before that first moves."""
+        scale = abs(self.setpoint).max()
+        lead_in = int(np.argmax(abs(self.setpoint - self.setpoint[0]) > 0.02 * scale))
+        errors = np.array_split((self.setpoint - self.output)[:lead_in], 2)
+        return lead_in >= 8 and all(abs(half.mean()) < 0.03 * scale for half in errors)
+
 
 def replay(samples: Samples, law: Law) -> Run:
     level = float(samples.output[0])

@@ -16,6 +16,9 @@ from gainsafe.trial import Progress
 SHORT_STEP = 1.7  # the largest factor of change while the model is in doubt
 _SMALL_GAIN = 0.015  # in log objective: not worth another trial
 _OUT_OF_REACH = 0.15  # a gain this large that cannot be proved safe is a stall
+_PATIENCE = 3  # trials
+_COMPARED = 6  # of the best trials
+_NEARLY = 0.02  # robust enough to compare with: a peak of 2.08 against a limit of 2
 _PULL = 0.5  # in log objective, for each factor of e that the next trial would be left short
 
 
@@ -105,11 +108,17 @@ def _box(model: Model, anchor: Array, short: bool) -> tuple[Array, Array]:
 
 
 def _progress(model: Model, judges: Sequence[Judge], safe: Array, cost: float, ideal_cost: float) -> Progress:
-    """Compares on the model, so that a lucky measurement ends nothing."""
-    tried = min(np.mean([judge(safe[:3], judge.typical).cost for judge in judges], axis=0))
-    since_best = model.history[-1].number - anchors(model)[0].number
-    if len(model.history) < 3 or tried - cost > _SMALL_GAIN * (1 + since_best):
+    """Compares with the best robust trial on the model, so that a lucky or a fragile one ends nothing."""
+    judged = [judge(safe[:_COMPARED], judge.typical) for judge in judges]
+    robust = np.all([j.fragility.mean(axis=1) <= _NEARLY for j in judged], axis=0)
+    tried = np.min(np.mean([j.cost for j in judged], axis=0)[robust], initial=np.inf)
+    best = anchors(model)[0].number
+    since_best = sum(seen.number > best and seen.origin != "added" for seen in model.history)
+    if np.isinf(tried):
+        return "stalled" if since_best >= 2 * _PATIENCE else "searching"
+    begun = len(model.history) >= 3 and any(seen.origin == "plant" for seen in model.history)
+    if not begun or tried - cost > _SMALL_GAIN * (1 + since_best):
         return "searching"
     if tried - ideal_cost < _OUT_OF_REACH * min(1, (len(model.history) - 2) / 3):
         return "converged"
-    return "stalled" if since_best >= 3 else "searching"
+    return "stalled" if since_best >= _PATIENCE else "searching"

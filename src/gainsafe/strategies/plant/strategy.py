@@ -1,19 +1,13 @@
 """Proposes the next trial: from the plant model where it can be trusted, else from the scores."""
 
 import math
-from dataclasses import replace
-
-import numpy as np
 
 from gainsafe.metrics import combine
-from gainsafe.strategies import scores
 from gainsafe.strategies.evidence import Evidence, Proposal
-from gainsafe.strategies.plant.judging import ALL, groups
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.predicting import intervals
 from gainsafe.strategies.plant.stepping import SHORT_STEP, anchors, choose, surprise
 
-_HAND_OVER = "So this trial is chosen from the scores alone."
 _LOST = 0.2  # the share of the draws that may break a limit at the safest gains found
 _MAX_FAILURES = 2  # of the last four trials
 
@@ -23,7 +17,7 @@ def propose(evidence: Evidence) -> Proposal:
     if reasons := _reasons_to_hand_over(model):
         return _hand_over(model, reasons)
     if reason := _blind_spot(model):
-        return _vetted(model, reason)
+        return _hand_over(model, [reason], checked=True)
     doubts = [*model.reasons("doubt"), *filter(None, [surprise(model)])]
     choice = choose(model, short=bool(doubts))
     notes = [
@@ -56,6 +50,8 @@ def _reasons_to_hand_over(model: Model) -> list[str]:
 
 def _blind_spot(model: Model) -> str | None:
     """Why the model can veto a trial but not choose one."""
+    if reasons := model.reasons("veto_only"):
+        return reasons[0]
     if model.evidence.objective not in model.predictable:
         return f"The plant model cannot predict {model.evidence.objective}."
     read = {column for loop in model.loops for column in loop.columns}
@@ -67,27 +63,7 @@ def _blind_spot(model: Model) -> str | None:
     return None
 
 
-def _hand_over(model: Model, reasons: list[str]) -> Proposal:
-    proposal = scores.propose(model.evidence)
-    notes = (*model.notes, *reasons[:-1], f"{reasons[-1]} {_HAND_OVER}", *proposal.notes)
-    return replace(proposal, notes=notes)
+def _hand_over(model: Model, reasons: list[str], *, checked: bool = False) -> Proposal:
+    from gainsafe.strategies.plant import handover
 
-
-def _vetted(model: Model, reason: str) -> Proposal:
-    """The scores' choice, drawn back toward the nearest safe trial until the scenarios pass it."""
-    proposal, space = scores.propose(model.evidence), model.space
-    wanted = space.vector(proposal.params)
-    safe = np.array([space.vector(seen.params) for seen in anchors(model)])
-    anchor = safe[np.argmin(np.linalg.norm(space.encode(safe) - space.encode(wanted), axis=1))]
-    shares = np.array([[1.0], [0.7], [0.4], [0.15], [0.0]])
-    line = space.snap(anchor + shares * (wanted - anchor), anchor)
-    excess = np.sum([judge(line, ALL).excess for judge in groups(model)], axis=0)
-    values = line[np.argmax(excess <= excess[-1])]
-    draws = model.draws(values[None], [limit.metric for limit in model.limits])
-    note = f"{reason} So the scores choose this trial, and the model checks it."
-    return replace(
-        proposal,
-        params=space.params(values),
-        predicted=intervals(model, values, draws),
-        notes=(*model.notes, note, *proposal.notes),
-    )
+    return handover.checked(model, reasons[0]) if checked else handover.unchecked(model, reasons)
