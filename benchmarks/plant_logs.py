@@ -203,8 +203,8 @@ def row(case: str, seeds: int) -> str:
                 if t.predicted
             ]
     return (
-        f"| {case.capitalize()} | {sum(unsafe)}/{len(unsafe)} | {max(peaks):.2f} | {np.exp(np.log(gains).mean()):.2f} "
-        f"| {np.mean(covered):.0%} | {np.mean(handed):.0%} |"
+        f"| {case.capitalize()} | {sum(unsafe)}/{len(unsafe)} | {max(peaks):.2f} "
+        f"| {np.exp(np.log(gains).mean()):.2f} | {np.mean(covered):.0%} | {np.mean(handed):.0%} |"
     )
 
 

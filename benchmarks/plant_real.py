@@ -90,7 +90,8 @@ def main() -> None:
         count = len(found.logs)
         print(
             f"| {given} | {found.overshoot_error:.1f} points | {found.iae_error:.1%} "
-            f"| {covered(found.overshoot)}/{count} | {found.width:.1f} points | {covered(found.iae)}/{count} |"
+            f"| {covered(found.overshoot)}/{count} | {found.width:.1f} points "
+            f"| {covered(found.iae)}/{count} |"
         )
         if options.each:
             for log, *rows in zip(found.logs, found.overshoot, found.iae, strict=True):

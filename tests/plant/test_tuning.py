@@ -128,7 +128,10 @@ def test_two_loops_in_one_log_are_tuned_together(oven):
 
 @pytest.mark.parametrize(
     "goal, reached",
-    [({"minimize": "settling_time"}, lambda x: x["settling_time"] < 40), ({"maximize": "score"}, lambda x: x["score"] > 50)],
+    [
+        ({"minimize": "settling_time"}, lambda x: x["settling_time"] < 40),
+        ({"maximize": "score"}, lambda x: x["score"] > 50),
+    ],
 )
 def test_objectives_that_leap(goal, reached, oven):
     spec, rng = {k: v for k, v in oven.spec().items() if k != "minimize"} | goal, np.random.default_rng(0)

@@ -68,6 +68,9 @@ class Linear(_Sampled):
 
     function: Callable[[dict[str, float]], Any]
 
+    def __hash__(self) -> int:
+        return id(self.function)  # models are cached by their controller, and not every callable hashes
+
     def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
         """All of a study's parameters, since the function may read any."""
         return tuple(tuned)

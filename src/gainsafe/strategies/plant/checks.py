@@ -46,13 +46,13 @@ def learn_and_judge(
     model = LoopModel(controller, rest, seed)
     verdict = replace(_judge(model), set_aside=frozenset(faults))
     if len(faults) == 1 and last < rest[-1].number:
-        note = f"The log of trial {last} does not fit its gains, so the model leaves it out. Is it the right file?"
+        note = f"The log of trial {last} does not fit its gains, so it is left out. Is it the right file?"
         return model, replace(verdict, notes=(*verdict.notes, note))
     return model, replace(verdict, veto_only=f"{reason} Or is it another trial's log?")
 
 
 def check_log(controller: Controller, params: Params, log: Log) -> tuple[str, ...]:
-    """What one log says of its declared controller: a mismatch, a gain factor, or nothing. It fits no plant."""
+    """What one log says of its declared controller: a mismatch, a gain factor, or nothing."""
     model = LoopModel(controller, (Logged(0, tuple(params.items()), log, stable=False),), 0)
     if faults := _mismatches(model):
         return (f"The declared controller does not match the logged input: {faults[0]}",)
@@ -90,7 +90,7 @@ def _pinned_down(model: LoopModel) -> bool:
 
 
 def _mismatches(model: LoopModel) -> dict[int, str]:
-    """By trial number, in words. A log that misses some of the controller's samples is allowed twice as much."""
+    """By trial number, in words. A log that misses some controller samples is allowed twice as much."""
     faults = {}
     usual = [run.factor for run in model.runs if run.factor and run.mismatch <= 2 * MISMATCH]
     typical = min(usual, key=lambda factor: sum(abs(factor - other) for other in usual), default=1.0)

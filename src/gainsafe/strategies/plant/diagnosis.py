@@ -12,6 +12,7 @@ from gainsafe.strategies.plant.forecaster import Forecaster, band
 from gainsafe.strategies.plant.frequency import Spectra
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.sampling import resample, survey
+from gainsafe.strategies.plant.threads import on_one_thread
 from gainsafe.trial import Interval
 
 
@@ -57,6 +58,7 @@ class Diagnosis:
     margins: Margins | None = None
 
 
+@on_one_thread
 def diagnose(evidence: Evidence, params: Params) -> list[Diagnosis]:
     """One for each loop. Every band is a central 95% interval."""
     model = Model(evidence)
@@ -81,7 +83,9 @@ def _bode(loop: Forecaster) -> Bode:
     # Phases are unwrapped about the mean's, since a draw alone may turn either way where it is near zero.
     mean = gains.mean(axis=0)
     phase = np.unwrap(np.angle(mean * 1j**1.5)) - 0.75 * np.pi + np.angle(gains / mean)
-    return Bode(spectra.angles[shown] / loop.model.dt, band(abs(gains).T), band(np.degrees(phase).T))
+    return Bode(
+        spectra.angles[shown] / loop.model.dt, band(abs(gains).T.astype(float)), band(np.degrees(phase).T)
+    )
 
 
 def _response(model: Model, loop: Forecaster, laws: Law, params: Params) -> Response:

@@ -26,7 +26,7 @@ class Drawn:
 def draw_stable(
     posteriors: Iterable[Posterior], stable: Polynomials | None, rng: np.random.Generator
 ) -> Drawn:
-    """From the first posterior that is sound, or else the best. An unsound one has fitted a pole to the noise."""
+    """From the first posterior that is sound, else the best. An unsound one has fitted a pole to noise."""
     tried: list[Drawn] = []
     for posterior in posteriors:
         tried.append(_draw(posterior, stable, rng, DRAWS + _SPARE))

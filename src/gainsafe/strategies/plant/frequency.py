@@ -42,7 +42,7 @@ class Spectra:
         return np.linalg.norm(sensitivity - sensitivity.mean(axis=0), axis=1)
 
     def margins(self, law: Polynomials) -> Array:
-        """(3, plants) for one law: gain margin upward, phase margin in radians, and delay margin in samples."""
+        """(3, plants) for one law: the margins in gain (upward), phase (radians) and delay (samples)."""
         angles = self.angles[1:]
         controller = (
             _evaluate(law.output, self.delays).ravel()[1:] / _evaluate(law.input, self.delays).ravel()[1:]

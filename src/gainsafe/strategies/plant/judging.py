@@ -1,6 +1,6 @@
 """Scores candidates for one group of loops, on a few scenarios or on all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,16 +104,15 @@ def groups(model: Model) -> list[Judge]:
     """A judge for each set of loops that are joined by shared parameters."""
     joined: list[list[Forecaster]] = []
     for loop in model.loops:
-        shares: Callable[[list[Forecaster]], bool] = lambda group, loop=loop: any(  # noqa: E731
-            set(loop.columns) & set(other.columns) for other in group
-        )
-        merged = [other for group in joined if shares(group) for other in group]
-        joined = [*(group for group in joined if not shares(group)), [*merged, loop]]
+        own = set(loop.columns)
+        linked = [group for group in joined if any(own.intersection(other.columns) for other in group)]
+        merged = [other for group in linked for other in group]
+        joined = [*(group for group in joined if group not in linked), [*merged, loop]]
     return [Judge(model, loops) for loops in joined]
 
 
 def peak_ceiling(model: Model, loop: Forecaster) -> Array:
-    """The highest peak sensitivity allowed on each draw. The default gives way to a start that is above it."""
+    """The highest peak sensitivity allowed on each draw. The default yields to a start above it."""
     if model.peak_limit is not None:
         return np.full(DRAWS, model.peak_limit)
     start = loop.model.peaks(loop.laws(model.space.start[None]))[0]

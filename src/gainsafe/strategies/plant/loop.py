@@ -54,16 +54,14 @@ class LoopModel:
     def drawn(self) -> Drawn:
         rng = np.random.default_rng([self._seed, self.trials[-1].number])
         stable = [dict(trial.params) for trial in self.trials if trial.stable]
-        laws = (
-            self.laws({name: np.array([row[name] for row in stable]) for name in stable[0]})
-            if stable
-            else None
-        )
-        return draw_stable(self._posteriors(), laws and laws.polynomials(), rng)
+        if not stable:
+            return draw_stable(self._posteriors(), None, rng)
+        laws = self.laws({name: np.array([row[name] for row in stable]) for name in stable[0]})
+        return draw_stable(self._posteriors(), laws.polynomials(), rng)
 
     @cached_property
     def misfit(self) -> float:
-        """The largest slow error that the model leaves in a safe trial's closed loop, as a share of its range."""
+        """The largest slow error left in a safe trial's closed loop, as a share of its output's range."""
         central, worst = self.drawn.plants[:1], 0.0
         for k in (k for k, trial in enumerate(self.trials) if trial.stable):
             run, length = self.runs[k], len(self.runs[k].output)
@@ -73,9 +71,8 @@ class LoopModel:
                 self.laws({name: np.array([x]) for name, x in self.trials[k].params}), input_limits=None
             )
             error = Simulator(plant, np.zeros(length), 0.0).run(law, EVERY, np.zeros((1, 1), bool))[0]
-            slow = abs(multiply(np.full(16, 1 / 16), error)).max() - white_noise(
-                run.output
-            )  # less 4 sd of its noise
+            averaged = multiply(np.full(16, 1 / 16), error)  # its noise has a quarter of the output's sd
+            slow = abs(averaged).max() - white_noise(run.output)
             worst = max(worst, float(slow / np.ptp(run.output)))
         return worst
 
@@ -85,7 +82,7 @@ class LoopModel:
 
     @cached_property
     def time(self) -> Array:
-        return self.dt * np.arange(len(self.runs[0].setpoint))
+        return self.dt * np.arange(len(self.runs[0].setpoint), dtype=np.float64)
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:

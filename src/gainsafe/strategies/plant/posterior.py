@@ -112,7 +112,7 @@ def learn(runs: Sequence[Run], guide: Posterior | None = None) -> list[Posterior
         np.array([run.at_rest for run in runs]),
         max(run.timing for run in runs),
     )
-    return [Posterior(fit, runs, *scales) for fit in ranked_fits(data, guide and guide.fit.estimate)]
+    return [Posterior(fit, runs, *scales) for fit in ranked_fits(data, guide.fit.estimate if guide else None)]
 
 
 def _same_setpoint(run: Run, reference: Run) -> bool:

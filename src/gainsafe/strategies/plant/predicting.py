@@ -14,6 +14,7 @@ from gainsafe.strategies.plant.guard import Guard
 from gainsafe.strategies.plant.judging import peak_ceiling
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.signals import Flags
+from gainsafe.strategies.plant.threads import on_one_thread
 from gainsafe.trial import Interval
 
 _GLANCE = slice(32)
@@ -27,8 +28,9 @@ class Overview:
     peak_sensitivity: Array
 
 
+@on_one_thread
 def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
-    """Each metric that the plant or the scores can predict, or only `names`. The mean is the draws' median."""
+    """Each metric that the plant or the scores can predict, or only `names`. `mean` is the median."""
     model = Model(evidence)
     if not model.usable:
         return _scores().predict(evidence, values, names)
@@ -39,6 +41,7 @@ def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = Non
     return _forecasts(model, values, names, model.draws(values, names, cycles=True))
 
 
+@on_one_thread
 def risk(evidence: Evidence, values: Array) -> Array:
     """The chance of instability or of breaking a limit, the default on peak sensitivity included."""
     model = Model(evidence)
@@ -51,6 +54,7 @@ def risk(evidence: Evidence, values: Array) -> Array:
     return _risk(model, values, draws, np.any(fragile, axis=0))
 
 
+@on_one_thread
 def overview(evidence: Evidence, values: Array) -> Overview | None:
     """A quick look at many points, on a part of the scenarios. None where there is no model."""
     model = Model(evidence)
@@ -67,6 +71,7 @@ def overview(evidence: Evidence, values: Array) -> Overview | None:
     )
 
 
+@on_one_thread
 def peak_sensitivity(evidence: Evidence, values: Array) -> Array:
     """The worst loop's, as the median over the draws: infinite if unstable, and NaN with no model."""
     model = Model(evidence)
@@ -97,7 +102,9 @@ def _forecasts(
 
 
 def _risk(model: Model, values: Array, draws: Mapping[str, Array], fragile: Flags) -> Array:
-    failed = np.any([fragile, *(limit.margin(draws[limit.metric]) < 0 for limit in model.limits)], axis=0)
+    failed = fragile
+    for limit in model.limits:
+        failed = failed | (limit.margin(draws[limit.metric]) < 0)
     guard = Guard(model, model.space.start)
     return np.max([failed.mean(axis=1), guard.told_risk(values), guard.cliff_risk(values)], axis=0)
 

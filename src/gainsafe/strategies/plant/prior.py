@@ -37,12 +37,14 @@ class Envelope:
 
     def bins(self, length: int) -> Indices:
         """Edges of bins of lags that hold this envelope and its neighbours, finest close to it."""
-        last = min(self.centre + 12 * self.width + 8, length - 1)
+        last = min(float(self.centre + 12 * self.width + 8), length - 1)
         if last <= _BINS:
             return np.arange(int(last) + 1)
         scale = 4 + 3 * self.width
-        ends = np.arcsinh((np.array([0, last]) - self.centre) / scale)
-        return np.unique(np.rint(self.centre + scale * np.sinh(np.linspace(*ends, _BINS))).astype(np.intp))
+        first, end = np.arcsinh((np.array([0, last]) - self.centre) / scale)
+        return np.unique(
+            np.rint(self.centre + scale * np.sinh(np.linspace(first, end, _BINS))).astype(np.intp)
+        )
 
     def basis(self, edges: Indices) -> Array:
         """The mass of each basis function in each bin: (envelopes, bins, functions)."""

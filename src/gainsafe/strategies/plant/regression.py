@@ -73,8 +73,8 @@ class Estimate:
     sd: Array  # of each log's whitened noise
     envelope: Envelope | None = None
     amplitude: float = 1.0
-    colour: Colour = Colour()  # noqa: RUF009
-    spreads: Spreads = Spreads()  # noqa: RUF009
+    colour: Colour = Colour()
+    spreads: Spreads = Spreads()
     load_at: Indices | None = None  # the sample of each log's load step; its length where there is none
 
 
@@ -160,7 +160,7 @@ class Regression:
         shapes[DRIFT] = np.cumsum(shapes[LEVEL]) / length
         shapes[OFFSET] = np.cumsum(padded(start.pulse, length))
         free = np.vstack([np.ones(length), np.eye(len(start.poles) - 1, length)])
-        upper = np.linalg.qr(divide(free, self.mirrored).T, mode="r")
+        upper = np.asarray(np.linalg.qr(divide(free, self.mirrored).T, mode="r"))
         shapes[FREE:] = np.linalg.solve(upper.T, free) * np.sqrt(length) / 3  # responses of like size
         return shapes
 

@@ -1,6 +1,8 @@
 """Runs the declared controller on a log's set-point and output, and compares it with the logged input."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,8 @@ from gainsafe.metrics.response import saturated
 from gainsafe.strategies.plant.sampling import Samples
 from gainsafe.strategies.plant.signals import Flags, divide, multiply
 
-_GAP = 5
+_WIDTHS = {True: (1, 4, 16, 64), False: (6, 16, 48)}  # time scales compared, by whether the log is exact
+_GAP = 5  # missing samples in a row, around which nothing is compared
 _OPENING = 15  # samples that show the rest input; the first few also hold the derivative's unknown past
 
 
@@ -41,45 +44,32 @@ class Run:
 def replay(samples: Samples, law: Law) -> Run:
     level = float(samples.output[0])
     setpoint, output = samples.setpoint - level, samples.output - level
+    run = partial(
+        Run, setpoint, output, valid=samples.valid, timing=samples.timing, stale=samples.stale, level=level
+    )
     if samples.input is None:
         rest = _assumed_rest(law, setpoint)
-        input = _inputs(law, setpoint, output, np.array([rest]))[0]
-        return Run(setpoint, output, input - rest, samples.valid, samples.timing, samples.stale, level, rest)
+        return run(input=_inputs(law, setpoint, output, np.array([rest]))[0] - rest, rest_input=rest)
 
     unlimited = _unlimited(law, setpoint, output)
-    widths = (1, 4, 16, 64) if samples.exact else (6, 16, 48)
     input = _aligned(samples.input, unlimited, law) if samples.exact else samples.input
     free = saturated(input, law.input_limits) == 0
-    seen = np.convolve(samples.valid, np.ones(_GAP), "same") > 0  # outside any long gap in the log
-    logged, declared = _swings(np.stack([input, unlimited]), widths, free & seen)
-    if not samples.exact and len(declared):  # small swings are noise that the controller never saw
-        large = abs(declared) >= np.quantile(abs(declared), 0.9)
-        logged, declared = logged[large], declared[large]
-    factor = float(logged @ declared / (declared @ declared)) if declared.any() and logged.any() else None
-    law, unlimited = law.scaled(factor or 1.0), unlimited * (factor or 1.0)
-
-    opening = max(1, min(_OPENING, int(np.argmin(np.append(free, False)))))
-    integrates = abs(law.polynomials().input.sum()) < 1e-12
-    gaps = (input - unlimited)[:opening] if integrates or not free.any() else (input - unlimited)[free]
-    rests = np.array([np.median(gaps)])
-    if integrates and not free[0]:
-        rests = _possible_rests(law, input)
+    seen = np.convolve(samples.valid, np.ones(_GAP), "same") > 0
+    factor = _factor(input, unlimited, free & seen, samples.exact)
+    law = law.scaled(factor or 1.0)
+    rests = _possible_rests(law, input, unlimited * (factor or 1.0), free)
     replayed = _inputs(law, setpoint, output, rests)
     best = int(np.argmin(((replayed - input) ** 2).sum(1)))
-    mismatch = _mismatch(input, replayed[best], widths, seen, samples.exact and seen.all())
-    rest = float(rests[best])
-    return Run(
-        setpoint,
-        output,
-        input - rest,
-        samples.valid,
-        samples.timing,
-        samples.stale,
-        level,
-        rest,
-        factor,
-        mismatch,
-    )
+    mismatch = _mismatch(input, replayed[best], seen, samples.exact)
+    return run(input=input - rests[best], rest_input=float(rests[best]), factor=factor, mismatch=mismatch)
+
+
+def _factor(logged: Array, declared: Array, usable: Flags, exact: bool) -> float | None:
+    logged, declared = _swings(np.stack([logged, declared]), _WIDTHS[exact], usable)
+    if not exact and len(declared):  # small swings are noise that the controller never saw
+        large = abs(declared) >= np.quantile(abs(declared), 0.9)
+        logged, declared = logged[large], declared[large]
+    return float(logged @ declared / (declared @ declared)) if declared.any() and logged.any() else None
 
 
 def _unlimited(law: Law, setpoint: Array, output: Array) -> Array:
@@ -91,7 +81,7 @@ def _inputs(law: Law, setpoint: Array, output: Array, rests: Array) -> Array:
     """What the law would have given, from each of these rest levels."""
     inputs = rests[:, None] + _unlimited(law, setpoint, output)
     if saturated(inputs, law.input_limits).any():
-        state = law.rest(0.0, 0.0, rests)
+        state: Any = law.rest(0.0, 0.0, rests)
         for k, pair in enumerate(zip(setpoint.tolist(), output.tolist(), strict=True)):
             state, inputs[:, k] = law.step(state, *pair)
     return inputs
@@ -106,11 +96,15 @@ def _assumed_rest(law: Law, setpoint: Array) -> float:
     return float(np.clip(0.0, low, high))
 
 
-def _possible_rests(law: Law, input: Array) -> Array:
-    """For a log that starts in saturation; those nearest zero first, since they win a tie."""
-    low, high = np.clip(law.input_limits, input.min() - np.ptp(input), input.max() + np.ptp(input))
-    rests = np.append(np.linspace(low, high, 101), np.clip(0.0, low, high))
-    return rests[np.argsort(abs(rests), kind="stable")]
+def _possible_rests(law: Law, input: Array, unlimited: Array, free: Flags) -> Array:
+    """One level, unless saturation at the start hides the integral: then many, those nearest zero first."""
+    integrates = abs(law.polynomials().input.sum()) < 1e-12
+    if integrates and law.input_limits and not free[0]:
+        low, high = np.clip(law.input_limits, input.min() - np.ptp(input), input.max() + np.ptp(input))
+        rests = np.append(np.linspace(low, high, 101), np.clip(0.0, low, high))
+        return rests[np.argsort(abs(rests), kind="stable")]
+    opening = slice(max(1, min(_OPENING, int(np.argmin(np.append(free, False))))))
+    return np.array([np.median((input - unlimited)[opening if integrates or not free.any() else free])])
 
 
 def _aligned(input: Array, unlimited: Array, law: Law) -> Array:
@@ -137,12 +131,12 @@ def _swings(signals: Array, widths: tuple[int, ...], usable: Flags) -> Array:
     return np.hstack(parts)
 
 
-def _mismatch(logged: Array, replayed: Array, widths: tuple[int, ...], seen: Flags, exact: bool) -> float:
+def _mismatch(logged: Array, replayed: Array, seen: Flags, exact: bool) -> float:
     """The worst share over the time scales, after allowing for white noise between the two."""
     error = logged - replayed
     white = (np.median(abs(np.diff(error))) / 0.6745) ** 2  # of a difference of two samples
-    shares = [max(error.var() - white, 0) / (logged.var() + 1e-300)] if exact else [0.0]
-    for width in widths:
+    shares = [max(error.var() - white, 0) / (logged.var() + 1e-300) if exact and seen.all() else 0.0]
+    for width in _WIDTHS[exact]:
         moves, errors = _swings(np.stack([logged, error]), (width,), seen)
         shares.append((errors @ errors - 2 * white * len(errors) / width**2) / (moves @ moves + 1e-300))
     return float(np.sqrt(min(max(shares), 1.0)))

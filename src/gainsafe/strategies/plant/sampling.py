@@ -9,7 +9,7 @@ import numpy as np
 from gainsafe.log import Array, Log
 from gainsafe.metrics.cleaning import clean
 from gainsafe.metrics.noise import white_noise
-from gainsafe.strategies.plant.signals import Flags
+from gainsafe.strategies.plant.signals import Flags, Indices
 
 ENOUGH_SAMPLES = 380  # a log with twice as many is averaged down, if its response stays resolved
 MAX_SAMPLES = 1500  # beyond this, only a window is used
@@ -95,7 +95,7 @@ def resample(one: Survey, dt: float, controller_dt: float) -> Samples:
 
 
 def _before_runaway(log: Log) -> Log:
-    """A diverging run is cut where its error passes a few set-point ranges: later samples would swamp the rest."""
+    """A diverging run is cut at a few times its set-point's range: the rest would swamp the fit."""
     error = abs(log.setpoint - log.output)
     scale = abs(log.setpoint - log.output[0]).max()
     beyond = np.flatnonzero(error > _RUNAWAY * scale)
@@ -126,7 +126,7 @@ def _at_ticks(log: Log, ticks: Array, dt: float) -> Samples:
         turns = abs(np.diff(log.input)) @ np.exp(2j * np.pi * (log.time[1:] - ticks[0]) / dt)
         ticks = ticks + dt * np.angle(turns) / (2 * np.pi)
 
-    def rows(times: Array) -> Array:
+    def rows(times: Array) -> Indices:
         return np.rint(np.interp(times, log.time, np.arange(len(log.time)))).astype(np.intp)
 
     read, held = rows(ticks), rows(ticks + dt / 4)
@@ -142,7 +142,7 @@ def _in_bins(one: Survey, ticks: Array, dt: float) -> Samples:
     counts = np.bincount(bins, minlength=count)
     filled = np.flatnonzero(counts)
 
-    def means(signal: Array) -> Array:
+    def means(signal: Array | Flags) -> Array:
         return np.interp(
             np.arange(count), filled, np.bincount(bins, signal[rows], count)[filled] / counts[filled]
         )

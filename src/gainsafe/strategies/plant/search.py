@@ -17,17 +17,17 @@ _POPULATION = 10  # a round, for each parameter, and as many more
 _ROUNDS = 4
 _CHECKS = 4
 _FEW = 4  # draws in the objective while evolving; the finalists get all the typical ones
-_FAR = 0.02
+_FAR = 0.02  # a breach beyond this calls for more search, and not only for a retreat
 _PENALTY = 8.0  # in log objective, for each unit past a limit
-_LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])
-_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)
+_LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])  # in search coordinates
+_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor
 
 
 @dataclass(frozen=True)
 class Found:
     values: Array
     judgement: Judgement  # of these values alone, on every draw
-    excess: float  # zero if they pass. Of broken limits it counts the share of draws, which one wild draw cannot sway
+    excess: float  # zero if they pass; it counts breaches by their share, which no wild draw can sway
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Search:
     def ideal(self, origin: Array) -> tuple[Array, float]:
         """The best values within the bounds, and their cost, were the model's middle the truth."""
         space, rows = self.judge.model.space, ALL[:1]
-        costs = {}
+        costs: dict[bytes, float] = {}
 
         def merit(values: Array, *, lenient: bool = False) -> Array:
             found = self.judge(values, rows, screen=ALL[:0])
@@ -140,9 +140,8 @@ class Search:
         """Values in the box, with integers rounded before they are judged."""
         space, columns = self.judge.model.space, self.judge.columns
         values, snapped = space.decode(points), np.tile(base, (len(points), 1))
-        snapped[:, columns] = np.clip(np.where(space.integer, np.round(values), values), low, high)[
-            :, columns
-        ]
+        values = np.clip(np.where(space.integer, np.round(values), values), low, high)
+        snapped[:, columns] = values[:, columns]
         return snapped
 
 

@@ -6,7 +6,7 @@ loop saturates is stepped through; what that changes is then one more input to t
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -22,7 +22,7 @@ _QUIET = 8  # samples without saturation, after which a law is linear again
 
 
 class Simulator:
-    """Runs one set-point on a set of plants. Signals are changes from rest, where the input is `rest_input`."""
+    """Runs one set-point on a set of plants. Signals are changes from rest."""
 
     def __init__(self, plants: Scenarios, setpoint: Array, rest_input: float) -> None:
         plants = replace(
@@ -45,6 +45,7 @@ class Simulator:
         """
         low, high = np.subtract(laws.input_limits or (-np.inf, np.inf), self._rest_input)
         limited = replace(laws, input_limits=(low, high))
+        input: Array | None
         with np.errstate(all="ignore"):
             if unstable is None:
                 output, input = self._stepper(limited, rows).advance(len(self._setpoint))
@@ -130,7 +131,7 @@ class _Stepper:
         )
         self._output = np.zeros((*shape[::-1], self._order + len(setpoint)))
         self._input = np.zeros((*shape[::-1], len(setpoint)))
-        self._state = laws.rest(0.0, 0.0, np.zeros(shape))
+        self._state: Any = laws.rest(0.0, 0.0, np.zeros(shape))
 
     def advance(self, until: int) -> tuple[Array, Array]:
         """Steps that far, and on until each watched loop has left its limits. Returns the signals so far."""

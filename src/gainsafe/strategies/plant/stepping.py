@@ -36,7 +36,7 @@ def anchors(model: Model) -> list[Observation]:
     evidence, space = model.evidence, model.space
     safe = [s for s in model.history if s.safe and np.less_equal(*space.reach(space.vector(s.params))).all()]
     sign = -1 if evidence.maximize else 1
-    return sorted(reversed(safe), key=lambda s: sign * s.metrics.get(evidence.objective, sign * np.inf))
+    return sorted(safe, key=lambda s: (sign * s.metrics.get(evidence.objective, sign * np.inf), -s.number))
 
 
 def surprise(model: Model) -> str | None:
@@ -71,7 +71,7 @@ def choose(model: Model, *, short: bool) -> Choice:
     standing = [judge(values[None], ALL) for judge in judges[1:]]
 
     def pull(rows: Array) -> Array:
-        """Plans a trial ahead: the best step is seldom one that leaves the ideal out of the next one's reach."""
+        """Plans a trial ahead: a step should leave the ideal within the next one's reach."""
         short_by = space.encode(np.clip(ideal, *space.reach(rows))) - space.encode(ideal)
         return _PULL * abs(short_by).sum(axis=1)
 
