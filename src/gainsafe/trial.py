@@ -37,5 +37,6 @@ class Trial:
     origin: str = "start"  # "start", "added", "repeat", or the strategy that proposed it
     progress: Progress = "searching"  # of the search, when this trial was proposed
     worker: str | None = None
+    source: str | None = None  # the file name of its log
     broken: tuple[str, ...] = ()  # each limit that it broke, in words
     notes: tuple[str, ...] = ()

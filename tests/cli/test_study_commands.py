@@ -57,7 +57,7 @@ def test_a_round_of_ask_tell_status_best_and_predict(cli, spec):
     assert "Best: trial 1" in cli("status", spec).out
     assert cli("best", spec, "--json").json["number"] == 1
     assert "the way back" in cli("best", spec).out
-    iae = cli("predict", spec, "kp=16", "ki=0.1", "kd=0", "--json").json["iae"]
+    iae = cli("predict", spec, "kp=16", "ki=0.1", "kd=0", "--json").json["predicted"]["iae"]
     assert iae["low"] < 10 < iae["high"]
 
 
@@ -149,6 +149,7 @@ def test_the_real_heater_campaign(cli, spec, real_logs, controller):
     cli("add", spec, real_logs / "tec_campaign/gains.csv")
     best = cli("best", spec, "--json").json["params"]
     assert (best["kp"], best["ki"], best["kd"]) in [(32, 0.5, 32), (32, 0.25, 32)]
+    assert "run37.csv" in cli("best", spec).out or best["ki"] == 0.25
     if controller:
         advice = cli("best", spec, "--json").json
         assert advice["fragile"] and advice["robust"]["params"]["kp"] < 32

@@ -19,8 +19,8 @@ def command(
     run: Annotated[
         list[str],
         typer.Argument(
-            metavar="[LOG] NAME=VALUE... | TABLE",
-            help="One run's gains, with its log or metrics. Or a CSV table with a row for each run: "
+            metavar="RUN",
+            help="Its gains as name=value, with its log or metrics. Or a CSV table of runs, with "
             "a column for each parameter, and `log` or the metrics.",
         ),
     ],

@@ -11,7 +11,7 @@ from gainsafe.errors import GainsafeError
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The study's TOML spec.", show_default=False)]
 Conditions = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[NAME=VALUE]...", help="Measured conditions, if the spec has a [context]."),
+    typer.Argument(metavar="NAME=VALUE", help="Measured conditions, if the spec has a [context]."),
 ]
 Worker = Annotated[
     str | None, typer.Option(help="Name of this rig or process, where several share the study.")

@@ -1,6 +1,6 @@
 from gainsafe.cli.arguments import Conditions, SpecPath, named_values
 from gainsafe.cli.output import JsonFlag, print_json, print_table
-from gainsafe.cli.trials import as_json, exact, print_notes
+from gainsafe.cli.trials import as_json, exact, label, print_notes
 
 
 def command(spec: SpecPath, conditions: Conditions = None, json: JsonFlag = False) -> None:
@@ -24,9 +24,9 @@ def command(spec: SpecPath, conditions: Conditions = None, json: JsonFlag = Fals
         )
     if advice.trial is None:
         return print("No trial has kept every limit yet, so there are no gains to recommend.")
-    shown = {f"best (trial {advice.trial.number})": advice.trial}
+    shown = {f"best ({label(advice.trial)})": advice.trial}
     if advice.robust:
-        shown[f"robust (trial {advice.robust.number})"] = advice.robust
+        shown[f"robust ({label(advice.robust)})"] = advice.robust
     before = advice.start.metrics if advice.start else {}
     gains = [(name, *(exact(t.params[name]) for t in shown.values()), exact(start[name])) for name in start]
     metrics = [

@@ -11,7 +11,7 @@ from gainsafe.errors import SpecError
 def command(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[SPEC.toml] [LOG]", help="The spec to write (study.toml), and a sample log."),
+        typer.Argument(metavar="FILE", help="The spec to write (study.toml), and a sample log."),
     ] = None,
     log: Annotated[Path | None, typer.Option(help="A sample log, whose columns are suggested.")] = None,
     json: JsonFlag = False,
@@ -26,10 +26,13 @@ def command(
         raise SpecError("Give at most one spec, whose name ends in .toml, and one log.")
     spec = specs[0] if specs else Path("study.toml")
     options, columns = LogOptions(), Columns()
+    needs_dt = False
     if logs:
         from gainsafe.logs import read_table, suggest_columns
 
-        options, columns = suggest_columns(read_table(logs[0], options))
+        table = read_table(logs[0], options)
+        options, columns = suggest_columns(table)
+        needs_dt = options.time is None and options.dt is None and table.start is None
     try:
         with spec.open("x", encoding="utf-8") as file:
             file.write(commented_spec(options, columns))
@@ -45,6 +48,6 @@ def command(
             "Check these guesses:",
             ", ".join(f"{key} = {value!r}" for key, value in suggested.items() if value),
         )
-        if options.time is None and options.dt is None:
+        if needs_dt:
             print("The log has no time column, so set dt under [log].")
     return print(f"Wrote {spec}. Put in your own safe start and limits, then run: gainsafe ask {spec}")

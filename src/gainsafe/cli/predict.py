@@ -11,7 +11,7 @@ from gainsafe.cli.trials import print_predictions
 def command(
     spec: SpecPath,
     gains: Annotated[
-        list[str], typer.Argument(metavar="NAME=VALUE...", help="Every parameter, and any conditions.")
+        list[str], typer.Argument(metavar="NAME=VALUE", help="Every parameter, and any conditions.")
     ],
     json: JsonFlag = False,
 ) -> None:
@@ -22,4 +22,8 @@ def command(
     study = load(spec)
     context = {name: params.pop(name) for name in study.spec.context if name in params}
     predicted = study.predict(params, context=context or None)
-    print_json({name: asdict(p) for name, p in predicted.items()}) if json else print_predictions(predicted)
+    risk = study.risk(params, context=context or None)
+    if json:
+        return print_json({"predicted": {name: asdict(p) for name, p in predicted.items()}, "risk": risk})
+    print_predictions(predicted)
+    return print(f"The chance that these gains are unstable or break a limit is about {risk:.0%}.")

@@ -23,9 +23,7 @@ def command(
     spec: SpecPath,
     program: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[-- PROGRAM ARG...]", help="The experiment. {kp} becomes a gain, {log} a path."
-        ),
+        typer.Argument(metavar="-- PROGRAM", help="The experiment. {kp} becomes a gain, {log} a path."),
     ] = None,
     function: Annotated[
         str | None, typer.Option(metavar="FILE.py:NAME", help="Or a Python function.")

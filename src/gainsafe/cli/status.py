@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 from gainsafe.cli.arguments import SpecPath
 from gainsafe.cli.output import JsonFlag, print_json, print_table
-from gainsafe.cli.trials import as_json, print_notes
+from gainsafe.cli.trials import as_json, label, print_notes
 
 SHOWN = 20  # the latest trials; --json and `export` give them all
 BREACHES = 3
@@ -41,5 +41,5 @@ def command(spec: SpecPath, json: JsonFlag = False) -> None:
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     print(f"Trials: {tally}. Strategy {study.spec.strategy_name}, {status.progress}.")
     if status.best:
-        print(f"Best: trial {status.best.number}{', confirmed' if status.confirmed else ''}.")
+        print(f"Best: {label(status.best)}{', confirmed' if status.confirmed else ''}.")
     return print_notes(status.notes)

@@ -13,7 +13,7 @@ def command(
     spec: SpecPath,
     result: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[LOG] [NAME=VALUE]...", help="The trial's log, metrics, or both."),
+        typer.Argument(metavar="RESULT", help="Its log, its metrics as name=value, or both."),
     ] = None,
     aborted: Aborted = False,
     fault: Annotated[
@@ -45,8 +45,9 @@ def command(
                 "Use `gainsafe ask` first, or `gainsafe add` for a run of your own."
             )
         trial = asked[-1].number
+    said = [note for t in study.trials if t.number == trial and t.state is State.PENDING for note in t.notes]
     if fault:
         told = study.discard(trial, note=note, correct=correct)
     else:
         told = study.tell(trial, metrics, log=log, aborted=aborted, window=window, note=note, correct=correct)
-    print_json(asdict(told)) if json else print_result(told, study.spec.judged)
+    print_json(asdict(told)) if json else print_result(told, study.spec.judged, already_said=said)

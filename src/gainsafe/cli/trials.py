@@ -1,6 +1,6 @@
 """How the commands show a trial."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +10,10 @@ from gainsafe.trial import Interval, Trial
 
 def as_json(trial: Trial | None) -> dict[str, Any] | None:
     return asdict(trial) if trial else None
+
+
+def label(trial: Trial) -> str:
+    return f"trial {trial.number}, {trial.source}" if trial.source else f"trial {trial.number}"
 
 
 def exact(value: float) -> str:
@@ -28,7 +32,7 @@ def print_predictions(predicted: Mapping[str, Interval]) -> None:
         print_table(("metric", "predicted", "95% interval"), rows)
 
 
-def print_result(trial: Trial, judged: Iterable[str]) -> None:
+def print_result(trial: Trial, judged: Iterable[str], *, already_said: Container[str] = ()) -> None:
     print(f"Trial {trial.number}: {trial.state}")
     for breach in trial.broken:
         print(f"  {breach}")
@@ -43,4 +47,4 @@ def print_result(trial: Trial, judged: Iterable[str]) -> None:
     ]
     if rows:
         print_table(("metric", "value", "was predicted"), rows)
-    print_notes(trial.notes)
+    print_notes(note for note in trial.notes if note not in already_said)

@@ -163,6 +163,7 @@ class History:
             origin=plan.origin,
             progress=plan.progress,
             worker=plan.worker,
+            source=result.source if result else None,
             broken=broken,
             notes=(*plan.notes, *(result.notes if result else ()), *self._remarks(entry)),
         )
@@ -178,6 +179,7 @@ class History:
                 f"Its log is identical to that of trial {twin}, which had other gains, so it is not taken as "
                 "evidence. Check that the rig received the gains and that this is the right log."
             )
+            return
         for name in self.spec.judged:
             value, expected = metrics.get(name), entry.plan.predicted.get(name)
             if value is None or expected is None:

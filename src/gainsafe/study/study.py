@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from gainsafe.errors import StudyError
-from gainsafe.log import Log
+from gainsafe.log import Array, Log
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.study import planning, standing, table, told
@@ -118,11 +118,12 @@ class Study:
 
     def predict(self, params: Values, *, context: Values | None = None) -> dict[str, Interval]:
         """Each metric's mean and 95% interval, on a repeat of the logged experiment with these gains."""
-        values = self.spec.space.vector(told.checked_params(self.spec, params))[None]
-        evidence = self.evidence(context)
-        if not any(seen.metrics for seen in evidence.history):
-            raise StudyError("There is nothing to predict from yet. Tell or add a finished trial first.")
-        return {name: forecast.at(0) for name, forecast in self.strategy.predict(evidence, values).items()}
+        forecasts = self.strategy.predict(*self._query(params, context))
+        return {name: forecast.at(0) for name, forecast in forecasts.items()}
+
+    def risk(self, params: Values, *, context: Values | None = None) -> float:
+        """The model's chance that these gains break a limit."""
+        return float(self.strategy.risk(*self._query(params, context))[0])
 
     def best(self, *, context: Values | None = None) -> Trial | None:
         """A run of the best gains that kept every limit in each of their runs, or None."""
@@ -206,6 +207,13 @@ class Study:
             return told.checked_context(self.spec, context)
         entries = self._ledger.snapshot().entries
         return entries[-1].plan.context if entries else {}
+
+    def _query(self, params: Values, context: Values | None) -> tuple[Evidence, Array]:
+        values = self.spec.space.vector(told.checked_params(self.spec, params))[None]
+        evidence = self.evidence(context)
+        if not any(seen.metrics for seen in evidence.history):
+            raise StudyError("There is nothing to predict from yet. Tell or add a finished trial first.")
+        return evidence, values
 
     def _add(self, plan: Plan, result: Result, logs: Mapping[str, Log]) -> int:
         ledger = self._ledger

@@ -7,7 +7,7 @@ from typing import Any
 from gainsafe.errors import import_extra
 from gainsafe.trial import Trial
 
-_FIXED = ("trial", "state", "origin", "notes")
+_FIXED = ("trial", "state", "origin", "log", "notes")
 
 
 def rows(trials: Sequence[Trial], metrics: Collection[str] | None = None) -> list[dict[str, Any]]:
@@ -17,12 +17,14 @@ def rows(trials: Sequence[Trial], metrics: Collection[str] | None = None) -> lis
         for name in dict.fromkeys(name for trial in trials for name in getattr(trial, kind)):
             if kind != "metrics" or metrics is None or name in metrics:
                 columns[f"{kind}.{name}" if name in columns or name in _FIXED else name] = kind, name
+    from_files = any(trial.source for trial in trials)
     return [
         {
             "trial": trial.number,
             "state": str(trial.state),
             "origin": trial.origin,
             **{column: getattr(trial, kind).get(name) for column, (kind, name) in columns.items()},
+            **({"log": trial.source} if from_files else {}),
             "notes": " ".join([*(f"{breach.rstrip('.')}." for breach in trial.broken), *trial.notes]),
         }
         for trial in trials

@@ -4,6 +4,8 @@ import hashlib
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from gainsafe.errors import LogError, StudyError, suggest
@@ -50,6 +52,7 @@ class Run:
             metrics=result.metrics | told,
             noise={name: sd for name, sd in result.noise.items() if name not in told},
             told=tuple(told),
+            source=Path(self.log).name if isinstance(self.log, str | PathLike) else None,
             trace=_digest(logs),
             notes=(self.note, *result.notes) if self.note else result.notes,
         )
