@@ -46,12 +46,12 @@ class Decrease:
         self._start, self._low, self._high = table.T
         self._in_logs = self._low > 0
 
-    def solve(self, radius: float, *, start: Array | None = None, **options: Any) -> Solution:
+    def solve(self, radius: float, **options: Any) -> Solution:
         found = solve(
             lambda searched: self.problem.law.cost(self._natural(searched, jnp)),
             lambda searched, scenario: self.constraint(self._natural(searched, jnp), scenario),
             partial(self.sample, radius=radius),
-            self._searched(self._start if start is None else start),
+            self._searched(self._start),
             bounds=list(zip(self._searched(self._low), self._searched(self._high), strict=True)),
             **options,
         )
@@ -84,7 +84,10 @@ class Decrease:
         states, pending = np.empty_like(reference), np.arange(len(reference))
         for _ in range(500):
             count, centre = len(pending), reference[pending]
-            close = centre + self.problem.errors(rng, radius * np.exp(rng.exponential(0.5, count)))
+            # An error in position alone is what sets a position gain, and even directions seldom give one.
+            close = centre + self.problem.errors(
+                rng, radius * np.exp(rng.exponential(0.3, count)), uneven=True
+            )
             drawn = np.where(rng.random((count, 1)) < self._near, close, rng.uniform(low, high, centre.shape))
             states[pending] = drawn
             kept = np.all((low <= drawn) & (drawn <= high), axis=1) & (self._sizes(drawn - centre) > radius)

@@ -16,9 +16,11 @@ from gainsafe.certification.problem import Problem
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.compiling import batched, compiled
+from gainsafe.scenario.stream import rows
 
 BATCH = 128  # rollouts at a time
 TUBE_POINTS = 2000
+FINE_SUBSTEPS = 10  # on the user's own plant
 
 
 class Cases(NamedTuple):
@@ -35,6 +37,13 @@ class Outcomes(NamedTuple):
     saturated: Any  # the share of controller steps at an input limit
 
 
+class _Moment(NamedTuple):
+    state: Any
+    control: Any
+    error: Any
+    so_far: Outcomes
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """One row for each controller step. `error` is the largest norm within the step."""
@@ -46,7 +55,7 @@ class Trace:
 
 
 class ClosedLoop:
-    """A rollout that leaves the tube round the reference has failed, so the model need be right only there."""
+    """A rollout fails on leaving the tube round the reference, so the draws need be right only there."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -68,16 +77,20 @@ class ClosedLoop:
 
     def simulate(self, theta: ArrayLike, plant: Callable[[Any, Any], Any], *, seed: int = 0) -> Trace:
         """One run on `plant(state, input) -> rate`, from a random initial error, with ten substeps a step."""
-        case = jax.tree.map(lambda leaf: leaf[0], self.cases(np.random.default_rng(seed), 1))
 
         def run(theta: Any, case: Cases) -> Any:
-            return self._rollout(theta, lambda state, control: jnp.asarray(plant(state, control)), case, 10)[
-                1
-            ]
+            start, advance = self._stepper(theta, lambda x, u: jnp.asarray(plant(x, u)), case, FINE_SUBSTEPS)
 
-        arguments = self._checked(theta), case
-        steps = compiled(run, *arguments, name="the plant")(*arguments)
-        return Trace(np.arange(self.problem.steps) / self.problem.rate, *steps)
+            def recorded(before: _Moment, number: Any) -> tuple[_Moment, Any]:
+                after = advance(number, before)
+                return after, (before.state, after.control, after.error)
+
+            return jax.lax.scan(recorded, start, jnp.arange(self.problem.steps * FINE_SUBSTEPS))[1]
+
+        arguments = self._checked(theta), rows(self.cases(np.random.default_rng(seed), 1), 0)
+        states, inputs, errors = compiled(run, *arguments, name="the plant")(*arguments)
+        time, error = np.arange(self.problem.steps) / self.problem.rate, errors.reshape(-1, FINE_SUBSTEPS)
+        return Trace(time, states[::FINE_SUBSTEPS], inputs[::FINE_SUBSTEPS], error.max(axis=1))
 
     def cases(self, rng: np.random.Generator, count: int) -> Cases:
         """Initial errors are uniform in their ball."""
@@ -95,9 +108,10 @@ class ClosedLoop:
                 drift, input_matrix = self._model(case.weights, state)
                 return drift + times(input_matrix, control)
 
-            return self._rollout(theta, plant, case, substeps)[0]
+            start, advance = self._stepper(theta, plant, case, substeps)
+            return jax.lax.fori_loop(0, self.problem.steps * substeps, advance, start).so_far
 
-        case = jax.tree.map(lambda leaf: leaf[0], self.cases(np.random.default_rng(0), 1))
+        case = rows(self.cases(np.random.default_rng(0), 1), 0)
         shared = np.zeros(len(self.problem.law.names)), 1
         return batched(run, case, shared=shared, size=BATCH, name="the control law or the error model")
 
@@ -109,44 +123,35 @@ class ClosedLoop:
         point = Point(time, state, *self.problem.reference_at(time), *self._model(self.functions.mean, state))
         return jnp.clip(self.problem.law.input(theta, point), *self._limits)
 
-    def _rollout(
+    def _stepper(
         self, theta: Any, plant: Callable[..., Any], case: Cases, substeps: Any
-    ) -> tuple[Outcomes, Any]:
+    ) -> tuple[_Moment, Callable[[Any, _Moment], _Moment]]:
+        """The first moment, and one substep of the midpoint rule. One loop serves any number of substeps."""
         problem, (low, high) = self.problem, self.problem.corners
         length = 1 / (problem.rate * substeps)
 
-        def judged(state: Any, time: Any) -> tuple[Any, Any]:
+        def moment(time: Any, state: Any, control: Any, so_far: Outcomes) -> _Moment:
             error = problem.norm(state - problem.reference_at(time)[0])
-            return jnp.where(jnp.isnan(error), jnp.inf, error), jnp.any((state < low) | (state > high))
+            error = jnp.where(jnp.isnan(error), jnp.inf, error)
+            outside = jnp.any((state < low) | (state > high))
+            so_far = Outcomes(jnp.maximum(so_far.peak, error), so_far.left_box | outside, so_far.saturated)
+            return _Moment(state, control, error, so_far)
 
-        def step(carry: tuple[Any, Outcomes], number: Any) -> tuple[Any, Any]:
-            (state, so_far), time = carry, number / problem.rate
-            seen = state
+        def advance(number: Any, now: _Moment) -> _Moment:
+            seen = now.state
             if np.any(problem.sensor_noise):
-                key = jax.random.fold_in(jax.random.key(case.noise_seed), number)
-                seen = state + np.asarray(problem.sensor_noise) * jax.random.normal(key, state.shape)
-            control = self._control(theta, time, seen)
-
-            def substep(index: Any, carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
-                state, peak, left = carry
-                state = state + length * plant(state + length / 2 * plant(state, control), control)
-                error, outside = judged(state, time + (index + 1) * length)
-                return state, jnp.maximum(peak, error), left | outside
-
-            # The first substep stands outside the loop, to share the controller's evaluation of the model.
-            after, peak, left = jax.lax.fori_loop(
-                1, substeps, substep, substep(0, (state, 0.0, so_far.left_box))
+                key = jax.random.fold_in(jax.random.key(case.noise_seed), number // substeps)
+                seen += np.asarray(problem.sensor_noise) * jax.random.normal(key, seen.shape)
+            control = jnp.where(
+                number % substeps == 0, self._control(theta, number * length, seen), now.control
             )
+            state = now.state + length * plant(now.state + length / 2 * plant(now.state, control), control)
             at_limit = jnp.any((control <= self._limits[0]) | (control >= self._limits[1]))
-            so_far = Outcomes(
-                jnp.maximum(so_far.peak, peak), left, so_far.saturated + at_limit / problem.steps
-            )
-            return (after, so_far), (state, control, peak)
+            saturated = now.so_far.saturated + at_limit / (problem.steps * substeps)
+            return moment((number + 1) * length, state, control, now.so_far._replace(saturated=saturated))
 
         state = problem.reference_at(0.0)[0] + case.initial_error
-        start = state, Outcomes(*judged(state, 0.0), jnp.zeros(()))
-        (_, outcomes), steps = jax.lax.scan(step, start, jnp.arange(problem.steps))
-        return outcomes, steps
+        return moment(0.0, state, jnp.zeros(problem.dynamics.input_count), Outcomes(0.0, False, 0.0)), advance
 
     def _checked(self, theta: ArrayLike) -> Array:
         values, count = np.ravel(theta).astype(float), len(self.problem.law.names)

@@ -119,9 +119,11 @@ class Problem(Conditions):
     def norm(self, error: Any) -> Any:
         return jnp.sqrt(jnp.sum((self.weights * error) ** 2))
 
-    def errors(self, rng: np.random.Generator, norms: Array) -> Array:
-        """Errors of the given norms, in random directions."""
+    def errors(self, rng: np.random.Generator, norms: Array, *, uneven: bool = False) -> Array:
+        """Errors of the given norms, in random directions. `uneven` ones often lie close to an axis."""
         directions = rng.standard_normal((len(norms), len(self.box)))
+        if uneven:
+            directions *= np.exp(2 * rng.standard_normal(directions.shape))
         return directions * (norms / np.linalg.norm(directions, axis=1))[:, None] / self.weights
 
 

@@ -71,36 +71,36 @@ class Search:
         yield from sorted(doubtful, key=lambda candidate: candidate.check.forecast(size))
 
     def _piloted(self, tried: list[Candidate], target: float, size: int) -> Iterator[Candidate]:
-        bound = radius = self.loop.problem.error_bound
-        start, best, idle = None, np.inf, 0
+        bound = radius = best_radius = self.loop.problem.error_bound
+        best, idle = np.inf, 0
         for _ in range(TIGHTENINGS):
-            yield (candidate := self._candidate(tried, radius, start))
+            yield (candidate := self._candidate(tried, radius))
             forecast = candidate.check.forecast(size)
             idle = 0 if forecast < 0.98 * best else idle + 1
             if candidate.solution.status == "infeasible" or idle == 2:
                 break
-            start, best = candidate.solution.theta, min(best, forecast)
-            radius *= float(np.clip(0.9 * target / max(forecast, 1e-300), 0.35, 0.85))
+            if forecast > 2 * best:  # too far: the sampled loop went unstable
+                radius = float(np.sqrt(radius * best_radius))
+                continue
+            best, best_radius = min((best, best_radius), (forecast, radius))
+            radius *= float(np.clip(0.9 * target / max(forecast, 1e-300), 0.4, 0.85))
         for power in range(1, LOOSENINGS + 1):
             try:
-                yield (candidate := self._candidate(tried, bound * 2**power, None))
+                yield (candidate := self._candidate(tried, bound * 2**power))
             except NoStatesError:
                 return
             if best * 1.5 < candidate.check.forecast(size) and best < 2 * bound:
                 return
             best = min(best, candidate.check.forecast(size))
 
-    def _candidate(self, tried: list[Candidate], radius: float, start: np.ndarray | None) -> Candidate:
+    def _candidate(self, tried: list[Candidate], radius: float) -> Candidate:
         self.progress(len(tried), None)
-        solution = self.decrease.solve(radius, start=start, risk=self.risk, beta=self.beta, seed=self.seed)
+        # These scenarios only propose parameters. No risk is claimed from them.
+        scenarios = 4000 + 64 * len(self.loop.problem.law.names)
+        solution = self.decrease.solve(radius, scenarios=scenarios, seed=self.seed)
         substeps = max((candidate.check.substeps for candidate in tried if candidate.check.passed), default=1)
-        tried.append(
-            Candidate(
-                radius,
-                solution,
-                pilot(self.loop, solution.theta, random_stream(self.seed, PILOT_STREAM), substeps),
-            )
-        )
+        found = pilot(self.loop, solution.theta, random_stream(self.seed, PILOT_STREAM), substeps)
+        tried.append(Candidate(radius, solution, found))
         return tried[-1]
 
 

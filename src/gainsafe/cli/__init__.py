@@ -20,6 +20,7 @@ COMMANDS: tuple[str, ...] = (
     "run",
     "report",
     "export",
+    "certify",
     "demo",
 )
 

@@ -8,7 +8,15 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from gainsafe.certification import Mechanism, Prior, Problem, computed_torque, feedback_linearization, learn
+from gainsafe.certification import (
+    ControlLaw,
+    Mechanism,
+    Prior,
+    Problem,
+    computed_torque,
+    feedback_linearization,
+    learn,
+)
 from gainsafe.certification.algebra import times
 from gainsafe.log import Array
 from gainsafe.plants import oscillator
@@ -16,7 +24,7 @@ from gainsafe.plants.arm import Arm
 from gainsafe.scenario.compiling import batched
 
 NOISE = 0.1  # standard deviation of a measurement of the model's error
-CONDITIONS: dict[str, Any] = {"error_bound": 0.1, "horizon": 20.0, "rate": 100.0}
+CONDITIONS: dict[str, Any] = {"error_bound": 0.1, "rate": 100.0}
 PAPER_OFFSET = 5.73  # the c of Figure 1's trajectory
 
 
@@ -24,6 +32,7 @@ PAPER_OFFSET = 5.73  # the c of Figure 1's trajectory
 class Example:
     problem: Problem
     plant: Callable[[Any, Any], Any]  # (state, input) -> the true rate
+    fixed: tuple[ControlLaw, list[float]]  # the controller that the paper compares with, and its gains
     drawn: dict[str, float]  # what the seed chose
 
 
@@ -41,12 +50,13 @@ def gain_example(seed: int, offset: float | None = None) -> Example:
         law=feedback_linearization(2),
         reference=lambda t: jnp.array([jnp.sin(t), jnp.cos(t)]),
         box=[(-1.2, 1.2)] * 2,
+        horizon=10.0,
         **CONDITIONS,
     )
-    return Example(problem, plant, {"c": float(offsets[0])})
+    return Example(problem, plant, (problem.law, [10.0]), {"c": float(offsets[0])})
 
 
-def arm_example(seed: int, basis_functions: int = 10) -> Example:
+def arm_example(seed: int) -> Example:
     """Section 4.2. As in the authors' code, the prior has the true inertia and a wrong Coriolis term."""
     rng = np.random.default_rng([seed, 42])
     m1, m2, l1, l2 = rng.uniform(0.9, 1.1, 4).tolist()
@@ -59,18 +69,21 @@ def arm_example(seed: int, basis_functions: int = 10) -> Example:
     box = [(-1.2, 1.2)] * 4
     problem = Problem(
         dynamics=learn(guess.prior, *measure(guess.prior, plant, _grid(4, 4), rng)),
-        law=computed_torque(guess, basis_functions=basis_functions, box=box),
+        law=computed_torque(guess, basis_functions=10, box=box),
         reference=lambda t: jnp.array([jnp.sin(t), jnp.cos(t), jnp.cos(t), -jnp.sin(t)]),
         box=box,
+        horizon=20.0,
         **CONDITIONS,
     )
-    return Example(problem, plant, {"m1": m1, "m2": m2, "l1": l1, "l2": l2})
+    return Example(
+        problem, plant, (computed_torque(guess), [1.0] * 4), {"m1": m1, "m2": m2, "l1": l1, "l2": l2}
+    )
 
 
 def measure(
     prior: Prior, plant: Callable[[Any, Any], Any], states: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """States, inputs and noisy rates, with no input applied. Both examples have half as many inputs as states."""
+    """States, inputs and noisy rates, with no input applied. Each input drives two states."""
     inputs = np.zeros((len(states), states.shape[1] // 2))
     exact = batched(lambda x: (plant(x, inputs[0]), prior.at(x).error_matrix), states[0], name="the plant")
     rates, error_matrix = exact(states)

@@ -25,6 +25,8 @@ DEMOS: dict[str, tuple[str, str]] = {
     "lqr": ("Tune the weights of the quadrotor's LQR", "outlook:lqr"),
     "mpc": ("Tune the weights of its constrained MPC (needs the extra 'mpc')", "outlook:mpc"),
     "trajectory": ("Tune its PID gains to track a figure of eight at a quadratic cost", "outlook:trajectory"),
+    "gain": ("Certify one gain from dynamics data (the scenario paper's example 1)", "certified:gain"),
+    "arm": ("Certify 240 parameters of a two-link arm (its example 2)", "certified:arm"),
 }
 
 

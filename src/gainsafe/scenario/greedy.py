@@ -1,6 +1,6 @@
 """Algorithm 1: pick the worst scenario, solve for those picked, and repeat until none is violated.
 
-Every decision depends only on the picks so far and on the worst violator. A run on any subset that
+Every decision depends only on the picks so far and on the worst violators. A run on any subset that
 holds the picks therefore ends at the same parameters, which is what the risk bounds rest on.
 """
 
@@ -44,17 +44,19 @@ class Greedy:
     low: Array
     high: Array
     iterations: int
+    growth: float  # each round also picks this share of the picks so far; the paper picks one at a time
 
     def run(self, count: int, most_picks: int) -> Run:
         """On the first `count` scenarios. The worst at the start is always picked, as in the paper."""
-        worst = self.worst(self.start, count)
-        picks, fences, theta, polish = {worst.number: worst.scenario}, list(FENCES), self.start, False
+        worst = self.worst(self.start, count)[0]
+        picks, fences, theta, searches = {worst.number: worst.scenario}, list(FENCES), self.start, 0
         while True:
             reach = fences[0] * max(abs(self.start).max(), 1.0)
             low, high = np.maximum(self.low, -reach), np.minimum(self.high, reach)
             problem = Reduced(self.program.restricted(list(picks.values())), low, high)
-            point, converged = minimum(problem, theta, self.start, self.iterations, polish=polish)
-            theta, worst = point.theta, self.worst(point.theta, count)
+            point, converged = minimum(problem, theta, self.start, self.iterations)
+            theta = point.theta
+            worst, *others = self.worst(theta, count, 1 + int(self.growth * len(picks)))
             at_fence = np.any(
                 (theta < -0.99 * reach) & (low > self.low) | (theta > 0.99 * reach) & (high < self.high)
             )
@@ -62,7 +64,9 @@ class Greedy:
             outcome: Outcome
             if point.feasible and worst.value > 0 and worst.number not in picks:
                 if len(picks) < most_picks:
-                    picks[worst.number], polish = worst.scenario, False
+                    new = [worst, *others][: most_picks - len(picks)]
+                    picks |= {one.number: one.scenario for one in new if one.value > 0}
+                    searches = 0
                     continue
                 outcome = "crowded"
             elif (
@@ -76,21 +80,25 @@ class Greedy:
                 outcome = "infeasible"
             elif at_fence:
                 outcome = "unbounded"
-            elif not polish:  # worth its time only where no violator is left
-                polish = True
+            elif not converged and (searches := searches + 1) < self.iterations:
                 continue
             else:
                 outcome = "solved" if converged and worst.value <= 0 else "unconverged"
             return Run(outcome, point, list(picks.values()), worst, count)
 
-    def worst(self, theta: Array, count: int) -> Worst:
-        worst = None
+    def worst(self, theta: Array, count: int, number: int = 1) -> list[Worst]:
+        """The `number` scenarios with the highest constraint, in order. A tie goes to the earlier."""
+        worst: list[Worst] = []
         for first, batch in self.stream.batches(0, count):
             values = self.program.values(theta, batch)
-            index = int(values.argmax())
-            if worst is None or values[index] > worst.value:
-                worst = Worst(first + index, jax.tree.map(np.copy, rows(batch, index)), float(values[index]))
-        assert worst is not None
+            higher = (
+                np.flatnonzero(values > worst[-1].value) if len(worst) == number else np.arange(len(values))
+            )
+            for index in higher[np.argsort(-values[higher], kind="stable")[:number]].tolist():
+                worst.append(
+                    Worst(first + index, jax.tree.map(np.copy, rows(batch, index)), float(values[index]))
+                )
+            worst = sorted(worst, key=lambda one: -one.value)[:number]
         return worst
 
     def first_violator(self, theta: Array, start: int, stop: int) -> int | None:

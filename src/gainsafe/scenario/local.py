@@ -6,7 +6,7 @@ Small problems go to SLSQP. Its steps cost O(parameters³), so large ones go to 
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,9 @@ from scipy.optimize import Bounds, minimize, nnls
 from gainsafe.log import Array
 
 SMALL = 40  # parameters
-TOLERANCE_SMALL, TOLERANCE_LARGE = 1e-7, 1e-2  # converged: a restart lowers the cost by less than this share
-RESTARTS = 12
-SCATTERED_STARTS = 8
+TOLERANCE_SMALL, TOLERANCE_LARGE = 1e-7, 3e-3  # converged: a restart lowers the cost by less than this share
+STRIDE = 0.3  # of a large problem's parameters, in one search
+SCATTERED_STARTS = 5
 
 
 class Point(NamedTuple):
@@ -47,7 +47,7 @@ class Reduced:
         return self.at(np.clip(theta, self.low, self.high))
 
 
-def minimum(problem: Reduced, warm: Array, start: Array, iterations: int, *, polish: bool) -> Minimum:
+def minimum(problem: Reduced, warm: Array, start: Array, iterations: int) -> Minimum:
     """From `warm` if that leads anywhere feasible, else from `start` and from points scattered round it.
 
     Where none does, the result is the least violated point found.
@@ -56,7 +56,9 @@ def minimum(problem: Reduced, warm: Array, start: Array, iterations: int, *, pol
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Values in x were outside bounds")
         for theta in _starts(problem, warm, start):
-            found = _descended(problem, _restored(problem, problem.at(theta)), iterations, polish)
+            found = Minimum(_restored(problem, problem.at(theta)), False)
+            if np.isfinite(found.point.values.max()):  # no slope leads out of a NaN
+                found = (_descended if len(theta) <= SMALL else _stepped)(problem, found.point, iterations)
             if found.point.feasible:
                 return found
             failures.append(found)
@@ -75,25 +77,30 @@ def _starts(problem: Reduced, warm: Array, start: Array) -> Iterator[Array]:
             yield start + side * np.minimum(reach, room)
 
 
-def _descended(problem: Reduced, point: Point, iterations: int, polish: bool) -> Minimum:
-    """Restarts the search until it gains nothing. A solver's own verdict is unreliable at a kink."""
-    small = len(point.theta) <= SMALL
-    tolerance = TOLERANCE_SMALL if small else TOLERANCE_LARGE
-    first = point
-    for _ in range(min(RESTARTS, iterations)):
-        before = point
-        if small:  # in common units, then with each parameter in its own
-            point = _better(point, _restored(problem, _slsqp(problem, point, _unit(point.theta), iterations)))
-            own = np.maximum(abs(point.theta), 1e-4 * (abs(point.theta).max() or 1))
-            point = _better(point, _restored(problem, _slsqp(problem, point, own, iterations)))
-        else:
-            point = _better(point, _restored(problem, _augmented(problem, point, iterations)))
-        if not point.feasible or not polish:
-            break
-        size = max(abs(point.cost), first.cost - point.cost, 1e-3 * abs(point.gradient @ point.theta))
-        if before.feasible and before.cost - point.cost <= tolerance * size:
-            return Minimum(point, True)
-    return Minimum(point, False)
+def _descended(problem: Reduced, first: Point, iterations: int) -> Minimum:
+    """In common units, then with each parameter in its own."""
+    point = _better(first, _restored(problem, _slsqp(problem, first, _unit(first.theta), iterations)))
+    own = np.maximum(abs(point.theta), 1e-4 * (abs(point.theta).max() or 1))
+    point = _better(point, _restored(problem, _slsqp(problem, point, own, iterations)))
+    return Minimum(point, _settled(first, point, TOLERANCE_SMALL))
+
+
+def _stepped(problem: Reduced, first: Point, iterations: int) -> Minimum:
+    """Only a short way. Left free, many parameters fit the few picks in ways that the next cannot undo."""
+    reach = STRIDE * np.maximum(abs(first.theta), 1)
+    near = replace(
+        problem,
+        low=np.maximum(problem.low, first.theta - reach),
+        high=np.minimum(problem.high, first.theta + reach),
+    )
+    point = _better(first, _restored(problem, _augmented(near, first, max(iterations // 10, 1))))
+    return Minimum(point, _settled(first, point, TOLERANCE_LARGE))
+
+
+def _settled(before: Point, after: Point, tolerance: float) -> bool:
+    """A new search gained next to nothing. A solver's own verdict is unreliable at a kink."""
+    size = max(abs(after.cost), 1e-3 * abs(after.gradient @ after.theta))
+    return before.feasible and before.cost - after.cost <= tolerance * size
 
 
 def _better(a: Point, b: Point) -> Point:
@@ -135,9 +142,12 @@ def _slsqp(problem: Reduced, point: Point, unit: float | Array, iterations: int)
 
 
 def _augmented(problem: Reduced, point: Point, iterations: int) -> Point:
-    unit = _unit(point.theta)
+    unit = max(float(np.median(abs(point.theta))), 1.0)
     cost_scale, rows = _scales(problem, point, unit)
-    multipliers, penalty = np.zeros(len(rows)), 30.0
+    multipliers, penalty = np.zeros(len(rows)), 10.0
+    if (active := point.values / rows > -0.03).any():
+        normals = point.jacobian[active] / rows[active, None]
+        multipliers[active] = nnls(normals.T, -point.gradient / cost_scale, maxiter=100 * len(rows))[0]
 
     def lagrangian(theta: Array) -> tuple[float, Array]:
         here = problem.at(theta)
@@ -146,7 +156,7 @@ def _augmented(problem: Reduced, point: Point, iterations: int) -> Point:
         return value, here.gradient / cost_scale + (force / rows) @ here.jacobian
 
     for _ in range(4):
-        options = {"maxiter": max(iterations // 4, 1), "ftol": 1e-7, "gtol": 0}
+        options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 0}
         bounds = np.column_stack([problem.low, problem.high])
         found = minimize(lagrangian, point.theta, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         point = problem.clipped(found.x)
@@ -166,7 +176,8 @@ def _restored(problem: Reduced, point: Point) -> Point:
         if not np.any(outside > -margin):
             return _better(point, best) if not point.feasible else point
         step = _shortest_step(problem, point.theta, normals, outside + 2 * 1.5**attempt * margin)
-        reach = np.linalg.norm(step) / _unit(point.theta)
+        # Newton's step overshoots an exponential by far, so the first steps are short.
+        reach = np.max(abs(step) / np.maximum(abs(point.theta), 1)) / (0.2 * 1.25**attempt)
         if not 0 < reach < np.inf:
             break
         point = problem.clipped(point.theta + step / max(reach, 1))

@@ -10,6 +10,7 @@ from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.bounds import check_probability, risk_bound, scenarios_needed, whole
 from gainsafe.scenario.greedy import Greedy, Run
+from gainsafe.scenario.local import SMALL
 from gainsafe.scenario.program import Program
 from gainsafe.scenario.solution import Solution, Status
 from gainsafe.scenario.stream import Sampler, Stream, stacked
@@ -18,6 +19,7 @@ MAX_SCENARIOS = 20_000_000
 MAX_PARAMETERS = 2_000
 MAX_SUPPORT = 1_000
 STAGE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 8)  # of beta
+GROWTH = 0.25  # with many parameters, a few needless picks cost less than a solve for each
 
 Limits = Sequence[tuple[float | None, float | None]]
 
@@ -36,7 +38,7 @@ def solve(
     scenarios: int | None = None,
     iterations: int = 200,
 ) -> Solution:
-    """Minimise `cost(theta)` so that `constraint(theta, scenario) <= 0` fails with probability at most `risk`.
+    """Minimise `cost(theta)` so that `constraint(theta, scenario) <= 0` fails with a chance up to `risk`.
 
     Write both with jax.numpy. `sample(rng, n)` gives n independent scenarios, stacked along the first
     axis. `bounds` has one (low, high) for each parameter. The claim holds with confidence 1 - beta.
@@ -63,7 +65,9 @@ def solve(
         )
 
     stream = Stream(sample, seed, stages[0][0])
-    greedy = Greedy(Program(cost, constraint, theta, stream), stream, theta.ravel(), low, high, iterations)
+    growth = GROWTH if method == "tight" and theta.size > SMALL else 0.0
+    program = Program(cost, constraint, theta, stream)
+    greedy = Greedy(program, stream, theta.ravel(), low, high, iterations, growth)
     if method == "classic" and scenarios is None:
         run, share = _sequential(greedy, risk, beta), beta
     else:
@@ -124,7 +128,7 @@ def _sequential(greedy: Greedy, risk: float, beta: float) -> Run:
         greedy.stream.extend(enough)
         violator = greedy.first_violator(run.point.theta, run.scenarios, enough)
         if violator is None:
-            return run._replace(scenarios=enough, worst=greedy.worst(run.point.theta, enough))
+            return run._replace(scenarios=enough, worst=greedy.worst(run.point.theta, enough)[0])
         run = greedy.run(violator + 1, MAX_SUPPORT)
     return run
 
