@@ -27,7 +27,8 @@ from gainsafe.report.style import GREEN, INK, ORANGE, line, new_figure
 
 TRIALS = 30
 MAX_TILT = 25  # degrees
-PLANNED_TILT = 12  # degrees of roll and of pitch, in the MPC
+PLANNED_TILT = 8  # degrees of roll and of pitch, in the MPC
+WEIGHT = 10  # of tilt and of rotor speed in the cost: 18° of tilt then costs as much as 1 m of error
 
 STEP = Mission(step(x=1, y=1, z=1, duration=10), sensor_noise=SENSOR_NOISE)
 EIGHT = Mission(figure_eight(), sensor_noise=SENSOR_NOISE)
@@ -37,9 +38,9 @@ WEIGHTS = {
 }
 LIMITS = {"cost": {"max_ratio": 1.5}, "tilt": {"max": MAX_TILT}}
 COST = (
-    "The cost is the integral of squared position error (m²), squared roll and pitch (rad²) and each rotor's "
-    f"squared change of speed as a share of hover's. No flight may tilt past {MAX_TILT}°, or cost half as "
-    "much again as the start."
+    f"The cost is the integral of squared position error (m²), plus {WEIGHT} times the squares of roll and "
+    "pitch (rad) and of each rotor's change of speed as a share of hover's. No flight may tilt past "
+    f"{MAX_TILT}°, or cost half as much again as the start."
 )
 
 
@@ -67,7 +68,7 @@ def _run(demo: Outlook, *, out: Path, seed: int, repeats: int | None, progress: 
 
 
 def _told(flight: Flight) -> dict[str, float]:
-    return {"cost": flight.quadratic_cost(), "tilt": flight.max_tilt}
+    return {"cost": flight.quadratic_cost(tilt=WEIGHT, effort=WEIGHT), "tilt": flight.max_tilt}
 
 
 def _figures(start: Flight, best: Flight) -> list[Any]:

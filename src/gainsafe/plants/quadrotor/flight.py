@@ -41,12 +41,12 @@ class Flight:
     def max_tilt(self) -> float:
         return float(self.tilt.max())
 
-    def quadratic_cost(self, *, velocity: float = 0.0, tilt: float = 1.0, effort: float = 1.0) -> float:
-        """The integral of squared position error, plus these weights on the other squares.
+    def quadratic_cost(self, *, tilt: float = 1.0, effort: float = 1.0) -> float:
+        """The integral of squared position error, plus these weights on two more squares.
 
-        They are the speed in m/s, roll and pitch in rad, and each rotor's speed as a share of hover's.
+        They are roll and pitch in rad, and each rotor's change of speed as a share of hover's.
         """
-        weights = np.array([*[velocity] * 3, 0, 0, 0, tilt, tilt, 0, 1, 1, 1])
+        weights = np.array([0, 0, 0, 0, 0, 0, tilt, tilt, 0, 1, 1, 1])
         state_cost = (self.states - self.targets) ** 2 @ weights
         return DT * float(state_cost.sum() + effort * ((self.rpm / HOVER_RPM - 1) ** 2).sum())
 
