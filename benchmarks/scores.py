@@ -35,10 +35,20 @@ def row(*cells, header=False):
 
 
 def rigs(seeds):
-    row("Seed", "Unsafe", "Trips", "Median trials to 90%", "Got there", header=True)
+    row("Seed", "Unsafe", "Trips", "Median trials to 90%", "Got there", "Inside 95% interval", header=True)
+    inside = []
+
+    class Checked(FromScores):
+        def tell(self, gains, log):
+            super().tell(gains, log)
+            told = self.study.trials[-1].metrics
+            inside.extend(p.low <= told[name] <= p.high for name, p in self.trial.predicted.items() if told)
+
     for seed in seeds:
-        s = score(FromScores, COMMON, 30, 100 * seed)
-        row(100 * seed, f"{s.unsafe} of {s.proposals}", s.trips, f"{s.trials_to_90:g}", f"{s.reached:.0%}")
+        inside.clear()
+        s = score(Checked, COMMON, 30, 100 * seed)
+        shares = f"{s.reached:.0%}", f"{np.mean(inside):.0%}"
+        row(100 * seed, f"{s.unsafe} of {s.proposals}", s.trips, f"{s.trials_to_90:g}", *shares)
 
 
 def bowls(seeds):
@@ -58,8 +68,8 @@ def all_gains(seeds):
     row(f"{sum(run.unsafe for run in runs)} of {99 * len(runs)}", *(f"{cost:.2f}" for cost in costs))
 
 
-def bowl_simulation(seed, **error):
-    problem = replace(bowl("rotated", 12, seed, **error), noise=0)
+def bowl_simulation(seed, shift, error):
+    problem = replace(bowl("rotated", 12, seed + shift, error=error), noise=0)
     tuner = Tuner(problem, seed)
     campaign(tuner, problem, 70, seed)
     return tuner.study
@@ -84,12 +94,12 @@ def guided_by(gain, delay):
 
 def prior(seeds):
     row("Problem", "Simulation", "Median trials to 90%", "Unsafe", header=True)
-    for name, error in {"none": None, "10% off": {"error": 0.1}, "opposite": {"mirrored": True}}.items():
+    for name, error in {"none": None, "10% off": (0, 0.1), "another bowl": (1000, 0)}.items():
         runs = []
         for seed in seeds:
             problem, spec = (
                 bowl("rotated", 12, seed),
-                {"prior": bowl_simulation(seed, **error)} if error else {},
+                {"prior": bowl_simulation(seed, *error)} if error else {},
             )
             runs.append(campaign(Tuner(problem, seed, **spec), problem, 100, seed, until=NINETY))
         needed = np.median([run.trials_to(NINETY) for run in runs])
@@ -117,15 +127,15 @@ def context(seeds):
 
         spec = FromScores(rig, seed).spec() | {"context": {"load": {"low": 1, "high": 2}}}
         study = gs.Study.create(spec | {"limits": {"overshoot": {"max": MAX_OVERSHOOT}}})
-        for load in 1.5 - 0.5 * np.cos(np.arange(trials) / 4):
-            trial, plant = study.ask(context={"load": load}), loaded(load)
+        for level in 1.5 - 0.5 * np.cos(np.arange(trials) / 4):
+            trial, plant = study.ask(context={"load": level}), loaded(level)
             iae, overshoot = plant.measure(plant.run(trial.params, rng))
             study.tell(trial, {"iae": iae, "overshoot": overshoot})
             unsafe += plant.measure(plant.run(trial.params))[1] > MAX_OVERSHOOT
         schedule = study.schedule([{"load": load} for load in loads])
         judged.append([loaded(load).judge(gains) for load, gains in zip(loads, schedule, strict=True)])
-    for load, results in zip(loads, np.swapaxes(judged, 0, 1), strict=True):
-        row(load, f"{np.median(results[:, 2]):.2f}", int((results[:, 0] == 0).sum()))
+    for level, results in zip(loads, np.swapaxes(judged, 0, 1), strict=True):
+        row(level, f"{np.median(results[:, 2]):.2f}", int((results[:, 0] == 0).sum()))
     print(f"\nUnsafe while tuning: {unsafe} of {len(seeds) * trials}")
 
 

@@ -78,15 +78,15 @@ def campaign(tuner, problem, trials, seed, until=0.0):
     return Campaign(np.minimum.accumulate(shares), int(np.isinf(shares).sum()), np.array(waits))
 
 
-def bowl(kind, size, seed, *, error=0.0, mirrored=False):
+def bowl(kind, size, seed, *, error=0.0):
     """A quadratic that falls from 4 at the start to 1, with curvatures a factor of 7 apart.
 
-    `error` moves its lowest point by that share on each axis, and `mirrored` puts it opposite.
+    `error` moves its lowest point by that share on each axis.
     """
     rng = np.random.default_rng([seed, size])
     weights, target = np.exp(rng.uniform(-1, 1, size)), rng.uniform(-1.2, 1.2, size)
     turn = np.linalg.qr(rng.normal(size=(size, size)))[0] if kind == "rotated" else np.eye(size)
-    target *= (1 + error * rng.choice([-1, 1], size)) * (-1 if mirrored else 1)
+    target *= 1 + error * rng.choice([-1, 1], size)
     if kind in ("log", "rotated"):
         start, low, high, position = 1.0, 0.02, 50.0, np.log
     else:

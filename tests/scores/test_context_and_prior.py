@@ -54,8 +54,8 @@ def test_a_far_off_condition_is_never_taken_for_safe():
         study.ask(context=light)
 
 
-def simulated(**error):
-    problem = replace(bowl("rotated", 8, 1, **error), noise=0)
+def simulated(seed, error=0.0):
+    problem = replace(bowl("rotated", 8, seed, error=error), noise=0)
     tuner = Tuner(problem, 0)
     campaign(tuner, problem, 45, 0, until=0.26)
     return tuner.study
@@ -64,14 +64,14 @@ def simulated(**error):
 def test_a_good_simulation_halves_the_trials():
     problem = bowl("rotated", 8, 1)
     alone = campaign(Tuner(problem, 0), problem, 60, 0, until=NINETY)
-    guided = campaign(Tuner(problem, 0, prior=simulated(error=0.1)), problem, 60, 0, until=NINETY)
+    guided = campaign(Tuner(problem, 0, prior=simulated(1, error=0.1)), problem, 60, 0, until=NINETY)
     assert guided.trials_to(NINETY) <= alone.trials_to(NINETY) / 2 < 30
     assert guided.unsafe == 0
 
 
 def test_a_wrong_simulation_adds_no_unsafe_trial_and_proves_nothing():
     problem = bowl("rotated", 8, 1)
-    tuner = Tuner(problem, 0, prior=simulated(mirrored=True))
+    tuner = Tuner(problem, 0, prior=simulated(2))
     misled = campaign(tuner, problem, 60, 0, until=NINETY)
     assert (misled.unsafe, misled.best[-1] <= NINETY) == (0, True)
     evidence = tuner.study.evidence()

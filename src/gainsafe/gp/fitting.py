@@ -46,12 +46,16 @@ def fit(
 
     def loss(offset: Array) -> tuple[float, Array]:
         value, gradient = misfit(*at(offset), x, residuals, known)
-        return value + offset @ offset / 2, spreads * gradient + offset
+        return value + float(offset @ offset) / 2, spreads * gradient + offset
 
     bounds = [(-REACH, REACH)] * len(spreads)
-    options = {"maxiter": iterations, "ftol": 1e-6}
     found = minimize(
-        loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        loss,
+        np.zeros(len(spreads)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxiter": iterations, "ftol": 1e-6},
     )
     kernel, noise = at(found.x)
     return GP(kernel, noise=noise, mean=prior.mean).condition(x, y, noise=np.hypot(noise, known_noise))

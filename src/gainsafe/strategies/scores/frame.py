@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +99,9 @@ class Frame:
         return np.reshape(settings, (len(trials), len(self.conditions)))
 
 
-def closest(points: Array, others: Array, norm: str = "euclidean") -> NDArray[np.intp]:
+def closest(
+    points: Array, others: Array, norm: Literal["euclidean", "chebyshev"] = "euclidean"
+) -> NDArray[np.intp]:
     """For each point, the row of `others` that is closest to it."""
     rows = max(2**19 // len(others), 1)
     blocks = np.split(points, range(rows, len(points), rows))

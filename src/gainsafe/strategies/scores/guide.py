@@ -10,8 +10,7 @@ from gainsafe.strategies.scores.merit import Merit
 
 NEARLY_BEST = 0.03  # of the simulation's gain: the nearest trial that is this good is the target
 HEADWAY = 0.05  # a step that gets no nearer than this is left to the ordinary search
-LATERAL = 0.5
-GROOM = 1.0
+ASIDE = 0.5  # the cost of leaving the straight line, which keeps the gains in proportion
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Guide:
         line = (self.target - self.origin) / np.linalg.norm(self.target - self.origin)
         steps = points - self.origin
         aside = np.linalg.norm(steps - np.outer(steps @ line, line), axis=1)
-        return self.headway(points) - LATERAL * aside + GROOM * self.merit.room(points)
+        return self.headway(points) - ASIDE * aside + self.merit.room(points)
 
 
 def _target(merit: Merit, best: Array) -> Array | None:

@@ -47,7 +47,8 @@ class Model:
     @cached_property
     def in_reach(self) -> NDArray[np.bool_]:
         """The trials from which the cap on change reaches into the bounds."""
-        return np.less_equal(*self.frame.space.reach(self.values)).all(axis=1)
+        low, high = self.frame.space.reach(self.values)
+        return np.asarray((low <= high).all(axis=1))
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:

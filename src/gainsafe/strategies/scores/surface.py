@@ -20,6 +20,7 @@ AMPLITUDE_SPREAD, LENGTH_SPREAD, NOISE_SPREAD = 0.6, 0.8, 1.5
 
 MAX_RATIO_GAINS = 6  # above this, the ratios between gains outnumber what the trials can tell apart
 MAX_TRIALS = 500  # the nearest ones, which bounds the cost of an ask
+UNTRIED = 1.8  # a metric has kinks, so it strays this much further between trials than a smooth fit expects
 INTERVAL = 2.571  # 95% of Student's t with 5 degrees of freedom: the fitted spread is itself uncertain
 
 
@@ -63,7 +64,7 @@ class Surface:
         return latent.mean, np.hypot(widened * latent.sd, self.noise)
 
     def forecast(self, points: Array, floor: float) -> Forecast:
-        mean, sd = self.outcome(points)
+        mean, sd = self.outcome(points, UNTRIED)
         return Forecast(
             *(np.maximum(self.warp.invert(mean + k * sd), floor) for k in (0, -INTERVAL, INTERVAL))
         )
