@@ -158,6 +158,15 @@ def test_a_spike_does_not_set_the_scale(rig, numbers):
     )
 
 
+def test_a_trial_names_its_log_file(rig, numbers, tmp_path):
+    study, log, file = numbers(1, minimize="iae", limits={}), rig.run(rig.start), tmp_path / "run7.csv"
+    np.savetxt(file, np.transpose([*log.values()]), delimiter=",", header=",".join(log), comments="")
+    study.add({"p0": 1}, log=file)
+    sections = report_sections(study)
+    assert "Trial 1 (run7.csv)" in sections["Recommended gains"].text
+    assert cells(sections["Trials"].tables[0])[1]["Log"] == "run7.csv"
+
+
 def test_a_plant_study_without_logs_says_that_it_has_no_model(tuned):
     study = gs.Study.create(tuned.spec)
     study.tell(study.ask(), {"iae": 3, "overshoot": 1})

@@ -71,10 +71,11 @@ def recommendation(view: View) -> Section:
         change = _change(view.value(advice.start, name), view.value(best, name))
         metrics.append((with_unit(name), before, after, change, *others))
     compared: dict[str, Sequence[Sequence[object]]] = {"Parameter": gains, "Metric": metrics}
+    named = f"Trial {best.number} ({best.source})" if best.source else f"Trial {best.number}"
     under = f" at {listed(view.evidence.context)}" if view.evidence.context else ""
     return Section(
         "Recommended gains",
-        f"Trial {best.number} ran the best gains that kept every limit{under}. The start is the way back.",
+        f"{named} ran the best gains that kept every limit{under}. The start is the way back.",
         tables=[Table((kind, *header), rows, figures_in=header) for kind, rows in compared.items()],
         notes=[*advice.notes, *_on_a_bound(parameters, best.params)],
     )

@@ -17,6 +17,7 @@ def trial_table(view: View) -> Section | None:
         for note in dict.fromkeys(trial.notes):
             holders[note].append(trial.number)
     shared = {note: numbers for note, numbers in holders.items() if len(numbers) > 2}
+    from_files = any(trial.source for trial in view.trials)
 
     def row(trial: Trial) -> list[object]:
         recommended = best is not None and trial.number == best.number
@@ -26,6 +27,7 @@ def trial_table(view: View) -> Section | None:
             trial.number,
             state,
             f"{trial.origin} ({trial.worker})" if trial.worker else trial.origin,
+            *([trial.source or ""] if from_files else []),
             *(_metric(view, trial, name) for name in spec.judged),
             *(trial.context[name] for name in spec.context),
             *(trial.params[name] for name in spec.parameters),
@@ -36,6 +38,7 @@ def trial_table(view: View) -> Section | None:
         "Trial",
         "State",
         "Chosen by",
+        *(["Log"] if from_files else []),
         *map(with_unit, spec.judged),
         *spec.context,
         *spec.parameters,
