@@ -142,7 +142,9 @@ def test_each_command_loads_only_the_libraries_that_it_needs(spec, log):
 def test_the_real_heater_campaign(cli, spec, real_logs, controller):
     spec.write_text(HEATER + controller)
     cli("ask", spec)
-    assert cli("tell", spec, real_logs / "tec_campaign/run13.csv", "--json").json["state"] == "done"
+    told = cli("tell", spec, real_logs / "tec_campaign/run13.csv", "--json").json
+    assert told["state"] == "done"
+    assert any("gains act 11." in note for note in told["notes"]) == bool(controller)
     gains = cli("ask", spec, "--json").json["params"]
     assert gains != {"kp": 16, "ki": 0.1, "kd": 0}
     assert (16 / 3 <= gains["kp"] <= 48, gains["ki"] <= 0.6, gains["kd"] <= 10) == (True, True, True)

@@ -40,6 +40,10 @@ def test_the_size_of_the_step_neither_flatters_nor_condemns_a_trial(study, step_
 def test_a_log_cut_short_does_not_pass_for_a_better_trial(study, step_log):
     with pytest.raises(gs.GainsafeError, match="cannot be compared"):
         study.add(OTHER, log=step_log(lag=3.0, length=2.0))
+    crossing = step_log(length=2.0)
+    crossing["output"] = np.maximum(crossing["time"] - 1, 0) / 1.9
+    with pytest.raises(gs.GainsafeError, match="cannot be compared"):
+        study.add(OTHER, log=crossing)
     assert study.add(OTHER, log=step_log(lag=0.5, length=6.0)).state == "done"
 
 

@@ -8,8 +8,8 @@ from gainsafe.metrics.names import combine
 from gainsafe.study.records import Excitation, Metrics, Result
 
 SAME_SIZE = 0.02  # steps within this share of the reference's are left as measured
-SHORT = 0.8  # a log under this share of the reference's length must show its response arrive
-ARRIVED = 5.0  # percent of steady-state error
+SHORT = 0.8  # a log under this share of the reference's length must show its response settle
+SETTLED = 0.75  # within this share of its own length
 INTEGRALS = ("iae", "ise", "itae", "rms_error", "control_effort")
 
 
@@ -40,10 +40,10 @@ def refuse_cut_short(result: Result, reference: Result | None, judged: tuple[str
         if not excitation.steps or not expected.steps:
             continue
         length, usual = (run.duration / len(run.steps) for run in (excitation, expected))
-        error = result.metrics.get(_key(loop, "steady_state_error")) or 0.0
-        if length < SHORT * usual and error > ARRIVED:
+        settling = result.metrics.get(_key(loop, "settling_time"))
+        if length < SHORT * usual and (settling is None or settling > SETTLED * length):
             raise LogError(
-                f"The log ends {length:.4g} s after a step, still {error:.0f}% from the set-point, while the "
+                f"The log ends {length:.4g} s after a step, before it has clearly settled, while the "
                 f"study's first log runs for {usual:.4g} s. Its {integrals[0]} cannot be compared. Give the "
                 "whole log, tell the trial as aborted if it was stopped as unsafe, or discard it."
             )

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -56,9 +56,20 @@ class Run:
             trace=_digest(logs),
             notes=(self.note, *result.notes) if self.note else result.notes,
         )
+        if logs and not self.aborted and spec.strategy_name == "plant":
+            result = replace(result, notes=(*result.notes, *self._replayed(spec, logs)))
         if not self.aborted and not result.unsafe:
             _require(spec.judged, result, subject)
         return result, logs
+
+    def _replayed(self, spec: Spec, logs: Mapping[str, Log]) -> Iterator[str]:
+        """What the logged inputs say of the declared controllers."""
+        from gainsafe.strategies.plant import check_log
+
+        params = checked_params(spec, self.params)
+        for loop in spec.loops:
+            for note in check_log(loop.law, params, logs[loop.name]) if loop.law else ():
+                yield _of_loop(loop.name, note)
 
     def _read_logs(self, spec: Spec) -> dict[str, Log]:
         from gainsafe.logs import check_gains, extract, read_table
