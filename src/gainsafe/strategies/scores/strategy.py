@@ -16,6 +16,7 @@ from gainsafe.strategies.scores.margin import CLEAR, STRIDE
 from gainsafe.strategies.scores.merit import OPTIMISM, Merit
 from gainsafe.strategies.scores.model import FAR_OFF, Model
 from gainsafe.strategies.scores.search import CLIFF_RISK, Candidates, Search
+from gainsafe.strategies.threads import on_one_thread
 
 ANCHORS = 4
 MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first
@@ -24,6 +25,7 @@ SAME = 0.05  # conditions this close to a trial's are the same as its own
 GAMBLE = 2.0  # standard deviations short of clear that a new trial may be, if there is no other
 
 
+@on_one_thread
 def propose(evidence: Evidence) -> Proposal:
     """The next trial. See docs/scores.md for the method."""
     model = Model(evidence)
@@ -39,6 +41,7 @@ def propose(evidence: Evidence) -> Proposal:
     return _choose(merit, search.run(evidence.rng()), anchors)
 
 
+@on_one_thread
 def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
     """What a run would show, for each metric that some trial has, or only for `names`."""
     if names is None:
@@ -46,12 +49,14 @@ def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = Non
     return _forecasts(Model(evidence), values, names)
 
 
+@on_one_thread
 def risk(evidence: Evidence, values: Array) -> Array:
     """The chance that a run breaks a limit or is aborted."""
     model = Model(evidence)
     return model.risk(model.here(values))
 
 
+@on_one_thread
 def recommend(evidence: Evidence) -> Params | None:
     """The best gains that have run safely and are safe under `evidence.context`, if any are known."""
     model = Model(evidence)

@@ -1,4 +1,4 @@
-"""The plant's matrices are small, and on several BLAS threads an ask takes three times the CPU."""
+"""A study's matrices are small, and on several BLAS threads an ask takes three times the CPU."""
 
 from collections.abc import Callable
 from functools import cache, wraps
