@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from textwrap import fill
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -24,7 +24,7 @@ class Rollouts:
     fresh: bool  # they had no part in choosing the parameters
     largest_error: float | None  # None where one diverged
     substeps: int  # of the integrator in each controller step
-    step_change: float  # the most that halving the step moved one of the highest peaks
+    step_change: float | None  # the most that halving the step moved a high peak; None after a failure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +40,8 @@ class Design:
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
+    __pydantic_config__: ClassVar[Any] = {"ser_json_inf_nan": "strings"}  # for a one-sided input limit
+
     certified: bool
     guarantee: Guarantee
     statement: str  # what is certified; or why nothing is, and the next step
@@ -63,7 +65,7 @@ class Certificate:
         return list(self.parameters.values())
 
     def study_parameters(self, factor: float = 10.0) -> dict[str, dict[str, float]]:
-        """A Study spec's `parameters`: the certified values as its start, within `factor` and their bounds."""
+        """A Study spec's `parameters`: these values as its start, within `factor` and their bounds."""
         if not (self.certified and self.guarantee == "tracking_error"):
             raise GainsafeError(
                 "A study's start must be known to be safe, and this certificate does not bound the tracking "
@@ -98,8 +100,8 @@ class Certificate:
         except ValidationError as error:
             fault = error.errors()[0]
             raise GainsafeError(
-                f"{path} is no certificate of this release: {'.'.join(map(str, fault['loc']))} {fault['msg']}. "
-                "Give a file that `certify` saved."
+                f"{path} is no certificate of this release: {'.'.join(map(str, fault['loc']))} "
+                f"{fault['msg']}. Give a file that `certify` saved."
             ) from error
 
     def __str__(self) -> str:

@@ -91,7 +91,7 @@ def certify(
 def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = None) -> Certificate:
     """The tracking bound for the certificate's parameters, on fresh rollouts of `problem`.
 
-    The problem may have new data or conditions, and the result records those. Without a seed it takes a new one.
+    The problem may have new data or conditions, which the result records. Without a seed it takes a new one.
     """
     _check_problem(problem)
     if tuple(certificate.parameters) != problem.law.names:
@@ -106,7 +106,7 @@ def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = No
         raise GainsafeError(
             "This certificate certifies nothing, so there is nothing to recheck. Certify again."
         )
-    substeps = pilot(loop, theta, random_stream(seed, PILOT_STREAM), 1).substeps
+    substeps = pilot(loop, theta, random_stream(seed, PILOT_STREAM), loop.substeps).substeps
     count = rollouts_needed(certificate.risk, beta)
     fresh = check(loop, theta, random_stream(seed, RECHECK_STREAM), count, substeps, whole=True)
     setting = _setting(problem)
@@ -137,15 +137,13 @@ def _tracking(search: Search) -> tuple[float, Solution, dict[str, Any]]:
         if fresh
         else min(tried, key=lambda c: np.quantile(c.check.outcomes.peak, 0.9, method="lower"))
     )
-    verdict = _judged(search.loop, best.check, best.beta, search.beta)
-    if not verdict["certified"] and best.solution.status == "infeasible":
-        verdict["statement"] += (
-            " No parameters within their bounds make the Lyapunov function fall: check both."
-        )
-    return best.radius, best.solution, verdict
+    infeasible = best.solution.status == "infeasible"
+    return best.radius, best.solution, _judged(search.loop, best.check, best.beta, search.beta, infeasible)
 
 
-def _judged(loop: ClosedLoop, found: Check, spent: float | None, beta: float) -> dict[str, Any]:
+def _judged(
+    loop: ClosedLoop, found: Check, spent: float | None, beta: float, infeasible: bool = False
+) -> dict[str, Any]:
     """`spent` is the part of beta that a fresh check used, or None for a pilot."""
     rollouts = Rollouts(
         count=len(found.failed),
@@ -157,7 +155,7 @@ def _judged(loop: ClosedLoop, found: Check, spent: float | None, beta: float) ->
     )
     fault = wording.model_fault(loop.problem, loop.functions.missing)
     if fault or spent is None or not found.passed:
-        return _refused(fault or wording.rollout_fault(loop.problem, found), rollouts)
+        return _refused(fault or wording.rollout_fault(loop.problem, found, infeasible), rollouts)
     risk = proven_risk(rollouts.count, spent)
     return _granted(wording.tracking_claim(loop.problem, found, risk, beta), risk, rollouts)
 

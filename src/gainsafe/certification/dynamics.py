@@ -136,7 +136,8 @@ def _conforming(model: ErrorModel, samples: Samples) -> ErrorModel:
     shapes = [np.shape(part) for part in (*model.predict(samples.features[:2]), model.noise)]
     if shapes != expected:
         raise GainsafeError(
-            f"At two points, the error model's mean, covariance and noise have shapes {shapes}. Return {expected}."
+            f"At two points, the error model's mean, covariance and noise have shapes {shapes}. "
+            f"Return {expected}."
         )
     return model
 

@@ -19,7 +19,7 @@ from gainsafe.log import Array
 
 AMPLITUDE_SPREAD = 0.6  # narrow, so that weak data cannot claim that the prior has no error
 MAX_BASIS = 640  # functions that make up a draw
-BASIS_TOLERANCE = 0.01  # variance that they may leave out anywhere, as a share of the posterior's
+BASIS_TOLERANCE = 0.03  # variance that they may leave out anywhere, as a share of the posterior's
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ class _Output:
         columns = np.c_[seen @ self.process.residual, axes * np.sqrt(np.maximum(spread, 0))]
         weights = deviations * (inverse.T @ columns.reshape(len(deviations), len(centres), -1))
 
-        spare = -len(centres) % 16  # a round size lets similar models share compiled code
+        spare = -len(centres) % 8  # a round size lets similar models share compiled code
         weights = np.pad(weights, [(0, 0), (0, spare), (0, 0)])
         centres = np.pad(centres, [(0, spare), (0, 0)], mode="edge")
         missing = float(np.clip(unexplained.mean() / max(left.min(), 1e-10), 0, 1))

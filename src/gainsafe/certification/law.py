@@ -96,6 +96,7 @@ class ControlLaw:
         control = jnp.ravel(jnp.asarray(self.control(theta, point), float))
         if control.shape != point.input_matrix.shape[1:]:
             raise GainsafeError(
-                f"The control law gives {control.size} inputs. Return {point.input_matrix.shape[1]}, as in the prior."
+                f"The control law gives {control.size} inputs. "
+                f"Return {point.input_matrix.shape[1]}, as in the prior."
             )
         return control

@@ -30,8 +30,8 @@ def feedback_linearization(
     def filtered(error: Any, weights: Any = weights) -> Any:
         if error.shape != (order * inputs,):
             raise GainsafeError(
-                f"Feedback linearisation of order {order} with {inputs} input(s) needs {order * inputs} states, "
-                f"not {error.size}. Change `order` or `inputs`."
+                f"Feedback linearisation of order {order} with {inputs} input(s) needs {order * inputs} "
+                f"states, not {error.size}. Change `order` or `inputs`."
             )
         return times(error.reshape(order, inputs).T, weights)
 

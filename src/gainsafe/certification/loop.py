@@ -19,6 +19,7 @@ from gainsafe.scenario.compiling import batched, compiled
 from gainsafe.scenario.stream import rows
 
 BATCH = 128  # rollouts at a time
+MAX_SUBSTEPS = 64
 TUBE_POINTS = 2000
 FINE_SUBSTEPS = 10  # on the user's own plant
 
@@ -68,6 +69,21 @@ class ClosedLoop:
         self._limits = np.array(
             [(-np.inf, np.inf)] if problem.input_limits is None else problem.input_limits, float
         ).T
+
+    @cached_property
+    def substeps(self) -> int:
+        """Enough for the fastest mode of the mean model on the reference. The step check may ask for more."""
+        dynamics, (low, high) = self.problem.dynamics, self.problem.corners
+        states = self.problem.references(np.linspace(0, self.problem.horizon, 32))[0]
+        nudges = 1e-5 * (high - low)
+        near = (states[:, None] + np.vstack([0 * nudges, np.diag(nudges)])).reshape(-1, len(low))
+        rates = dynamics.predict(near, np.zeros((len(near), dynamics.input_count)))[0].reshape(
+            32, -1, len(low)
+        )
+        slopes = np.nan_to_num((rates[:, 1:] - rates[:, :1]) / nudges[:, None])
+        return int(
+            np.clip(np.ceil(2 * abs(np.linalg.eigvals(slopes)).max() / self.problem.rate), 1, MAX_SUBSTEPS)
+        )
 
     def controller(self, theta: ArrayLike) -> Callable[[float, ArrayLike], Array]:
         """The function from time and measured state to input that the rollouts ran."""

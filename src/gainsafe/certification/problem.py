@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,10 +25,6 @@ Ranges = Sequence[tuple[float, float]]
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
     """The numbers that a certificate records. One number may stand for every state."""
-
-    __pydantic_config__: ClassVar[Any] = {
-        "ser_json_inf_nan": "strings"
-    }  # an input may be limited on one side
 
     error_bound: float  # on the norm of error_weights · (state - reference)
     horizon: float  # seconds
@@ -78,8 +74,8 @@ class Problem(Conditions):
             )
         if self.horizon * self.rate > MAX_STEPS:
             raise GainsafeError(
-                f"{self.horizon:g} s at {self.rate:g} Hz is over the limit of {MAX_STEPS:,} controller steps. "
-                "Shorten the horizon."
+                f"{self.horizon:g} s at {self.rate:g} Hz is over the limit of {MAX_STEPS:,} controller "
+                "steps. Shorten the horizon."
             )
         size = self.dynamics.state_count
         _check_ranges("box", self.box, size, finite=True)
@@ -92,7 +88,8 @@ class Problem(Conditions):
             values = _numbers(getattr(self, name))
             if values.shape not in ((), (size,)) or not np.all((values >= least) & (values < np.inf)):
                 raise GainsafeError(
-                    f"{name} is {getattr(self, name)!r}. Give one number, or one for each of {size} states, {words}."
+                    f"{name} is {getattr(self, name)!r}. "
+                    f"Give one number, or one for each of {size} states, {words}."
                 )
         times, (low, high) = np.linspace(0, self.horizon, 1024), self.corners
         states, rates = self.references(times)
@@ -142,5 +139,6 @@ def _check_ranges(name: str, ranges: Any, count: int, *, finite: bool) -> None:
         or (finite and np.isinf(table).any())
     ):
         raise GainsafeError(
-            f"{name} is {ranges!r}. Give a list of {count} {'finite ' * finite}(low, high), with low below high."
+            f"{name} is {ranges!r}. "
+            f"Give a list of {count} {'finite ' * finite}(low, high), with low below high."
         )

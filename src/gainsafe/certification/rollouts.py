@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.certification.loop import BATCH, ClosedLoop, Outcomes
+from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, ClosedLoop, Outcomes
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.stream import joined, rows
 
 STEP_MARGIN = 0.01  # of the bound, kept for integration error; halving the step may move a peak by half of it
-MAX_SUBSTEPS = 64
 MAX_ROLLOUTS = 250_000
 PILOT = 2 * BATCH
 
@@ -25,15 +24,15 @@ class Check:
     outcomes: Outcomes
     failed: Array
     substeps: int
-    step_change: float  # the most that halving the step moved a peak, among the worst rollouts
-    step_is_fine: bool
+    step_change: float | None  # the most that halving the step moved a peak, among the worst rollouts
+    step_is_fine: bool  # a failure stands without this check
 
     @property
     def passed(self) -> bool:
         return self.step_is_fine and not self.failed.any()
 
     def forecast(self, count: int) -> float:
-        """The peak that `count` rollouts exceed one time in five, if the top tenth has an exponential tail."""
+        """The peak `count` rollouts exceed one time in five, if the top tenth's tail is exponential."""
         top = np.sort(self.outcomes.peak)[-(len(self.failed) // 10 + 1) :]
         if not np.isfinite(top).all():
             return math.inf
@@ -44,7 +43,8 @@ def rollouts_needed(risk: float, beta: float) -> int:
     count = math.ceil(math.log(beta) / math.log1p(-risk))
     if count > MAX_ROLLOUTS:
         raise GainsafeError(
-            f"A risk of {risk:g} takes {count:,} rollouts, and the limit is {MAX_ROLLOUTS:,}. Allow a higher risk."
+            f"A risk of {risk:g} takes {count:,} rollouts, and the limit is {MAX_ROLLOUTS:,}. "
+            "Allow a higher risk."
         )
     return count
 
@@ -67,14 +67,15 @@ def check(
         worst = rows(pool, np.argsort(-pool[1])[:BATCH])
         if not whole and _failed(batches[-1], bound).any():
             break
-    assert worst is not None
-    cases, coarse = worst
-    fine = loop.outcomes(theta, cases, 2 * substeps)
     outcomes = joined(batches)
-    failed = _failed(outcomes, bound)
-    change = float(np.max(abs(np.minimum(fine.peak, bound) - np.minimum(coarse, bound))))
-    is_fine = change <= STEP_MARGIN / 2 * bound and (failed.any() or not fine.left_box.any())
-    return Check(outcomes, failed, substeps, change, bool(is_fine))
+    if (failed := _failed(outcomes, bound)).any():
+        return Check(outcomes, failed, substeps, None, True)
+    assert worst is not None
+    fine = loop.outcomes(theta, worst[0], 2 * substeps)
+    change = float(np.max(abs(np.minimum(fine.peak, 2 * bound) - worst[1])))
+    return Check(
+        outcomes, failed, substeps, change, change <= STEP_MARGIN / 2 * bound and not fine.left_box.any()
+    )
 
 
 def pilot(loop: ClosedLoop, theta: Array, seed: Any, substeps: int) -> Check:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.certification.decrease import Decrease, NoStatesError
-from gainsafe.certification.loop import ClosedLoop
-from gainsafe.certification.rollouts import MAX_SUBSTEPS, STEP_MARGIN, Check, check, pilot, rollouts_needed
+from gainsafe.certification.loop import MAX_SUBSTEPS, ClosedLoop
+from gainsafe.certification.rollouts import STEP_MARGIN, Check, check, pilot, rollouts_needed
 from gainsafe.scenario import Solution
 
 ATTEMPT_SHARES = (1 / 2, 1 / 4, 1 / 4)  # of beta, one for each fresh batch
@@ -45,18 +45,16 @@ class Search:
     def run(self) -> list[Candidate]:
         """Every candidate tried, in order. If one is certified, it is the last."""
         tried: list[Candidate] = []
-        shares = list(ATTEMPT_SHARES)
+        shares, substeps = list(ATTEMPT_SHARES), 1
         for candidate in self._promising(tried):
             beta = shares.pop(0) * self.beta
             seed, size = random_stream(self.seed, FRESH_STREAM, len(shares)), rollouts_needed(self.risk, beta)
-            substeps = min(
-                max(c.check.substeps * (2 - c.check.step_is_fine) for c in [candidate, tried[-1]]),
-                MAX_SUBSTEPS,
-            )
+            substeps = max(substeps, candidate.check.substeps)
             fresh = check(self.loop, candidate.solution.theta, seed, size, substeps)
             tried.append(Candidate(candidate.radius, candidate.solution, fresh, beta))
             if fresh.passed or not shares:
                 break
+            substeps = substeps if fresh.step_is_fine else min(2 * substeps, MAX_SUBSTEPS)
         return tried
 
     def _promising(self, tried: list[Candidate]) -> Iterator[Candidate]:
@@ -96,9 +94,12 @@ class Search:
     def _candidate(self, tried: list[Candidate], radius: float) -> Candidate:
         self.progress(len(tried), None)
         # These scenarios only propose parameters. No risk is claimed from them.
-        scenarios = 4000 + 64 * len(self.loop.problem.law.names)
+        scenarios = 4000 + 32 * len(self.loop.problem.law.names)
         solution = self.decrease.solve(radius, scenarios=scenarios, seed=self.seed)
-        substeps = max((candidate.check.substeps for candidate in tried if candidate.check.passed), default=1)
+        substeps = max(
+            (candidate.check.substeps for candidate in tried if candidate.check.passed),
+            default=self.loop.substeps,
+        )
         found = pilot(self.loop, solution.theta, random_stream(self.seed, PILOT_STREAM), substeps)
         tried.append(Candidate(radius, solution, found))
         return tried[-1]

@@ -23,7 +23,7 @@ TOLERANCE = 1e-4  # variance that Z may leave unexplained, as a share of the noi
 
 
 def inducing_points(kernel: Kernel, x: Array, variance: float, most: int) -> tuple[Array, Array]:
-    """Rows of `x` that leave at most `variance` unexplained at the others, and their kernel's lower factor."""
+    """Rows of `x` that leave at most `variance` unexplained at the rest, and their kernel's lower factor."""
     if len(x) > CANDIDATES:
         x = x[np.random.default_rng(0).choice(len(x), CANDIDATES, replace=False)]
     matrix = kernel(x, x)

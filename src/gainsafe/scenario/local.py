@@ -15,7 +15,7 @@ from scipy.optimize import Bounds, minimize, nnls
 from gainsafe.log import Array
 
 SMALL = 40  # parameters
-TOLERANCE_SMALL, TOLERANCE_LARGE = 1e-7, 3e-3  # converged: a restart lowers the cost by less than this share
+TOLERANCE_SMALL, TOLERANCE_LARGE = 1e-7, 5e-3  # converged: a restart lowers the cost by less than this share
 STRIDE = 0.3  # of a large problem's parameters, in one search
 SCATTERED_STARTS = 5
 

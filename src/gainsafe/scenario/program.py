@@ -20,7 +20,7 @@ class Program:
     def __init__(
         self, cost: Callable[..., Any], constraint: Callable[..., Any], start: Array, stream: Stream
     ) -> None:
-        self._block = 16 if start.size <= SMALL else 32
+        self._block = min(16 if start.size <= SMALL else 96, stream.chunk_size)
         self._chunk = stream.chunk_size
 
         def total(theta: Any) -> Any:
@@ -57,7 +57,8 @@ class Program:
     def restricted(self, scenarios: list[Any]) -> Callable[[Array], Point]:
         """The cost and these scenarios' constraints, with derivatives, as a function of the parameters."""
         groups = [scenarios[first : first + self._block] for first in range(0, len(scenarios), self._block)]
-        blocks = [padded(stacked(group), self._block) for group in groups]
+        with jax.enable_x64(True):
+            blocks = jax.device_put([padded(stacked(group), self._block) for group in groups])
         last: list[Point] = []
 
         def at(theta: Array) -> Point:
