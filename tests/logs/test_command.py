@@ -33,7 +33,7 @@ def test_listing(cli, path):
 
 def test_drawing(cli, path, tmp_path):
     assert cli("measure", path, "--plot", tmp_path / "run.html").code == 0
-    assert "16.2" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert ">16.19<" in (tmp_path / "run.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
