@@ -60,3 +60,10 @@ def test_a_plain_file_loads_no_slow_library(path):
         "print({'pandas', 'scipy', 'jax', 'plotly'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_unknown_headers_get_a_guess_that_works(cli, run, tmp_path):
+    path, header = tmp_path / "motor.csv", "time,target_rpm,actual_rpm,pwm"
+    np.savetxt(path, np.transpose(list(run.values())), delimiter=",", header=header, comments="")
+    guess = cli("measure", path).err.partition("to check:")[2].split()
+    assert cli("measure", path, *guess, "--json").json["metrics"]["overshoot"] == approx(16.2, abs=0.1)

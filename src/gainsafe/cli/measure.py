@@ -1,5 +1,7 @@
 """`gainsafe measure`: the metrics of one log."""
 
+import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -67,18 +69,32 @@ def command(
     if list_contents:
         _list(table, as_json=as_json)
         return
-    signals = extract(table, options, Columns(setpoint, output, input))
+    try:
+        signals = extract(table, options, Columns(setpoint, output, input))
+    except LogError as error:
+        raise LogError(f"{error}{'' if setpoint and output else _guess(table)}") from None
     measurement = measure(signals, input_limits=input_limits)
     if plot:
         from gainsafe.report.measurement import write_measurement
 
-        write_measurement(signals, measurement, plot)
+        write_measurement(signals, measurement, plot, title=log.name)
     if as_json:
         print_json(_payload(measurement) | ({"plot": plot} if plot else {}))
     else:
         _print(measurement)
         if plot:
             print(f"Drawn in {plot}")
+
+
+def _guess(table: "Table") -> str:
+    from gainsafe.logs import suggest_columns
+
+    options, columns = suggest_columns(table)
+    if columns.setpoint is None or columns.output is None:
+        return ""
+    guessed = {"time": options.time, "time-unit": options.time_unit, **asdict(columns)}
+    words = [word for name, value in guessed.items() if value for word in (f"--{name}", str(value))]
+    return f"\nA guess at the columns, to check: {shlex.join(words)}"
 
 
 def _payload(measurement: "Measurement") -> dict[str, Any]:
