@@ -109,11 +109,12 @@ def test_a_squared_amplitude_leaves_zero():
     assert result.theta**2 == pytest.approx(sample.all.max())
 
 
-def test_many_parameters_and_several_constraints_per_scenario():
+@pytest.mark.parametrize("size", [1, 1000])
+def test_many_parameters_and_several_constraints_per_scenario(size):
     def constraint(theta, scenario):
         return scenario - theta.reshape(2, 25).mean(axis=1)
 
-    sample = Recorded(lambda rng, n: 1 + rng.random((n, 2)))
+    sample = Recorded(lambda rng, n: size * (1 + rng.random((n, 2))))
     result = solve(lambda theta: theta @ theta, constraint, sample, np.zeros(50), 0.2, 0.01)
     assert result.certified
     assert result.theta == pytest.approx(sample.all.max(axis=0).repeat(25), rel=0.01)

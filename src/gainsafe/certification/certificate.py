@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from textwrap import fill
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -40,8 +40,6 @@ class Design:
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
-    __pydantic_config__: ClassVar[Any] = {"ser_json_inf_nan": "strings"}  # for a one-sided input limit
-
     certified: bool
     guarantee: Guarantee
     statement: str  # what is certified; or why nothing is, and the next step

@@ -182,7 +182,7 @@ def _setting(problem: Problem) -> dict[str, Any]:
         name: value if value is None else np.asarray(value, float).tolist() for name, value in plain.items()
     }
     for name in ("box", "input_limits"):
-        plain[name] = plain[name] and [tuple(pair) for pair in plain[name]]
+        plain[name] = plain[name] and [(_finite(low), _finite(high)) for low, high in plain[name]]
     return {
         "conditions": Conditions(**plain | {"initial_error": float(problem.initial_radius)}),
         "calibration": dynamics.calibration,

@@ -66,9 +66,7 @@ class ClosedLoop:
         tube = np.clip(centres + problem.errors(rng, norms), *problem.corners)
         tube += np.asarray(problem.sensor_noise) * rng.standard_normal(tube.shape)
         self.functions = problem.dynamics.error.functions(problem.dynamics.terms(tube).features)
-        self._limits = np.array(
-            [(-np.inf, np.inf)] if problem.input_limits is None else problem.input_limits, float
-        ).T
+        self._limits = problem.input_range
 
     @cached_property
     def substeps(self) -> int:

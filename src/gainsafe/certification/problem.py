@@ -19,8 +19,6 @@ from gainsafe.scenario.compiling import batched
 
 MAX_STEPS = 50_000  # of the controller in one rollout
 
-Ranges = Sequence[tuple[float, float]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
@@ -29,8 +27,8 @@ class Conditions:
     error_bound: float  # on the norm of error_weights · (state - reference)
     horizon: float  # seconds
     rate: float  # of the controller, in Hz; it holds its output between samples
-    box: Ranges  # a rollout whose state leaves it fails
-    input_limits: Ranges | None = None  # the input is clipped to these
+    box: Sequence[tuple[float, float]]  # a rollout whose state leaves it fails
+    input_limits: Sequence[tuple[float | None, float | None]] | None = None  # the input is clipped to these
     initial_error: float | None = (
         None  # radius of a ball, in the same norm; by default a quarter of the bound
     )
@@ -53,6 +51,12 @@ class Conditions:
     def corners(self) -> Array:
         """The box's low ends, then its high ends."""
         return np.array(self.box, float).T
+
+    @property
+    def input_range(self) -> Array:
+        """The inputs' low limits, then their high ones. A side given as None is open."""
+        limits = np.array([(None, None)] if self.input_limits is None else self.input_limits, float)
+        return np.where(np.isnan(limits), [-np.inf, np.inf], limits).T
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -135,8 +139,8 @@ def _check_ranges(name: str, ranges: Any, count: int, *, finite: bool) -> None:
     table = _numbers(ranges)
     if (
         table.shape != (count, 2)
-        or not np.all(table[:, 0] < table[:, 1])
-        or (finite and np.isinf(table).any())
+        or np.any(table[:, 0] >= table[:, 1])
+        or (finite and not np.isfinite(table).all())
     ):
         raise GainsafeError(
             f"{name} is {ranges!r}. "

@@ -45,7 +45,9 @@ def assumptions(problem: Problem, guarantee: Guarantee, method: str) -> list[str
             *sequential * (method == "classic"),
         ]
     limits = (
-        "are unlimited" if problem.input_limits is None else f"are clipped to {_listed(problem.input_limits)}"
+        "are unlimited"
+        if problem.input_limits is None
+        else f"are clipped to {_listed(problem.input_range.T)}"
     )
     sees = "the exact state"
     if np.any(problem.sensor_noise):

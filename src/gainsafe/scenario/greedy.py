@@ -69,11 +69,7 @@ class Greedy:
                     searches = 0
                     continue
                 outcome = "crowded"
-            elif (
-                (at_fence or not point.feasible)
-                and len(fences) > 1
-                and np.any(high - low < self.high - self.low)
-            ):
+            elif at_fence and len(fences) > 1:
                 fences.pop(0)
                 continue
             elif not point.feasible:

@@ -79,7 +79,10 @@ def _starts(problem: Reduced, warm: Array, start: Array) -> Iterator[Array]:
 
 def _descended(problem: Reduced, first: Point, iterations: int) -> Minimum:
     """In common units, then with each parameter in its own."""
-    point = _better(first, _restored(problem, _slsqp(problem, first, _unit(first.theta), iterations)))
+    patience = iterations if first.feasible else min(iterations, 15)  # most such searches are hopeless
+    point = _better(first, _restored(problem, _slsqp(problem, first, _unit(first.theta), patience)))
+    if not point.feasible:
+        return Minimum(point, False)
     own = np.maximum(abs(point.theta), 1e-4 * (abs(point.theta).max() or 1))
     point = _better(point, _restored(problem, _slsqp(problem, point, own, iterations)))
     return Minimum(point, _settled(first, point, TOLERANCE_SMALL))
@@ -149,17 +152,21 @@ def _augmented(problem: Reduced, point: Point, iterations: int) -> Point:
         normals = point.jacobian[active] / rows[active, None]
         multipliers[active] = nnls(normals.T, -point.gradient / cost_scale, maxiter=100 * len(rows))[0]
 
-    def lagrangian(theta: Array) -> tuple[float, Array]:
-        here = problem.at(theta)
+    decade = 10.0 ** np.floor(np.log10(unit))  # L-BFGS-B's first step suits variables of order one
+
+    def lagrangian(scaled: Array) -> tuple[float, Array]:
+        here = problem.at(decade * scaled)
         force = np.maximum(multipliers + penalty * np.minimum(here.values / rows, 1e12), 0)
         value = here.cost / cost_scale + force @ force / (2 * penalty)
-        return value, here.gradient / cost_scale + (force / rows) @ here.jacobian
+        return value, decade * (here.gradient / cost_scale + (force / rows) @ here.jacobian)
 
     for _ in range(4):
         options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 0}
-        bounds = np.column_stack([problem.low, problem.high])
-        found = minimize(lagrangian, point.theta, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        point = problem.clipped(found.x)
+        bounds = np.column_stack([problem.low, problem.high]) / decade
+        found = minimize(
+            lagrangian, point.theta / decade, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        point = problem.clipped(decade * found.x)
         multipliers = np.maximum(multipliers + penalty * np.minimum(point.values / rows, 1e12), 0)
         penalty *= 3
     return point
