@@ -3,8 +3,6 @@
 import control
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 
@@ -84,14 +82,14 @@ def test_the_simulator_agrees_with_stepping_every_sample(law, modes):
         np.testing.assert_allclose(np.squeeze(found), [output[3:], input[3:]], atol=2e-4)
 
 
-@given(
-    st.sampled_from([[0.95], [1.0, 0.7], [1.02, 0.9], [1.0, 1.0], 0.99 * np.exp([0.3j, -0.3j]), []]),
-    st.integers(1, 20),
-    st.floats(-1.5, 1.5),
-    st.sampled_from([0.0, 0.01, 0.2]),
-    st.floats(0, 10),
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "modes", [[0.95], [1.0, 0.7], [1.02, 0.9], [1.0, 1.0], 0.99 * np.exp([0.3j, -0.3j]), []]
 )
-def test_stability_and_peak_agree_with_the_roots_and_a_fine_grid(modes, delay, log_kp, rate, lead):
+def test_stability_and_peak_agree_with_the_roots_and_a_fine_grid(modes, seed):
+    rng = np.random.default_rng([seed, len(modes)])
+    delay, log_kp, lead = rng.integers(1, 21), rng.uniform(-1.5, 1.5), rng.uniform(0, 10)
+    rate = rng.choice([0.0, 0.01, 0.2])
     scenario = plant([*modes, 0.0], 0.02, delay)
     law = batch(
         Pid(dt=1, filter_time=1), kp=10**log_kp, ki=rate * 10**log_kp, kd=lead * 10**log_kp
@@ -106,8 +104,8 @@ def test_stability_and_peak_agree_with_the_roots_and_a_fine_grid(modes, delay, l
     fine = abs(np.polyval(opened[::-1], q) / np.polyval(closed[::-1], q)).max()
     if radius > 1:
         assert peak > 4
-    elif fine < 3:
-        assert peak == pytest.approx(fine, rel=0.02)
+    else:
+        assert 1 / peak == pytest.approx(1 / fine, abs=0.01 if fine < 3 else 0.05)
 
 
 def test_margins_agree_with_python_control():

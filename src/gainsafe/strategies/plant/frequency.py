@@ -10,6 +10,8 @@ from gainsafe.log import Array
 from gainsafe.strategies.plant.posterior import Scenarios
 from gainsafe.strategies.plant.signals import Complex, Flags, Rows
 
+_MAX_FINE = 400
+
 
 @dataclass(frozen=True)
 class Spectra:
@@ -74,13 +76,20 @@ class Spectra:
 
 
 def spectra(plants: Scenarios, typical_poles: Array) -> Spectra:
-    """On a grid that is finest in phase where a delay turns it, and around each resonance."""
+    """On a geometric grid, made finer at each resonance and where a delay spins a gain that stays high."""
     length = plants.pulse.shape[1]
     parts = [np.zeros(1), np.geomspace(0.01 / length, 1 / length, 8), np.geomspace(1.2 / length, np.pi, 110)]
     for pole in np.roots(typical_poles):
         angle, damping = np.angle(pole), max(abs(1 - abs(pole)), 0.5 / length)
         if angle > 4 * damping:
             parts.append(np.clip(angle + damping * np.sinh(np.linspace(-2.5, 2.5, 21)), 0, np.pi))
+    pulse = plants.pulse.mean(axis=0)
+    delay = int(np.argmax(abs(pulse))) + 1
+    fine = np.linspace(0, np.pi, min(10 * delay, _MAX_FINE) + 1)[1:]
+    q = np.exp(-1j * fine)
+    gain = abs(np.polyval(pulse[2 * delay + 8 :: -1], q)) / (abs(np.polyval(typical_poles[::-1], q)) + 1e-30)
+    turning = fine * delay > 6  # from here on the geometric grid is too coarse for the delay's phase
+    parts.append(fine[turning & (gain > 0.2 * np.median(gain[:10]))])
     return Spectra.at(plants, np.unique(np.concatenate(parts)))
 
 
