@@ -140,6 +140,12 @@ def test_the_command_names_a_files_fault(cli, tmp_path, text, message):
     assert result.code == 2 and message in result.err and not result.out
 
 
+def test_the_real_pendulums_log_does_not_show_what_its_torque_does(cli, real_logs):
+    result = cli("certify", EXAMPLES / "certify_pendulum.py", real_logs / "pendulum_swing.csv")
+    assert result.code == 1 and "Cannot certify" in result.out
+    assert "do not show what input 0 does" in " ".join(result.out.split())
+
+
 def test_the_gain_demo(cli, tmp_path):
     result = cli("demo", "gain", "--out", tmp_path, "--json").json
     assert result["certified"] and result["risk"] <= 0.01 and result["max_error"] <= 0.1

@@ -183,8 +183,9 @@ def _setting(problem: Problem) -> dict[str, Any]:
     }
     for name in ("box", "input_limits"):
         plain[name] = plain[name] and [(_finite(low), _finite(high)) for low, high in plain[name]]
+    plain["initial_error"] = float(problem.initial_radius)
     return {
-        "conditions": Conditions(**plain | {"initial_error": float(problem.initial_radius)}),
+        "conditions": Conditions(**plain),
         "calibration": dynamics.calibration,
         "reference_outside_data": float(outside.mean()),
         "notes": [str(dynamics.calibration), coverage, *dynamics.notes],

@@ -50,6 +50,6 @@ def outside_data(data: Array, points: Array) -> Array:
     low, width = data.min(axis=0), np.maximum(np.ptp(data, axis=0), 1e-12)
     data, points = np.unique((data - low) / width, axis=0), (points - low) / width
     tree = KDTree(data)
-    spacing = np.quantile(np.minimum(tree.query(data[:: len(data) // 2000 + 1], 2)[0][:, 1], 1), 0.9)
+    spacing = np.quantile(np.minimum(tree.query(data[:: len(data) // 2000 + 1], [2])[0], 1), 0.9)
     beyond = np.any(abs(points - 0.5) > 0.5 + MARGIN / 2, axis=1)
     return beyond | (tree.query(points)[0] > max(1.5 * spacing, MARGIN))

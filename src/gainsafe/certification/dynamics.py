@@ -76,7 +76,7 @@ def learn(
         )
     if np.shape(noise) not in ((), (size,)) or not np.all(np.isfinite(noise) & (np.asarray(noise) >= 0)):
         raise GainsafeError(
-            f"The noise is {noise}. Give a standard deviation, or one for each of {size} states."
+            f"The noise is {noise!r}. Give a standard deviation, or one for each of {size} states."
         )
     if not 1 <= run_length <= count // 5:
         raise GainsafeError(f"run_length is {run_length}. Give 1 to {count // 5}, a fifth of the rows.")

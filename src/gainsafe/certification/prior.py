@@ -52,7 +52,9 @@ class Prior:
         listed = list(range(size) if self.uncertain is None else np.ravel(self.uncertain).tolist())
         if not listed or len(set(listed) & set(range(size))) < len(listed):
             raise GainsafeError(f"uncertain is {listed}. List distinct states from 0 to {size - 1}.")
-        return Terms(drift, matrix, matrix if self.matched else jnp.eye(size)[:, np.int64(listed)], features)
+        return Terms(
+            drift, matrix, matrix if self.matched else jnp.eye(size)[:, np.array(listed, int)], features
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,7 +46,7 @@ def compiled(function: Callable[..., Any], *examples: Any, name: str) -> Callabl
         # The text does not say which Python function a callback calls, so such code is never shared.
         digest = object() if "callback" in text else sha256(f"{lowered.in_avals}{text}".encode()).digest()
         code = _machine_code(_Program(digest, lowered))
-    structure = jax.tree.structure(shapes)
+    structure: Any = jax.tree.structure(shapes)
 
     def call(*arguments: Any) -> Any:
         with jax.enable_x64(True):

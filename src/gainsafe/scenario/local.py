@@ -7,7 +7,7 @@ Small problems go to SLSQP. Its steps cost O(parameters³), so large ones go to 
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize, nnls
@@ -102,7 +102,7 @@ def _stepped(problem: Reduced, first: Point, iterations: int) -> Minimum:
 
 def _settled(before: Point, after: Point, tolerance: float) -> bool:
     """A new search gained next to nothing. A solver's own verdict is unreliable at a kink."""
-    size = max(abs(after.cost), 1e-3 * abs(after.gradient @ after.theta))
+    size = max(abs(after.cost), 1e-3 * abs(float(after.gradient @ after.theta)))
     return before.feasible and before.cost - after.cost <= tolerance * size
 
 
@@ -128,18 +128,24 @@ def _slsqp(problem: Reduced, point: Point, unit: float | Array, iterations: int)
     def at(step: Array) -> Point:
         return problem.clipped(point.theta + unit * np.nan_to_num(step))
 
+    inequalities: Any = {
+        "type": "ineq",
+        "fun": lambda step: -np.minimum(at(step).values / rows, 1e12),
+        "jac": lambda step: -at(step).jacobian * unit / rows[:, None],
+    }
+    options: Any = {"maxiter": iterations, "ftol": 1e-12}
+
+    def cost(step: Array) -> tuple[float, Array]:
+        return at(step).cost / cost_scale, at(step).gradient * unit / cost_scale
+
     found = minimize(
-        lambda step: at(step).cost / cost_scale,
+        cost,
         np.zeros_like(point.theta),
-        jac=lambda step: at(step).gradient * unit / cost_scale,
+        jac=True,
         method="SLSQP",
         bounds=Bounds((problem.low - point.theta) / unit, (problem.high - point.theta) / unit),
-        constraints={
-            "type": "ineq",
-            "fun": lambda step: -np.minimum(at(step).values / rows, 1e12),
-            "jac": lambda step: -at(step).jacobian * unit / rows[:, None],
-        },
-        options={"maxiter": iterations, "ftol": 1e-12},
+        constraints=inequalities,
+        options=options,
     )
     return at(found.x)
 
@@ -160,9 +166,9 @@ def _augmented(problem: Reduced, point: Point, iterations: int) -> Point:
         value = here.cost / cost_scale + force @ force / (2 * penalty)
         return value, decade * (here.gradient / cost_scale + (force / rows) @ here.jacobian)
 
+    options: Any = {"maxiter": iterations, "ftol": 1e-7, "gtol": 0}
+    bounds = Bounds(problem.low / decade, problem.high / decade)
     for _ in range(4):
-        options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 0}
-        bounds = np.column_stack([problem.low, problem.high]) / decade
         found = minimize(
             lagrangian, point.theta / decade, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )

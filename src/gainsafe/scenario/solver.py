@@ -91,7 +91,7 @@ def solve(
 
 def _stages(parameters: int, risk: float, beta: float) -> list[tuple[int, float]]:
     """Sample sizes with their shares of beta. Each allows four times the support of the one before."""
-    stages = []
+    stages: list[tuple[int, float]] = []
     for number, share in enumerate(STAGE_SHARES):
         support = min(3 * min(parameters, 40) * 4**number, MAX_SUPPORT)
         count = scenarios_needed(support, risk, share * beta)
