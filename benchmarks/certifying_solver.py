@@ -40,7 +40,7 @@ class Baseline:
             lambda x: (Arm().inertia(x[:2]), Arm().coriolis(x[:2], x[2:])), self.state[0], name="arm"
         )
         self.inertia, self.coriolis = matrices(self.state)
-        self.drawn = 0
+        self.drawn = self.solves = 0
 
     def rates(self, theta, rows):
         amplitude, length = np.exp(theta[:LOGS]).reshape(2, 4, 10)
@@ -56,6 +56,7 @@ class Baseline:
         )
 
     def optimize(self, deadline):
+        """Every solve begins at the start: from the last solution, SLSQP stalls on faded amplitudes."""
         theta, picks = self.start, []
 
         def cost(theta):
@@ -64,10 +65,13 @@ class Baseline:
             return np.sum(np.exp(2 * theta[:LOGS]))
 
         while (values := self.rates(theta, slice(self.drawn))).max() >= 0 or not picks:
+            if values.argmax() in picks:  # SLSQP failed; to its advantage, the baseline moves on
+                break
             picks.append(values.argmax())
+            self.solves += 1
             constraint = {"type": "ineq", "fun": lambda theta: -self.rates(theta, picks) - 1e-5}
-            theta = minimize(cost, theta, method="SLSQP", bounds=self.bounds, constraints=constraint).x
-        return theta, len(set(picks))
+            theta = minimize(cost, self.start, method="SLSQP", bounds=self.bounds, constraints=constraint).x
+        return theta, len(picks)
 
     def run(self, seconds):
         """Whether it finished."""
@@ -115,6 +119,7 @@ def main():
     )
     start = time.process_time()
     outcome = "Finished" if baseline.run(ratio * seconds) else "Stopped"
+    outcome += f" in solve {baseline.solves},"
     print(
         f"| Arm, baseline | {time.process_time() - start:.1f} | {outcome} after {baseline.drawn:,} scenarios "
         "|"
