@@ -30,7 +30,11 @@ PARTS = {
     "measuring": (["measuring.py"], False),
     "flight": (["flight.py"], False),
     "scores": (["scores_peers.py", "ask"], True),
+    "plant": (["plant_speed.py"], False),
     "safeopt": (["safeopt_speed.py"], True),
+    "report": (["report_speed.py"], False),
+    "dynamics": (["certifying_gp.py"], True),
+    "solver": (["certifying_solver.py"], False),
 }
 
 

@@ -17,8 +17,10 @@ from gainsafe.certification.search import ATTEMPT_SHARES, PILOT_STREAM, RECHECK_
 from gainsafe.errors import GainsafeError
 from gainsafe.scenario import Solution
 from gainsafe.scenario.bounds import check_probability, whole
+from gainsafe.threads import on_one_thread
 
 
+@on_one_thread
 def certify(
     problem: Problem,
     *,
@@ -88,6 +90,7 @@ def certify(
     )
 
 
+@on_one_thread
 def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = None) -> Certificate:
     """The tracking bound for the certificate's parameters, on fresh rollouts of `problem`.
 

@@ -14,6 +14,7 @@ from gainsafe.scenario.local import SMALL
 from gainsafe.scenario.program import Program
 from gainsafe.scenario.solution import Solution, Status
 from gainsafe.scenario.stream import Sampler, Stream, stacked
+from gainsafe.threads import on_one_thread
 
 MAX_SCENARIOS = 20_000_000
 MAX_PARAMETERS = 2_000
@@ -24,6 +25,7 @@ GROWTH = 0.25  # with many parameters, a few needless picks cost less than a sol
 Limits = Sequence[tuple[float | None, float | None]]
 
 
+@on_one_thread
 def solve(
     cost: Callable[..., Any],
     constraint: Callable[..., Any],

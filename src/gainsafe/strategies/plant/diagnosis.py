@@ -12,7 +12,7 @@ from gainsafe.strategies.plant.forecaster import Forecaster, band
 from gainsafe.strategies.plant.frequency import Spectra
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.sampling import resample, survey
-from gainsafe.strategies.threads import on_one_thread
+from gainsafe.threads import on_one_thread
 from gainsafe.trial import Interval
 
 

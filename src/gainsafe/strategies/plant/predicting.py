@@ -14,7 +14,7 @@ from gainsafe.strategies.plant.guard import Guard
 from gainsafe.strategies.plant.judging import peak_ceiling
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.signals import Flags
-from gainsafe.strategies.threads import on_one_thread
+from gainsafe.threads import on_one_thread
 from gainsafe.trial import Interval
 
 _GLANCE = slice(32)

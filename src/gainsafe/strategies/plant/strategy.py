@@ -7,7 +7,7 @@ from gainsafe.strategies.evidence import Evidence, Proposal
 from gainsafe.strategies.plant.model import Model
 from gainsafe.strategies.plant.predicting import intervals
 from gainsafe.strategies.plant.stepping import SHORT_STEP, anchors, choose, surprise
-from gainsafe.strategies.threads import on_one_thread
+from gainsafe.threads import on_one_thread
 
 _LOST = 0.2  # the share of the draws that may break a limit at the safest gains found
 _MAX_FAILURES = 2  # of the last four trials

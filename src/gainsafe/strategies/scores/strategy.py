@@ -16,7 +16,7 @@ from gainsafe.strategies.scores.margin import CLEAR, STRIDE
 from gainsafe.strategies.scores.merit import OPTIMISM, Merit
 from gainsafe.strategies.scores.model import FAR_OFF, Model
 from gainsafe.strategies.scores.search import CLIFF_RISK, Candidates, Search
-from gainsafe.strategies.threads import on_one_thread
+from gainsafe.threads import on_one_thread
 
 ANCHORS = 4
 MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first

@@ -1,4 +1,4 @@
-"""A study's matrices are small, and on several BLAS threads an ask takes three times the CPU."""
+"""For work on small matrices, where spare BLAS threads only spin and take the CPU from the rest."""
 
 from collections.abc import Callable
 from functools import cache, wraps
