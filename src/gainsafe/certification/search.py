@@ -75,7 +75,8 @@ class Search:
             yield (candidate := self._candidate(tried, radius))
             forecast = candidate.check.forecast(size)
             idle = 0 if forecast < 0.98 * best else idle + 1
-            if candidate.solution.status == "infeasible" or idle == 2:
+            patience = 4 if best < 2 * bound else 2  # near the bound, forecasts scatter as much as they fall
+            if candidate.solution.status == "infeasible" or idle >= patience:
                 break
             if forecast > 2 * best:  # too far: the sampled loop went unstable
                 radius = float(np.sqrt(radius * best_radius))
