@@ -41,8 +41,9 @@ def main(arguments: list[str]) -> int:
     task, *options = arguments
     install(task)
     path = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", "")])
+    threads = {"OPENBLAS_NUM_THREADS": "1"} if task == "test" else {}  # the workers already fill the cores
     command = [str(PYTHON), "-m", *TASKS[task][1], *options]
-    return subprocess.run(command, cwd=ROOT, env={**os.environ, "PATH": path}).returncode
+    return subprocess.run(command, cwd=ROOT, env={**threads, **os.environ, "PATH": path}).returncode
 
 
 if __name__ == "__main__":
