@@ -123,10 +123,11 @@ def _start(seed: int) -> Params:
 def _outcome(
     experiment: Experiment, tuner: Tuner, starts: dict[int, float], advance: Callable[[], None]
 ) -> Outcome:
-    scores, unsafe, final, examples = [], [], [], []
+    scores, unsafe, final = [], [], []
+    examples: list[Study] = []
     for seed, start_score in starts.items():
         start = _start(seed)
-        spec = position_loops(experiment.axes, start) | {
+        spec: dict[str, Any] = position_loops(experiment.axes, start) | {
             "maximize": experiment.score,
             "limits": {experiment.score: {"min": LOWEST_SCORE}},
             "seed": seed,

@@ -92,7 +92,9 @@ def rotor_speeds(thrust: ArrayLike) -> jax.Array:
 def advance(state: jax.Array, rpm: jax.Array, mass: ArrayLike = MASS) -> jax.Array:
     """One Runge-Kutta step of DT. The stages are a loop, so that `derivative` is compiled once."""
 
-    def stage(carry: tuple[jax.Array, jax.Array], weights: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
+    def stage(
+        carry: tuple[jax.Array, jax.Array], weights: jax.Array
+    ) -> tuple[tuple[jax.Array, jax.Array], None]:
         slope, total = carry
         slope = derivative(state + weights[0] * slope, rpm, mass)
         return (slope, total + weights[1] * slope), None

@@ -96,7 +96,7 @@ def record(
     if signals is None:
         pairs = zip(COMMANDED, COMMANDED_STATES, strict=True)
         signals = {axis: (targets[:, i], states[:, i] + errors[:, i]) for axis, i in pairs}
-    time = DT * np.arange(end)
+    time = DT * np.arange(end, dtype=np.float64)
     loops = {axis: Log(time, *(signal[:end] for signal in loop)) for axis, loop in signals.items()}
     return Flight(time, targets[:end], states[:end], rpm[:end], loops, crashed=not flying.all())
 

@@ -64,4 +64,4 @@ def figure_eight(*, size: float = 1.0, period: float = 12.0, duration: float = 1
 
 
 def _times(duration: float) -> Array:
-    return DT * np.arange(round(duration / DT))
+    return DT * np.arange(round(duration / DT), dtype=np.float64)

@@ -38,7 +38,7 @@ def record(study: Study, trial: Trial, outcome: Outcome | RigFault) -> Trial:
 
 def _tell(study: Study, trial: Trial, outcome: Outcome) -> Trial:
     given = outcome.metrics or {}
-    metrics = {name: float(value) for name, value in given.items() if _is_finite(value)}
+    metrics = {name: float(value) for name, value in given.items() if value is not None and _is_finite(value)}
     if outcome.aborted:
         try:
             return study.tell(trial, metrics, log=outcome.log, aborted=True, note=outcome.note)
