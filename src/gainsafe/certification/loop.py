@@ -112,11 +112,10 @@ class ClosedLoop:
         weights = np.asarray(self.functions.draw(rng, count))
         return Cases(weights, self.problem.errors(rng, norms), rng.integers(2**62, size=count))
 
-    def outcomes(self, theta: Array, cases: Cases, substeps: int) -> Outcomes:
-        return self._compiled(cases, theta, substeps)
-
     @cached_property
-    def _compiled(self) -> Callable[..., Outcomes]:
+    def rollouts(self) -> Callable[[Cases, Array, int], Outcomes]:
+        """Runs each case under the parameters, with so many substeps to a sample."""
+
         def run(case: Cases, theta: Any, substeps: Any) -> Outcomes:
             def plant(state: Any, control: Any) -> Any:
                 drift, input_matrix = self._model(case.weights, state)

@@ -4,12 +4,15 @@ For fixed parameters, n independent rollouts without a failure bound the risk by
 """
 
 import math
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, ClosedLoop, Outcomes
+from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, Cases, ClosedLoop, Outcomes
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.stream import joined, rows
@@ -17,6 +20,7 @@ from gainsafe.scenario.stream import joined, rows
 STEP_MARGIN = 0.01  # of the bound, kept for integration error; halving the step may move a peak by half of it
 MAX_ROLLOUTS = 250_000
 PILOT = 2 * BATCH
+THREADS = min(os.cpu_count() or 1, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +63,8 @@ def check(
     """Up to `count` rollouts. Unless `whole`, it stops with the first batch that holds a failure."""
     rng, bound = np.random.default_rng(seed), loop.problem.error_bound
     batches, worst = [], None
-    for first in range(0, count, BATCH):
-        cases = loop.cases(rng, min(BATCH, count - first))
-        batches.append(loop.outcomes(theta, cases, substeps))
+    for cases, rolled in _batches(loop, theta, rng, count, substeps):
+        batches.append(rolled)
         latest = (cases, batches[-1].peak)
         pool = latest if worst is None else joined([worst, latest])
         worst = rows(pool, np.argsort(-pool[1])[:BATCH])
@@ -71,7 +74,7 @@ def check(
     if (failed := _failed(outcomes, bound)).any():
         return Check(outcomes, failed, substeps, None, True)
     assert worst is not None
-    fine = loop.outcomes(theta, worst[0], 2 * substeps)
+    fine = loop.rollouts(worst[0], theta, 2 * substeps)
     change = float(np.max(abs(np.minimum(fine.peak, 2 * bound) - worst[1])))
     return Check(
         outcomes, failed, substeps, change, change <= STEP_MARGIN / 2 * bound and not fine.left_box.any()
@@ -84,6 +87,20 @@ def pilot(loop: ClosedLoop, theta: Array, seed: Any, substeps: int) -> Check:
     while not found.step_is_fine and found.substeps < MAX_SUBSTEPS:
         found = check(loop, theta, seed, PILOT, 2 * found.substeps)
     return found
+
+
+def _batches(
+    loop: ClosedLoop, theta: Array, rng: np.random.Generator, count: int, substeps: int
+) -> Iterator[tuple[Cases, Outcomes]]:
+    """One batch on each core at a time. They come in order, so the number of cores changes no result."""
+    sizes = [min(BATCH, count - first) for first in range(0, count, BATCH)]
+    rollouts = loop.rollouts  # compiled here, once
+    with ThreadPoolExecutor(THREADS) as pool:
+        for first in range(0, len(sizes), THREADS):
+            group = [loop.cases(rng, size) for size in sizes[first : first + THREADS]]
+            yield from zip(
+                group, pool.map(lambda cases: rollouts(cases, theta, substeps), group), strict=True
+            )
 
 
 def _failed(outcomes: Outcomes, bound: float) -> Array:
