@@ -86,6 +86,7 @@ def test_opening_the_record_obeys_the_edited_file_beside_it(tmp_path):
     load(toml).add({"kp": 1}, {"cost": 5})
     toml.write_text(text + "4")
     assert gs.Study.open(tmp_path / "rig.db").trials[0].state == "broke a limit"
+    assert gs.Study.open(toml).path == tmp_path / "rig.db"
 
 
 def test_a_prior_study_is_copied_in(spec, path, tmp_path):

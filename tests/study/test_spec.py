@@ -25,6 +25,7 @@ KP = {"start": 1, "low": 0.1, "high": 10}
         ({"limits": {"overshoot": {}}}, "sets no bound"),
         ({"limits": {"overshoot": {"min": 5, "max": 2}}}, "nothing could keep it"),
         ({"limits": {"peak_sensitivity": {"max": 1.6}}}, "Declare the controller"),
+        ({"limits": {"overshoot": 25}}, "limits.overshoot is 25. Give a table"),
         ({"max_factor": 1}, "max_factor is 1"),
         ({"strategy": "plant"}, "needs the controller"),
         ({"safeopt": {"beta": 3}}, "no effect without"),

@@ -42,6 +42,8 @@ class Ledger:
 
     @classmethod
     def open(cls, path: Path, source: SpecSource | None = None, *, keep_trials: bool = False) -> Self:
+        if path.suffix == ".toml":
+            path, source = path.with_suffix(".db"), source or path
         if not path.is_file():
             raise StudyError(
                 f"There is no study at {path}. Give its .db file, or start one with Study.create."

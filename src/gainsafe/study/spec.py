@@ -53,6 +53,8 @@ class Spec(Table):
             return source
         if isinstance(source, Mapping):
             return cls(**source)
+        if not isinstance(source, str | PathLike):
+            raise SpecError(f"The spec is {source!r:.60}. Give a dict, a Spec or the path of a TOML file.")
         path = Path(source)
         try:
             if path.stat().st_size > MAX_SPEC_BYTES:
@@ -164,6 +166,8 @@ def _explain(error: ValidationError) -> str:
             faults[where] = f"{where} is not a known key.{misplaced}"
         elif fault["type"] == "missing":
             faults[where] = f"{where} is missing."
+        elif fault["type"] == "model_type":
+            faults[where] = f"{where} is {fault['input']!r:.60}. Give a table: {{ key = value, ... }}."
         elif fault["type"] == "value_error":
             faults[where] = f"{where}: {fault['ctx']['error']}."
         elif not any(other.startswith(f"{where}.") for other in faults):

@@ -37,7 +37,8 @@ class Run:
 
     def assess(self, spec: Spec, subject: str) -> tuple[Result, dict[str, Log]]:
         """`subject` names the run in errors. Told numbers take the place of measured ones."""
-        told = _finite(self.metrics or {}, "metric", "Give a finite number, or tell the trial as aborted.")
+        numbers = {} if self.metrics is None else self.metrics
+        told = _finite(numbers, "metric", "Give a finite number, or tell the trial as aborted.")
         if not told and self.log is None and not self.aborted:
             raise StudyError(
                 f"{subject} was told nothing. Give its log or its metrics, or tell it as aborted."
