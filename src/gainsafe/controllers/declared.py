@@ -1,6 +1,7 @@
 """What every declared controller has: a sample time, input limits, a sign, and settings that may be tuned."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal, get_args, get_origin
@@ -14,7 +15,7 @@ Setting = str | float  # the name of a tuned parameter, or a constant
 
 
 @dataclass(frozen=True, kw_only=True)
-class Declared:
+class Declared(ABC):
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
 
     dt: float | None = None  # seconds between the controller's samples; default: the log's
@@ -37,9 +38,9 @@ class Declared:
         if self.input_limits is not None:
             object.__setattr__(self, "input_limits", tuple(self.input_limits))  # a list would not hash
 
+    @abstractmethod
     def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw | LinearLaw:
         """The law with these parameters. `dt` serves where the controller declares none."""
-        raise NotImplementedError
 
     def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
         """Those of a study's parameters that it reads. Raises SpecError if it needs any other."""
@@ -63,7 +64,8 @@ class Declared:
         return np.concatenate(self.law(params, dt=1.0).polynomials()).tolist()
 
     def _settings(self, tuned: Collection[str]) -> dict[str, Setting]:
-        raise NotImplementedError
+        """Each setting that may be tuned. A controller given as a function has none."""
+        return {}
 
     def _numbers(self, params: Mapping[str, Value]) -> dict[str, Value]:
         return {key: params[x] if isinstance(x, str) else x for key, x in self._settings(params).items()}
