@@ -168,6 +168,6 @@ def test_a_wrong_file_is_set_aside_and_the_model_kept(oven, started):
     fourth = study.ask()
     assert (fourth.origin, said(fourth, "trial 2 does not fit")) == ("plant", True)
 
-    controller = study.evidence().loops[0].controller
+    controller = study.evidence().wiring.loops[0].controller
     assert "does not match" in plant.check_log(controller, second.params, Log(**wrong))[0]
     assert plant.check_log(controller, oven.start, Log(**oven.log(oven.start, rng))) == ()

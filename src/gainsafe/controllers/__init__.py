@@ -8,6 +8,7 @@ runs that many controllers at once.
 from gainsafe.controllers.forms import Form, convert_pid
 from gainsafe.controllers.laws import LinearLaw, PidLaw, Polynomials
 from gainsafe.controllers.linear import LeadLag, Linear
+from gainsafe.controllers.multivariable import Multivariable
 from gainsafe.controllers.pid import Pid
 
 Controller = Pid | LeadLag | Linear
@@ -20,6 +21,7 @@ __all__ = [
     "LeadLag",
     "Linear",
     "LinearLaw",
+    "Multivariable",
     "Pid",
     "PidLaw",
     "Polynomials",

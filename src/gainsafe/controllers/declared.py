@@ -42,6 +42,11 @@ class Declared(ABC):
     def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw | LinearLaw:
         """The law with these parameters. `dt` serves where the controller declares none."""
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The signals that it reads besides its set-point and output, in the order of its law."""
+        return ()
+
     def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
         """Those of a study's parameters that it reads. Raises SpecError if it needs any other."""
         settings = self._settings(tuned)

@@ -33,6 +33,29 @@ METRICS: dict[str, Metric] = {
     "gentle_score": Metric("", "P for runs under disturbance; higher is better", "mean"),
 }
 
+# No log shows these: they come from the model of the plant, for the machine as a whole.
+MODELLED: dict[str, Metric] = {
+    "peak_sensitivity": Metric("", "Highest sensitivity at any input, with all other loops closed"),
+    "gain_margin": Metric("", "Least factor of gain, at any input, that makes the whole unstable"),
+    "phase_margin": Metric("°", "Least phase lag, at any input, that makes the whole unstable"),
+    "delay_margin": Metric("s", "Least delay, at any input, that makes the whole unstable"),
+    "bandwidth": Metric("Hz", "Frequency at which the set-point response has fallen by 3 dB"),
+    "load_iae": Metric("y·s/u", "IAE after a unit step at the plant's input", "sum"),
+    "input_noise": Metric("u", "Standard deviation of the input that the sensor's noise causes"),
+    "balanced": Metric("", "Geometric mean of the tracking error and load_iae"),
+}
+
+
+def metric_key(loop: str, metric: str) -> str:
+    """The study's name for one loop's metric, such as "x.iae". A lone loop has no name."""
+    return f"{loop}.{metric}" if loop else metric
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The loop and the metric of such a name. The loop is empty where the name covers them all."""
+    loop, _, metric = key.rpartition(".")
+    return loop, metric
+
 
 def combine(per_loop: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """One flat dict: "x.iae" is loop x's metric, and "iae" combines the loops that have it.
@@ -45,7 +68,7 @@ def combine(per_loop: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
         for name, value in metrics.items():
             by_metric.setdefault(name, []).append(value)
             if loop:
-                flat[f"{loop}.{name}"] = value
+                flat[metric_key(loop, name)] = value
     return {name: _across_loops(name, values) for name, values in by_metric.items()} | flat
 
 

@@ -47,7 +47,7 @@ class Response:
 
 
 def responses(view: View) -> Section | None:
-    advice, loops = view.advice, view.evidence.loops
+    advice, loops = view.advice, view.evidence.wiring.loops
     roles = [
         (advice.start, "Start", PURPLE),
         (advice.robust, "Robust", BLUE),

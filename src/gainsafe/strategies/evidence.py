@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gainsafe.controllers.wiring import Wiring
 from gainsafe.log import Array, Log
+from gainsafe.signals import Recording
 from gainsafe.space import Params, Space
 from gainsafe.trial import Interval, Progress
 
 if TYPE_CHECKING:
-    from gainsafe.controllers import Controller
     from gainsafe.strategies.safeopt.options import SafeOptOptions
 
 PEAK_SENSITIVITY = "peak_sensitivity"  # a limit that the plant model judges, since no log shows it
@@ -33,14 +34,6 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Loop:
-    """With several loops, 'x.iae' is loop x's metric and 'iae' combines them all."""
-
-    name: str  # empty for a lone loop
-    controller: Controller | None = None
-
-
-@dataclass(frozen=True)
 class Observation:
     """A trial that was run. An aborted or unstable one is not safe, and has no metrics."""
 
@@ -51,6 +44,8 @@ class Observation:
     noise: Mapping[str, float] = field(default_factory=dict)  # a metric's sd, where its log shows it
     told: frozenset[str] = frozenset()  # metrics given as numbers, not measured from the log
     logs: Mapping[str, Log] = field(default_factory=dict)  # by loop name, read on first use
+    recording: Callable[[], Recording] | None = None  # reads it; each call gives the same object
+    incomplete: frozenset[str] = frozenset()  # metrics that its log bounds only from below
     predicted: Mapping[str, Interval] = field(default_factory=dict)
     origin: str = "added"
     context: Mapping[str, float] = field(default_factory=dict)
@@ -67,7 +62,9 @@ class Evidence:
     history: tuple[Observation, ...]  # in order of number, without discarded trials
     seed: int = 0
     pending: tuple[Params, ...] = ()  # running elsewhere: not worth repeating, and no proof of safety
-    loops: tuple[Loop, ...] = ()
+    wiring: Wiring = Wiring()
+    # Recordings that support no gains, but still show the plant: manual tests, and runs with other gains.
+    tests: tuple[Callable[[], Recording], ...] = ()
     conditions: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # declared (low, high)
     context: Mapping[str, float] = field(default_factory=dict)  # the conditions of this ask
     prior: tuple[Observation, ...] = ()  # from a simulation: a guide, and no proof of safety
@@ -87,6 +84,7 @@ class Proposal:
     predicted: Mapping[str, Interval] = field(default_factory=dict)
     progress: Progress = "searching"
     notes: tuple[str, ...] = ()
+    test: Recording | None = None  # set-points that would show what the logs have not, if that holds it back
 
 
 @dataclass(frozen=True)

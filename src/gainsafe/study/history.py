@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
 
+from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.log import Log
 from gainsafe.space import Params
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Loop, Observation
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
 from gainsafe.study.comparing import rescaled
 from gainsafe.study.records import Entry, Metrics, Result
 from gainsafe.study.spec import Spec
@@ -89,7 +90,7 @@ class History:
             history=self.observations,
             seed=spec.seed,
             pending=tuple(entry.plan.params for entry in unproven),
-            loops=tuple(Loop(loop.name, loop.law) for loop in spec.loops),
+            wiring=Wiring(tuple(Loop(loop.name, controller=loop.law) for loop in spec.loops)),
             conditions={name: (span.low, span.high) for name, span in spec.context.items()},
             context=context,
             prior=self._prior,

@@ -5,11 +5,14 @@ From the bottom up: `sampling` and `replay` turn logs into runs; `regression`, `
 corrects them by past outcomes; `search` and `stepping` choose; `checks` and `strategy` decide whom to trust.
 """
 
+from gainsafe.strategies.base import Functions
 from gainsafe.strategies.plant.checks import check_log
 from gainsafe.strategies.plant.diagnosis import Diagnosis, diagnose
 from gainsafe.strategies.plant.model import DEFAULT_PEAK_SENSITIVITY
 from gainsafe.strategies.plant.predicting import Overview, overview, peak_sensitivity, predict, risk
 from gainsafe.strategies.plant.strategy import propose
+
+STRATEGY = Functions(__name__, models_plant=True)
 
 __all__ = [
     "DEFAULT_PEAK_SENSITIVITY",

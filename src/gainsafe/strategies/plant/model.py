@@ -29,7 +29,7 @@ class Model:
         self.history = familiar = [seen for seen in evidence.history if self._familiar(seen)]
         self.loops: list[Forecaster] = []
         self.verdicts: dict[str, Verdict] = {}
-        for loop in evidence.loops:
+        for loop in evidence.wiring.loops:
             if loop.controller is None or not (trials := _logged(familiar, loop.name)):
                 where = " under these conditions" if evidence.conditions else ""
                 self.verdicts[loop.name] = Verdict(f"No finished trial has a log{where}.")

@@ -6,10 +6,13 @@ The spec imports `options`, so SciPy is loaded only with one of the functions be
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gainsafe.strategies.base import Functions
 from gainsafe.strategies.safeopt.options import SafeOptOptions
 
 if TYPE_CHECKING:
     from gainsafe.strategies.safeopt.strategy import predict, propose, risk
+
+STRATEGY = Functions(__name__)
 
 __all__ = ["SafeOptOptions", "predict", "propose", "risk"]
 

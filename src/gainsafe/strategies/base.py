@@ -1,0 +1,52 @@
+"""What every strategy is: a way to fit a model to the evidence, which can then propose and predict."""
+
+from collections.abc import Iterable
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+from gainsafe.log import Array
+from gainsafe.strategies.evidence import Evidence, Forecast, Proposal
+
+
+class Model(Protocol):
+    """`values` are rows of the study's parameters, in the user's units."""
+
+    def propose(self) -> Proposal:
+        """The next trial: within the cap of a safe one or, if there is none, from the plant's model alone.
+
+        Raises StudyError, naming the test that is needed, if nothing can be proposed on this evidence.
+        """
+
+    def predict(self, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
+        """Each metric that it can predict, or only `names`. One that it cannot predict is left out."""
+
+    def risk(self, values: Array) -> Array:
+        """The chance of instability or of breaking a limit."""
+
+
+class Strategy(Protocol):
+    @property
+    def models_plant(self) -> bool:
+        """Whether it learns from recordings, and so can give the metrics that no log shows."""
+
+    def fit(self, evidence: Evidence) -> Model:
+        """A pure function of the evidence. The work may be put off until the model is asked something."""
+
+
+def strategy_named(name: str) -> Strategy:
+    """Each package here exports its STRATEGY. It is loaded on first use, since some are slow to import."""
+    return import_module(f"gainsafe.strategies.{name}").STRATEGY
+
+
+class Functions:
+    """A strategy that is still a package of three functions."""
+
+    def __init__(self, package: str, *, models_plant: bool = False) -> None:
+        self.package, self.models_plant = package, models_plant
+
+    def fit(self, evidence: Evidence) -> Any:
+        module = import_module(self.package)
+        names = ("propose", "predict", "risk")
+        return SimpleNamespace(**{name: partial(getattr(module, name), evidence) for name in names})
