@@ -20,11 +20,11 @@ def test_it_picks_the_recorded_point_or_one_that_ties(name):
     space, same = study.spec.space, 0
     for x, y, following in zip(case["x"], case["y"], case["x"][1:], strict=False):
         study.add(space.params(x), metrics={f"f{i}": value for i, value in enumerate(y)})
-        ours = space.vector(safeopt.propose(study.evidence()).params)
+        ours = space.vector(safeopt.STRATEGY.fit(study.evidence()).propose().params)
         if np.allclose(ours, following, atol=1e-9):
             same += 1
             continue
-        for forecast in safeopt.predict(study.evidence(), np.array([ours, following])).values():
+        for forecast in safeopt.STRATEGY.fit(study.evidence()).predict(np.array([ours, following])).values():
             width = forecast.high - forecast.low
             assert width[0] == pytest.approx(width[1], rel=1e-6), f"after {len(study.trials)} trials"
     assert same >= 0.7 * len(case["x"])

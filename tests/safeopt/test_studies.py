@@ -109,7 +109,7 @@ def test_an_aborted_trial_and_its_neighbours_are_avoided():
     run(study, 12, lambda kp: {"cost": 1 / kp})
     proposed = [trial.params["kp"] for trial in study.trials[2:]]
     assert 2 < max(proposed) < 7
-    assert study.strategy.risk(study.evidence(), np.array([[7.9], [1.0]])).tolist() == [1, 0]
+    assert study.strategy.fit(study.evidence()).risk(np.array([[7.9], [1.0]])).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("grid", [None, 30])
@@ -168,9 +168,11 @@ def test_a_far_off_condition_is_not_taken_for_safe():
         trial = study.ask(context={"payload": 0})
         study.tell(trial, metrics=loop(**trial.params))
     start = np.array([[1.0, 1.0]])
-    near, far = (study.strategy.risk(study.evidence({"payload": load}), start)[0] for load in (0.1, 10))
+    near, far = (study.strategy.fit(study.evidence({"payload": load})).risk(start)[0] for load in (0.1, 10))
     assert near < 0.01 and far > 0.3
-    assert study.strategy.propose(study.evidence({"payload": 10})).params in [t.params for t in study.trials]
+    assert study.strategy.fit(study.evidence({"payload": 10})).propose().params in [
+        t.params for t in study.trials
+    ]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_far_off_condition_is_never_taken_for_safe():
     study, light = tuned([3.0] * 10), {"payload": 1.0}
     assert crane(**study.best().params, **light)["overshoot"] > 20
     assert study.schedule([light]) == [None]
-    assert scores.risk(study.evidence(light), np.array([[1.0], [6.0]])).min() >= 0.5
+    assert scores.STRATEGY.fit(study.evidence(light)).risk(np.array([[1.0], [6.0]])).min() >= 0.5
     trial = study.ask(context=light)
     assert (trial.params, trial.predicted) == ({"kp": 1}, {})
     assert "No trial shows what is safe at payload = 1" in trial.notes[0]
@@ -76,4 +76,7 @@ def test_a_wrong_simulation_adds_no_unsafe_trial_and_proves_nothing():
     assert (misled.unsafe, misled.best[-1] <= NINETY) == (0, True)
     evidence = tuner.study.evidence()
     values = np.array([evidence.space.vector(seen.params) for seen in evidence.prior])
-    assert np.array_equal(scores.risk(evidence, values), scores.risk(replace(evidence, prior=()), values))
+    assert np.array_equal(
+        scores.STRATEGY.fit(evidence).risk(values),
+        scores.STRATEGY.fit(replace(evidence, prior=())).risk(values),
+    )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gainsafe.space import Parameter, Space
 from gainsafe.strategies import scores
 from gainsafe.strategies.evidence import Evidence, Limit, Observation
-from gainsafe.strategies.scores.frame import Frame
+from gainsafe.strategies.scores.coordinates import Coordinates
 
 ONE = {"kp": (1, 0.1, 30)}
 TWO = ONE | {"kd": (1, 0.1, 30)}
@@ -119,7 +119,7 @@ def test_an_aborted_trial_gets_no_invented_score(tune):
     before = study.predict({"kp": 7})
     study.add({"kp": 8}, aborted=True)
     assert study.predict({"kp": 7}) == before
-    assert scores.risk(study.evidence(), near).min() > 0.9
+    assert scores.STRATEGY.fit(study.evidence()).risk(near).min() > 0.9
 
 
 def test_repeats_estimate_the_noise(tune):
@@ -158,8 +158,10 @@ def test_pending_trials_differ_and_never_widen_the_safe_set(tune):
     asked = np.array([alone.space.vector(study.ask(worker=str(n)).params) for n in range(6)])
     gaps = np.linalg.norm(np.log(asked[:, None] / asked), axis=2) + np.eye(6)
     assert gaps.min() > 0.02
-    assert scores.risk(alone, asked).max() < 0.006
-    assert scores.risk(study.evidence(), 1.2 * asked) == pytest.approx(scores.risk(alone, 1.2 * asked))
+    assert scores.STRATEGY.fit(alone).risk(asked).max() < 0.006
+    assert scores.STRATEGY.fit(study.evidence()).risk(1.2 * asked) == pytest.approx(
+        scores.STRATEGY.fit(alone).risk(1.2 * asked)
+    )
 
 
 @pytest.mark.parametrize("noise", [0, 0.02])
@@ -178,7 +180,9 @@ def test_it_heads_for_a_lower_error_until_the_loop_settles(tune):
     for number in range(1, 12):
         metrics = {name: value for name, value in rig(**params).items() if value}
         history.append(Observation(number, params, True, metrics, origin="scores"))
-        params = scores.propose(Evidence(space, "settling_time", False, (), tuple(history))).params
+        params = (
+            scores.STRATEGY.fit(Evidence(space, "settling_time", False, (), tuple(history))).propose().params
+        )
     assert min(seen.metrics.get("settling_time", 9) for seen in history) < 1.02
 
 
@@ -187,15 +191,15 @@ def test_prediction_and_risk_need_no_safe_trial():
     broke = (Observation(1, {"kp": 50}, False, {"cost": 2.0}), Observation(2, {"kp": 1}, False))
     values = np.array([[1.0], [50.0]])
     for history in (broke, broke[1:], ()):
-        assert scores.risk(Evidence(space, "cost", False, limits, history), values).min() >= 0.5
-    assert scores.predict(Evidence(space, "cost", False, limits, broke), values)[
+        assert scores.STRATEGY.fit(Evidence(space, "cost", False, limits, history)).risk(values).min() >= 0.5
+    assert scores.STRATEGY.fit(Evidence(space, "cost", False, limits, broke)).predict(values)[
         "cost"
     ].mean == pytest.approx(2)
 
 
 def test_names_show_which_gains_share_a_loop():
     names = ["x_kp", "y_kp", "x_kd", "MC_ROLLRATE_P", "MC_ROLLRATE_D", "y_kd", "alpha", "beta"]
-    frame = Frame(Space(tuple(Parameter(name, 1, 0, 9) for name in names)), {})
+    frame = Coordinates(Space(tuple(Parameter(name, 1, 0, 9) for name in names)), {})
     assert frame.loops == [[0, 2], [1, 5], [3, 4], [6, 7]]
 
 
@@ -213,7 +217,9 @@ def test_any_history_gives_a_proposal_within_the_cap(ranges, outcomes, cap):
     for number, outcome in enumerate([(1, 0), *outcomes], 1):
         metrics = dict(zip(("cost", "load"), outcome, strict=True)) if outcome else {}
         history.append(Observation(number, params, bool(outcome) and outcome[1] <= 1, metrics))
-        proposal = scores.propose(Evidence(space, "cost", False, (Limit("load", 1, True),), tuple(history)))
+        proposal = scores.STRATEGY.fit(
+            Evidence(space, "cost", False, (Limit("load", 1, True),), tuple(history))
+        ).propose()
         params = proposal.params
         low, high = space.reach(np.array([space.vector(seen.params) for seen in history if seen.safe]))
         assert ((low <= space.vector(params)) & (space.vector(params) <= high)).all(axis=1).any()

@@ -138,7 +138,9 @@ def test_a_discarded_trial_may_be_tried_again_and_an_aborted_one_may_not(spec):
 def test_a_proposal_beyond_the_cap_never_reaches_the_user(spec, monkeypatch):
     study = gs.Study.create(spec)
     study.tell(study.ask(), FINE)
-    monkeypatch.setattr(scores, "propose", lambda evidence: Proposal({"kp": 3.1, "ki": 0.2}, "scores"))
+    monkeypatch.setattr(
+        scores.ScoresModel, "propose", lambda model: Proposal({"kp": 3.1, "ki": 0.2}, "scores")
+    )
     with pytest.raises(RuntimeError, match="beyond the cap"):
         study.ask()
     assert len(study.trials) == 1

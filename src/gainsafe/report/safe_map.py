@@ -91,10 +91,14 @@ def _shading(x: Array, y: Array, risk: Array) -> list[go.Contour | go.Scatter]:
 def _survey(view: View, values: Array) -> tuple[Array, Array, Array | None]:
     """The risk, the predicted objective, and with a plant model the peak sensitivity."""
     evidence, strategy = view.evidence, view.study.strategy
-    if strategy is plant and (found := plant.overview(evidence, values)):
+    if strategy.models_plant and (found := plant.overview(evidence, values)):
         return found.risk, found.objective, found.peak_sensitivity
-    forecast = strategy.predict(evidence, values, [evidence.objective]).get(evidence.objective)
-    return strategy.risk(evidence, values), forecast.mean if forecast else np.full(len(values), np.nan), None
+    forecast = strategy.fit(evidence).predict(values, [evidence.objective]).get(evidence.objective)
+    return (
+        strategy.fit(evidence).risk(values),
+        forecast.mean if forecast else np.full(len(values), np.nan),
+        None,
+    )
 
 
 def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Figure:
@@ -154,7 +158,7 @@ def _curve(view: View, axis: Axis, centre: dict[str, float]) -> go.Figure:
     low, high = padded([seen.metrics.get(objective, np.nan) for seen in evidence.history], share=0.4)
     figure = new_figure(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)
     figure.add_traces(_shading(axis.places, np.array([low, high]), np.tile(_survey(view, values)[0], (2, 1))))
-    if forecast := strategy.predict(evidence, values, [objective]).get(objective):
+    if forecast := strategy.fit(evidence).predict(values, [objective]).get(objective):
         lowest, highest = np.clip([forecast.low, forecast.high], low, high)
         figure.add_trace(band(axis.places, lowest, highest, "95% interval"))
         figure.add_trace(line(axis.places, forecast.mean, "Predicted", hoverinfo="skip"))

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from gainsafe.errors import StudyError
+from gainsafe.metrics.names import MODELLED, split_key
 from gainsafe.space import Space
-from gainsafe.strategies.evidence import Evidence, Observation
+from gainsafe.strategies.evidence import Evidence, Limit, Observation
 from gainsafe.trial import Interval, Progress
 
 SAME_CONDITIONS = 0.05  # of each condition's range: about what a gain schedule resolves
@@ -29,6 +31,21 @@ def same_conditions(
 def safe_trials(space: Space, history: Iterable[Observation]) -> list[Observation]:
     """The trials that a proposal may step from: safe, with the bounds within the cap's reach."""
     return [s for s in history if s.safe and np.less_equal(*space.reach(space.vector(s.params))).all()]
+
+
+def require_safe_trial(evidence: Evidence) -> None:
+    """For a strategy that has no model of the plant to take its first gains from."""
+    if not safe_trials(evidence.space, evidence.history):
+        raise StudyError(
+            "No trial within reach of the bounds has kept every limit, so there is nothing to step from. "
+            "Add a run with gains that are known to be safe."
+        )
+
+
+def measurable_limits(evidence: Evidence) -> tuple[Limit, ...]:
+    """The limits that trials can show. One on a modelled metric counts only if its values were told."""
+    told = {name for seen in evidence.history for name in seen.metrics}
+    return tuple(x for x in evidence.limits if split_key(x.metric)[1] not in MODELLED or x.metric in told)
 
 
 def best_first(evidence: Evidence, trials: Iterable[Observation]) -> list[Observation]:

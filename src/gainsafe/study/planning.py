@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
-from types import ModuleType
 
 import numpy as np
 
 from gainsafe.errors import StudyError
 from gainsafe.log import Array
 from gainsafe.space import Params
+from gainsafe.strategies.base import Strategy, strategy_named
 from gainsafe.study.history import History
 from gainsafe.study.records import Entry, Plan
 from gainsafe.study.spec import Spec
@@ -19,8 +18,8 @@ from gainsafe.trial import State
 RISKY = 0.05  # a pending trial whose chance of breaking a limit has risen above this is withdrawn
 
 
-def strategy_of(spec: Spec) -> ModuleType:
-    return import_module(f"gainsafe.strategies.{spec.strategy_name}")
+def strategy_of(spec: Spec) -> Strategy:
+    return strategy_named(spec.strategy_name)
 
 
 def next_plan(history: History, context: dict[str, float], *, confirm: bool) -> Plan:
@@ -34,7 +33,7 @@ def next_plan(history: History, context: dict[str, float], *, confirm: bool) -> 
                 "No gains have kept every limit under these conditions, so there is nothing to confirm."
             )
         return replace(_repeat(candidates[0], context), progress=history.progress)
-    proposal = strategy_of(history.spec).propose(history.evidence(context))
+    proposal = strategy_of(history.spec).fit(history.evidence(context)).propose()
     said = (PROGRESS_NOTES[proposal.progress],) if proposal.progress in PROGRESS_NOTES else ()
     best = repeatable_best(history, context) if said else None
     if best and best.runs == 1 and all(entry.plan.params != best.params for entry in history.pending):
@@ -82,7 +81,7 @@ def reason_to_withdraw(
         same = [seen for seen in history.observations if seen.params == plan.params]
         return None if all(seen.safe for seen in same) else "these gains are now known to break a limit"
     values = history.spec.space.vector(plan.params)[None]
-    risk = float(strategy_of(history.spec).risk(history.evidence(context), values)[0])
+    risk = float(strategy_of(history.spec).fit(history.evidence(context)).risk(values)[0])
     return None if risk <= RISKY else f"its chance of breaking a limit is now {risk:.0%}"
 
 

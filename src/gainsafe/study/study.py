@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
 from gainsafe.errors import StudyError
 from gainsafe.log import Array, Log
 from gainsafe.space import Params
+from gainsafe.strategies.base import Strategy
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.study import planning, standing, table, told
 from gainsafe.study.comparing import refuse_cut_short
@@ -118,12 +118,14 @@ class Study:
 
     def predict(self, params: Values, *, context: Values | None = None) -> dict[str, Interval]:
         """Each metric's mean and 95% interval, on a repeat of the logged experiment with these gains."""
-        forecasts = self.strategy.predict(*self._query(params, context))
+        evidence, values = self._query(params, context)
+        forecasts = self.strategy.fit(evidence).predict(values)
         return {name: forecast.at(0) for name, forecast in forecasts.items()}
 
     def risk(self, params: Values, *, context: Values | None = None) -> float:
         """The model's chance that these gains break a limit."""
-        return float(self.strategy.risk(*self._query(params, context))[0])
+        evidence, values = self._query(params, context)
+        return float(self.strategy.fit(evidence).risk(values)[0])
 
     def best(self, *, context: Values | None = None) -> Trial | None:
         """A run of the best gains that kept every limit in each of their runs, or None."""
@@ -147,9 +149,9 @@ class Study:
 
     def schedule(self, contexts: Iterable[Values]) -> list[Params | None]:
         """A gain schedule: the best gains that are safe under each set of conditions, where any are known."""
-        from gainsafe.strategies.scores import recommend
+        from gainsafe.strategies.scores import STRATEGY
 
-        return [recommend(self.evidence(context)) for context in contexts]
+        return [STRATEGY.fit(self.evidence(context)).recommend() for context in contexts]
 
     def run(self, experiment: Any, **options: Any) -> Any:
         """Tune unattended. `RunOptions` lists the options."""
@@ -175,7 +177,7 @@ class Study:
         return self._ledger.snapshot().limits
 
     @property
-    def strategy(self) -> ModuleType:
+    def strategy(self) -> Strategy:
         return planning.strategy_of(self.spec)
 
     def evidence(self, context: Values | None = None) -> Evidence:

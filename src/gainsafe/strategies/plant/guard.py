@@ -10,7 +10,7 @@ from gainsafe.strategies.evidence import Evidence
 from gainsafe.strategies.plant.model import Model
 
 if TYPE_CHECKING:
-    from gainsafe.strategies.scores.model import Model as Scores
+    from gainsafe.strategies.scores import ScoresModel
 
 _RISK = 0.005  # of breaking a limit on a told metric
 _CLIFF_RISK = 0.1
@@ -22,7 +22,6 @@ class Guard:
 
     def __init__(self, model: Model, anchor: Array) -> None:
         evidence, self._space = model.evidence, model.space
-        self._context = evidence.context
         self._cliffs = _scores(evidence) if not all(seen.safe for seen in evidence.history) else None
         self._told = _scores(replace(evidence, limits=model.other_limits)) if model.other_limits else None
         self._allowed = max(_RISK, 2 * float(self.told_risk(anchor[None])[0]))
@@ -38,16 +37,16 @@ class Guard:
     def told_risk(self, values: Array) -> Array:
         if self._told is None:
             return np.zeros(len(values))
-        return self._told.risk(self._told.frame.points(values, self._context))
+        return self._told.risk(values)
 
     def cliff_risk(self, values: Array) -> Array:
         """The chance of meeting what stopped an aborted trial."""
         if self._cliffs is None:
             return np.zeros(len(values))
-        return self._cliffs.cliffs.risk(self._cliffs.frame.points(values, self._context))
+        return self._cliffs.failure_risk(values)
 
 
-def _scores(evidence: Evidence) -> "Scores":
-    from gainsafe.strategies.scores.model import Model as Scores  # slow to import, and seldom needed
+def _scores(evidence: Evidence) -> "ScoresModel":
+    from gainsafe.strategies.scores import STRATEGY  # slow to import, and seldom needed
 
-    return Scores(evidence)
+    return STRATEGY.fit(evidence)

@@ -13,14 +13,15 @@ from gainsafe.strategies.plant.stepping import anchors
 
 
 def unchecked(model: Model, reasons: list[str]) -> Proposal:
-    proposal = scores.propose(model.evidence)
+    proposal = scores.STRATEGY.fit(model.evidence).propose()
     why = (*reasons[:-1], f"{reasons[-1]} So this trial is chosen from the scores alone.")
     return replace(proposal, notes=(*model.notes, *why, *proposal.notes))
 
 
 def checked(model: Model, reason: str) -> Proposal:
     """The scores' choice, drawn back toward the nearest safe trial until the scenarios pass it."""
-    proposal, space = scores.propose(replace(model.evidence, history=tuple(model.history))), model.space
+    proposal = scores.STRATEGY.fit(replace(model.evidence, history=tuple(model.history))).propose()
+    space = model.space
     wanted = space.vector(proposal.params)
     safe = np.array([space.vector(seen.params) for seen in anchors(model)])
     anchor = safe[np.argmin(np.linalg.norm(space.encode(safe) - space.encode(wanted), axis=1))]

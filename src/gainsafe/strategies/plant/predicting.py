@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
 
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.strategies import base
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Forecast
 from gainsafe.strategies.plant.forecaster import band
 from gainsafe.strategies.plant.guard import Guard
@@ -33,7 +32,7 @@ def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = Non
     """Each metric that the plant or the scores can predict, or only `names`. `mean` is the median."""
     model = Model(evidence)
     if not model.usable:
-        return _scores().predict(evidence, values, names)
+        return _scores(evidence).predict(values, names)
     if names is None:
         measured = [name for seen in evidence.history for name in seen.metrics]
         names = [*model.predictable, PEAK_SENSITIVITY, *measured]
@@ -46,7 +45,7 @@ def risk(evidence: Evidence, values: Array) -> Array:
     """The chance of instability or of breaking a limit, the default on peak sensitivity included."""
     model = Model(evidence)
     if not model.usable:
-        return _scores().risk(evidence, values)
+        return _scores(evidence).risk(values)
     draws = model.draws(values, [limit.metric for limit in model.limits])
     fragile = [
         draws[loop.key(PEAK_SENSITIVITY)] > _ROUNDING * peak_ceiling(model, loop) for loop in model.loops
@@ -97,7 +96,7 @@ def _forecasts(
     drawn = [name for name in names if name in model.predictable or name.endswith(PEAK_SENSITIVITY)]
     found = {name: band(draws[name]) for name in drawn if name in draws}
     if others := [name for name in names if name not in drawn]:
-        found |= _scores().predict(model.evidence, values, others)
+        found |= _scores(model.evidence).predict(values, others)
     return {name: found[name] for name in names if name in found}
 
 
@@ -109,6 +108,6 @@ def _risk(model: Model, values: Array, draws: Mapping[str, Array], fragile: Flag
     return np.max([failed.mean(axis=1), guard.told_risk(values), guard.cliff_risk(values)], axis=0)
 
 
-def _scores() -> ModuleType:
+def _scores(evidence: Evidence) -> base.Model:
     """Loaded on first use: it would add a fifth to the start of every `ask`."""
-    return import_module("gainsafe.strategies.scores")
+    return base.strategy_named("scores").fit(evidence)

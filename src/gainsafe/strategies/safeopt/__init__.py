@@ -1,23 +1,21 @@
-"""SafeOpt as published (Berkenkamp, Schoellig and Krause, 2016), with fixed hyper-parameters.
+"""SafeOpt as published (Berkenkamp, Schoellig and Krause, 2016), with fixed hyper-parameters."""
 
-The spec imports `options`, so SciPy is loaded only with one of the functions below.
-"""
-
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from gainsafe.strategies.base import Functions
+from gainsafe.strategies.base import Model
+from gainsafe.strategies.evidence import Evidence
 from gainsafe.strategies.safeopt.options import SafeOptOptions
 
-if TYPE_CHECKING:
-    from gainsafe.strategies.safeopt.strategy import predict, propose, risk
 
-STRATEGY = Functions(__name__)
+class SafeOpt:
+    models_plant = False
 
-__all__ = ["SafeOptOptions", "predict", "propose", "risk"]
+    def fit(self, evidence: Evidence) -> Model:
+        # Every spec imports `options` from this package, and must not wait for SciPy.
+        from gainsafe.strategies.safeopt.problem import Problem
+        from gainsafe.strategies.safeopt.strategy import SafeOptModel
+
+        return SafeOptModel(Problem(evidence))
 
 
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module(f"{__name__}.strategy"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+STRATEGY = SafeOpt()
+
+__all__ = ["STRATEGY", "SafeOptOptions"]

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from gainsafe.errors import SpecError
 from gainsafe.gp import GP
 from gainsafe.log import Array
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit
+from gainsafe.strategies.evidence import Evidence, Limit
+from gainsafe.strategies.rules import measurable_limits, safe_trials
 from gainsafe.strategies.safeopt.domains import Mask
 from gainsafe.strategies.safeopt.guards import Guard, LipschitzGuard
 from gainsafe.strategies.safeopt.inputs import Inputs
@@ -32,7 +33,7 @@ class Problem:
 
     @cached_property
     def limits(self) -> list[Limit]:
-        return [limit for limit in self.evidence.limits if limit.metric != PEAK_SENSITIVITY]
+        return list(measurable_limits(self.evidence))
 
     @cached_property
     def models(self) -> dict[str, Model]:
@@ -66,8 +67,8 @@ class Problem:
 
     @cached_property
     def anchors(self) -> Array:
-        """Values of the safe trials."""
-        return self.inputs.tried([seen for seen in self.evidence.history if seen.safe])
+        """Values of the trials that a proposal may step from."""
+        return self.inputs.tried(safe_trials(self.evidence.space, self.evidence.history))
 
     def distance_from_safe(self, values: Array) -> float:
         """From one set of values to the nearest safe trial, in length scales."""

@@ -1,25 +1,51 @@
-"""The strategy's three functions, and what it says about its own progress."""
+"""SafeOpt's fitted model, and what it says about its own progress."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
 from gainsafe.log import Array
-from gainsafe.strategies.evidence import Evidence, Forecast, Observation, Progress, Proposal
+from gainsafe.strategies.evidence import Forecast, Progress, Proposal
+from gainsafe.strategies.rules import require_safe_trial, surprises
 from gainsafe.strategies.safeopt.choice import Choice, choose
 from gainsafe.strategies.safeopt.continuous import choose_anywhere
 from gainsafe.strategies.safeopt.domains import Grid
 from gainsafe.strategies.safeopt.problem import Problem
 
 Z95 = 1.96
-SURPRISE = 2.0  # an outcome this many half-widths of its 95% interval from the prediction
 
 
-def propose(evidence: Evidence) -> Proposal:
-    problem = Problem(evidence)
+@dataclass(frozen=True)
+class SafeOptModel:
+    problem: Problem
+
+    def propose(self) -> Proposal:
+        require_safe_trial(self.problem.evidence)
+        return _next_trial(self.problem)
+
+    def predict(self, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
+        """What a trial would measure, noise included: the objective and each limited metric, or `names`."""
+        forecasts = _forecasts(self.problem, values)
+        return forecasts if names is None else {name: forecasts[name] for name in names if name in forecasts}
+
+    def risk(self, values: Array) -> Array:
+        """The chance of breaking any limit, if the hyper-parameters are right; 1 beside a failure."""
+        forecasts = _forecasts(self.problem, values)
+        keeps = self.problem.clear_of_failures(values).astype(float)
+        for limit in self.problem.limits:
+            if limit.metric not in forecasts:
+                return np.ones(len(values))
+            forecast = forecasts[limit.metric]
+            keeps *= ndtr(Z95 * limit.margin(forecast.mean) / (forecast.high - forecast.mean))
+        return 1 - keeps
+
+
+def _next_trial(problem: Problem) -> Proposal:
+    evidence = problem.evidence
     notes = []
-    if _surprised(evidence.history[-1]):
+    if surprises(evidence.history[-1].predicted, evidence.history[-1].metrics):
         notes.append(
             f"Trial {evidence.history[-1].number} was a surprise, so the safe set cannot be trusted. "
             "Shorten safeopt.length_scale, or raise safeopt.variance or safeopt.noise."
@@ -52,25 +78,6 @@ def propose(evidence: Evidence) -> Proposal:
     return Proposal(evidence.space.params(values), "safeopt", predicted, progress, tuple(notes))
 
 
-def predict(evidence: Evidence, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
-    """What a trial at each row of `values` would measure, noise included: every metric, or only `names`."""
-    forecasts = _forecasts(Problem(evidence), values)
-    return {name: forecasts[name] for name in (forecasts if names is None else names) if name in forecasts}
-
-
-def risk(evidence: Evidence, values: Array) -> Array:
-    """The chance of breaking any limit, if the hyper-parameters are right; 1 beside a failure."""
-    problem = Problem(evidence)
-    forecasts = _forecasts(problem, values)
-    keeps = problem.clear_of_failures(values).astype(float)
-    for limit in problem.limits:
-        if limit.metric not in forecasts:
-            return np.ones(len(values))
-        forecast = forecasts[limit.metric]
-        keeps *= ndtr(Z95 * limit.margin(forecast.mean) / (forecast.high - forecast.mean))
-    return 1 - keeps
-
-
 def _on_grid(problem: Problem) -> Choice | None:
     """None where the grid holds nothing safe, or only the one point that it would repeat for ever."""
     choice = choose(problem, Grid(problem.inputs))
@@ -91,9 +98,7 @@ def _forecasts(problem: Problem, values: Array) -> dict[str, Forecast]:
 def _fallback(problem: Problem) -> Array:
     """The safe trial with the most room to its limits under the present conditions."""
     inputs, space = problem.inputs, problem.evidence.space
-    low, high = space.reach(problem.anchors)
-    anchors = problem.anchors[(low <= high).all(axis=1)]
-    values = space.snap(anchors, anchors)
+    values = space.snap(problem.anchors, problem.anchors)
     points, room = inputs.points(values), np.full(len(values), np.inf)
     for guard in problem.guards:
         room = np.minimum(room, guard.clearance(points, guard.model.gp.predict(points)) / guard.model.scale)
@@ -114,13 +119,5 @@ def _progress(problem: Problem, choice: Choice) -> Progress:
         if seen.safe and evidence.objective in seen.metrics
     ]
     improved = bool(scores) and max(scores) > scores[0] + 2 * problem.models[evidence.objective].gp.noise
-    misled = any(map(_surprised, evidence.history))
+    misled = any(surprises(seen.predicted, seen.metrics) for seen in evidence.history)
     return "converged" if improved and not misled else "stalled"
-
-
-def _surprised(seen: Observation) -> bool:
-    return any(
-        abs(seen.metrics.get(name, expected.mean) - expected.mean)
-        > SURPRISE * (expected.high - expected.low) / 2
-        for name, expected in seen.predicted.items()
-    )

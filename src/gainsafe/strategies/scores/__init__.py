@@ -1,8 +1,12 @@
-"""Strategy `scores`: safe Bayesian optimisation from each trial's numbers, with no setting to choose."""
+"""Strategy `scores`: safe Bayesian optimisation from each trial's numbers, with no setting to choose.
 
-from gainsafe.strategies.base import Functions
-from gainsafe.strategies.scores.strategy import predict, propose, recommend, risk
+From the bottom up: `coordinates` places the trials; a `surrogate` models one metric; `margin` and
+`failure_model` say what is safe, and `posterior` joins them; `acquisition` or `simulation_prior` values
+the `candidates`; `proposing` chooses, and `convergence` says when to stop. `model` is the public face.
+"""
 
-STRATEGY = Functions(__name__)
+from gainsafe.strategies.scores.model import Scores, ScoresModel
 
-__all__ = ["predict", "propose", "recommend", "risk"]
+STRATEGY = Scores()
+
+__all__ = ["STRATEGY", "ScoresModel"]

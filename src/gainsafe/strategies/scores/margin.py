@@ -7,8 +7,8 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Limit
-from gainsafe.strategies.scores.frame import Frame
-from gainsafe.strategies.scores.surface import Surface
+from gainsafe.strategies.scores.coordinates import Coordinates
+from gainsafe.strategies.scores.surrogate import Surrogate
 
 CLEAR = 4.0  # standard deviations inside a limit that count as safe
 STRIDE = 0.3  # a metric that has been flat may use up its whole margin in this distance: 35% in a gain
@@ -18,8 +18,8 @@ STEEP = 1.2  # or it may climb this much faster than it has been seen to
 @dataclass(frozen=True)
 class Margin:
     limit: Limit
-    frame: Frame
-    surface: Surface
+    coords: Coordinates
+    surrogate: Surrogate
     safe_points: Array  # those nearest to the search
     widest: float  # the largest margin that a safe trial has shown, in the metric's units
     on_objective: bool  # then the search leads away from the limit
@@ -36,8 +36,8 @@ class Margin:
         if self.on_objective:
             left, distance = self._left(mean), abs(points - neighbours).max(axis=1)
         else:
-            left = np.minimum(self._left(mean), self._left(self.surface.latent(neighbours).mean))
-            distance = self.frame.length(points - neighbours)
+            left = np.minimum(self._left(mean), self._left(self.surrogate.latent(neighbours).mean))
+            distance = self.coords.length(points - neighbours)
         outlasts = np.maximum(left, self._noise) / (self._climb * distance + 1e-12 * self._noise)
         clearance = np.minimum(self._inside(mean) / sd, CLEAR * outlasts)
         if lenient and self.cramped:
@@ -48,7 +48,7 @@ class Margin:
 
     def room(self, points: Array, optimism: float) -> Array:
         """The logarithm of the margin that is left, if it turns out `optimism` standard deviations well."""
-        latent = self.surface.latent(points)
+        latent = self.surrogate.latent(points)
         left = self._left(latent.mean - self._side * optimism * latent.sd)
         return np.log(np.maximum(left, 0) + 0.1 * self.widest + self._noise)
 
@@ -62,18 +62,20 @@ class Margin:
 
     def _outcome(self, points: Array) -> tuple[Array, Array]:
         """The objective's prior suits a search, not a promise: until trials bear it out, it is widened."""
-        return self.surface.outcome(points, 1 + 2.5 / len(self.safe_points) ** 2 if self.on_objective else 1)
+        return self.surrogate.outcome(
+            points, 1 + 2.5 / len(self.safe_points) ** 2 if self.on_objective else 1
+        )
 
     def _inside(self, warped: Array) -> Array:
-        return self._side * (self.surface.warp(self.limit.bound) - warped)
+        return self._side * (self.surrogate.warp(self.limit.bound) - warped)
 
     def _left(self, warped: Array) -> Array:
-        return np.asarray(self.limit.margin(self.surface.warp.invert(warped)))
+        return np.asarray(self.limit.margin(self.surrogate.warp.invert(warped)))
 
     @cached_property
     def _noise(self) -> float:
         """Of one run near the limit, in the metric's units."""
-        return float(self.surface.noise * np.hypot(self.limit.bound, self.surface.warp.knee))
+        return float(self.surrogate.noise * np.hypot(self.limit.bound, self.surrogate.warp.knee))
 
     @cached_property
     def _at_safe_points(self) -> tuple[Array, Array]:

@@ -1,154 +1,59 @@
-"""What the trials say about each metric, and about safety. Neither pending nor simulated trials enter."""
+"""The strategy, and the model that it fits."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-
-import numpy as np
-from numpy.typing import NDArray
-from scipy.special import stdtr
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from gainsafe.log import Array
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit
-from gainsafe.strategies.scores.cliffs import Cliffs
-from gainsafe.strategies.scores.frame import Frame, closest, nearest
-from gainsafe.strategies.scores.margin import CLEAR, STRIDE, Margin
-from gainsafe.strategies.scores.surface import Surface, fit_surface
-
-DEGREES = 5  # of Student's t, whose tails allow for a wrong fit: CLEAR is then a chance of 0.5%
-FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
-NEIGHBOURS = 60  # safe trials that show how steep a metric is near the search
+from gainsafe.space import Params
+from gainsafe.strategies.evidence import Evidence, Forecast, Proposal
+from gainsafe.strategies.rules import require_safe_trial
+from gainsafe.strategies.scores.posterior import Posterior
+from gainsafe.strategies.scores.proposing import best_known, next_trial
+from gainsafe.threads import on_one_thread
 
 
 @dataclass(frozen=True)
-class Model:
-    evidence: Evidence
-    _surfaces: dict[str, Surface | None] = field(default_factory=dict, repr=False)
+class ScoresModel:
+    """`values` are rows of the study's parameters. Each metric is fitted when it is first needed."""
 
-    @cached_property
-    def frame(self) -> Frame:
-        return Frame(self.evidence.space, self.evidence.conditions)
+    posterior: Posterior
 
-    @cached_property
-    def values(self) -> Array:
-        return self.frame.values_of(self.evidence.history)
+    @on_one_thread
+    def propose(self) -> Proposal:
+        """The next trial. See docs/scores.md for the method."""
+        require_safe_trial(self.posterior.evidence)
+        return next_trial(self.posterior)
 
-    @cached_property
-    def points(self) -> Array:
-        return np.hstack([self.frame.encode(self.values), self.frame.settings_of(self.evidence.history)])
+    @on_one_thread
+    def predict(self, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
+        """What a run would show, for each metric that some trial has, or only for `names`."""
+        if names is None:
+            names = (name for seen in self.posterior.evidence.history for name in seen.metrics)
+        return self.posterior.forecasts(values, names)
 
-    def here(self, values: Array) -> Array:
-        """The points of these parameter values under the conditions of this ask."""
-        return self.frame.points(values, self.evidence.context)
+    @on_one_thread
+    def risk(self, values: Array) -> Array:
+        """The chance that a run breaks a limit or is aborted."""
+        return self.posterior.risk(self.posterior.here(values))
 
-    @cached_property
-    def safe(self) -> NDArray[np.bool_]:
-        return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
+    @on_one_thread
+    def limit_risk(self, values: Array) -> Array:
+        """The chance of breaking one of the evidence's limits. Aborted trials have no part in it."""
+        return self.posterior.limit_risk(self.posterior.here(values))
 
-    @cached_property
-    def in_reach(self) -> NDArray[np.bool_]:
-        """The trials from which the cap on change reaches into the bounds."""
-        low, high = self.frame.space.reach(self.values)
-        return np.asarray((low <= high).all(axis=1))
+    @on_one_thread
+    def failure_risk(self, values: Array) -> Array:
+        """The chance of meeting what stopped an aborted trial."""
+        return self.posterior.failure_model.risk(self.posterior.here(values))
 
-    @cached_property
-    def limits(self) -> tuple[Limit, ...]:
-        return tuple(limit for limit in self.evidence.limits if limit.metric != PEAK_SENSITIVITY)
+    @on_one_thread
+    def recommend(self) -> Params | None:
+        """The best gains that have run safely and are safe under the evidence's context, if any are known."""
+        return best_known(self.posterior)
 
-    @cached_property
-    def goal(self) -> tuple[str, float]:
-        """The metric to improve, and the sign that makes lower better.
 
-        Until some run has a settling or rise time, a smaller integrated error is the way to get one.
-        """
-        evidence = self.evidence
-        if any(evidence.objective in seen.metrics for seen in evidence.history):
-            return evidence.objective, -1.0 if evidence.maximize else 1.0
-        return "iae", 1.0
+class Scores:
+    models_plant = False
 
-    @cached_property
-    def unfamiliarity(self) -> Array:
-        """Each trial's distance from the conditions of this ask."""
-        setting = self.frame.setting(self.evidence.context)
-        return np.linalg.norm(self.points[:, self.frame.size :] - setting, axis=1)
-
-    @property
-    def far_off(self) -> bool:
-        """No trial was safe under conditions like these."""
-        return not (self.safe & (self.unfamiliarity <= FAR_OFF)).any()
-
-    def nearest_first(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """The chosen trials in order of distance from the best one, which is where the search is."""
-        return self._order[chosen[self._order]]
-
-    @cached_property
-    def _order(self) -> NDArray[np.intp]:
-        name, sign = self.goal
-        best = np.lexsort([sign * self.told(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
-        return np.argsort(nearest(self.points, self.here(self.values[best])), kind="stable")
-
-    def told(self, metric: str) -> Array:
-        """Each trial's value, or NaN."""
-        return np.array([seen.metrics.get(metric, np.nan) for seen in self.evidence.history])
-
-    def surface(self, metric: str) -> Surface | None:
-        """None if no trial has a value. Fitted on first use."""
-        if metric not in self._surfaces:
-            self._surfaces[metric] = self._fit(metric)
-        return self._surfaces[metric]
-
-    def _fit(self, metric: str) -> Surface | None:
-        values = self.told(metric)
-        rows = self.nearest_first(np.isfinite(values))
-        if not len(rows):
-            return None
-        noise = np.array([self.evidence.history[row].noise.get(metric, 0.0) for row in rows])
-        bounds = [limit.bound for limit in self.limits if limit.metric == metric]
-        objective = metric == self.goal[0]
-        return fit_surface(self.frame, self.points[rows], values[rows], noise, bounds, objective=objective)
-
-    @cached_property
-    def margins(self) -> tuple[Margin, ...]:
-        """One for each limit whose metric shows how near it is.
-
-        A count or a time in saturation that has always sat on its limit shows nothing, until it breaks it.
-        """
-        margins = []
-        for limit in self.limits:
-            shown = np.asarray(limit.margin(self.told(limit.metric)))
-            rows = self.nearest_first(self.safe & np.isfinite(shown))
-            if not len(rows) or not (surface := self.surface(limit.metric)):
-                continue
-            widest = float(shown[rows].max())
-            if widest > 0 or (limit.bound != 0 and not np.ptp(self.points[rows], axis=0).any()):
-                near = self.points[rows[:NEIGHBOURS]]
-                margins.append(Margin(limit, self.frame, surface, near, widest, limit.metric == self.goal[0]))
-        return tuple(margins)
-
-    @cached_property
-    def failed(self) -> NDArray[np.bool_]:
-        """The trials that were unsafe with no margin to show by how much."""
-        failed = ~self.safe
-        for margin in self.margins:
-            failed &= ~(np.asarray(margin.limit.margin(self.told(margin.limit.metric))) < 0)
-        return failed
-
-    @cached_property
-    def cliffs(self) -> Cliffs:
-        return Cliffs.between(self.points[self.safe], self.points[self.nearest_first(self.failed)])
-
-    def clearance(self, points: Array, *, lenient: bool = False) -> Array:
-        """Standard deviations inside the tightest limit. Distance from the safe trials always lowers it."""
-        if not self.safe.any():
-            return np.zeros(len(points))
-        safe = self.points[self.safe]
-        neighbours = safe[closest(points, safe, "chebyshev")]
-        stride = STRIDE if len(self.margins) == len(self.limits) else STRIDE / 2
-        clearance = CLEAR * stride / np.maximum(abs(points - neighbours).max(axis=1) - 1e-9, 1e-9)
-        for margin in self.margins:
-            clearance = np.minimum(clearance, margin.clearance(points, neighbours, lenient=lenient))
-        return clearance
-
-    def risk(self, points: Array) -> Array:
-        """The chance of breaking a limit or of being aborted. It is never small under far-off conditions."""
-        risk = 1 - stdtr(DEGREES, self.clearance(points)) * (1 - self.cliffs.risk(points))
-        return np.maximum(risk, 0.5) if self.far_off else risk
+    def fit(self, evidence: Evidence) -> ScoresModel:
+        return ScoresModel(Posterior(evidence))

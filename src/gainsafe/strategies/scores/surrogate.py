@@ -1,4 +1,4 @@
-"""One metric over the frame's coordinates: a GP on a warped scale, fitted with priors."""
+"""One metric over the coordinates: a GP on a warped scale, fitted with priors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from gainsafe.gp import GP, Matern52, Prediction, fit
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Forecast
-from gainsafe.strategies.scores.frame import Frame
+from gainsafe.strategies.scores.coordinates import Coordinates
 
 # Priors, on the warped scale. A slope of 1 is a metric that grows in proportion to a gain.
 OBJECTIVE_SLOPE = 0.45
@@ -48,9 +48,9 @@ class Warp:
 
 
 @dataclass(frozen=True)
-class Surface:
+class Surrogate:
     warp: Warp
-    features: Array  # maps the frame's coordinates to the GP's inputs
+    features: Array  # maps the coordinates to the GP's inputs
     gp: GP
     noise: float  # of one run, on the warped scale
 
@@ -69,14 +69,20 @@ class Surface:
             *(np.maximum(self.warp.invert(mean + k * sd), floor) for k in (0, -INTERVAL, INTERVAL))
         )
 
-    def supposing(self, points: Array, warped: Array) -> "Surface":
+    def supposing(self, points: Array, warped: Array) -> "Surrogate":
         """As if runs at these points had shown these values."""
         return replace(self, gp=self.gp.condition(points @ self.features, warped)) if len(points) else self
 
 
-def fit_surface(
-    frame: Frame, points: Array, values: Array, noise: Array, bounds: Sequence[float], *, objective: bool
-) -> Surface:
+def fit_surrogate(
+    coords: Coordinates,
+    points: Array,
+    values: Array,
+    noise: Array,
+    bounds: Sequence[float],
+    *,
+    objective: bool,
+) -> Surrogate:
     """Trials come nearest first. `noise` is what their logs showed, or zero.
 
     A loop behaves differently far from where the search is, so only near trials set the hyper-parameters.
@@ -85,7 +91,7 @@ def fit_surface(
     near, rest = slice(count), slice(count, MAX_TRIALS)
     warp = Warp.choose(values[near], bounds, objective=objective)
     warped, known = warp(values), noise / np.hypot(values, warp.knee)
-    features, lengths = _features(frame)
+    features, lengths = _features(coords)
     slope = OBJECTIVE_SLOPE if objective else LIMIT_SLOPE
     # Gains that are known to be safe have a margin above their noise, however narrow that margin is.
     margin = min((abs(warped - warp(bound)).max() for bound in bounds), default=np.inf)
@@ -105,20 +111,20 @@ def fit_surface(
     )
     if len(points[rest]):
         gp = gp.condition(points[rest] @ features, warped[rest], noise=np.hypot(gp.noise, known[rest]))
-    return Surface(warp, features, gp, float(np.hypot(gp.noise, np.median(known[near]))))
+    return Surrogate(warp, features, gp, float(np.hypot(gp.noise, np.median(known[near]))))
 
 
-def _features(frame: Frame) -> tuple[Array, Array]:
+def _features(coords: Coordinates) -> tuple[Array, Array]:
     """The GP's inputs as columns, and the length scale that each starts from.
 
     A loop often responds to a ratio of gains, such as ki / kp. With few gains each ratio is an input too.
     """
-    axes = np.eye(frame.size + len(frame.conditions))
+    axes = np.eye(coords.size + len(coords.conditions))
     # Among many parameters a metric seldom responds strongly to each.
-    lengths, ratios = [LENGTH * max(frame.size / 3, 1) ** 0.3] * len(axes), []
-    for gains in frame.loops if frame.size <= MAX_RATIO_GAINS else []:
+    lengths, ratios = [LENGTH * max(coords.size / 3, 1) ** 0.3] * len(axes), []
+    for gains in coords.loops if coords.size <= MAX_RATIO_GAINS else []:
         pairs = list(combinations(gains, 2))
-        ratios += [frame.growth[i] * axes[i] - frame.growth[j] * axes[j] for i, j in pairs]
+        ratios += [coords.growth[i] * axes[i] - coords.growth[j] * axes[j] for i, j in pairs]
         # The two kinds of input share each gain's prior slope equally.
         lengths += [lengths[gains[0]] * np.sqrt(2 * (len(gains) - 1))] * len(pairs)
         for gain in gains:

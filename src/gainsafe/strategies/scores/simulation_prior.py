@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.scores.frame import nearest
-from gainsafe.strategies.scores.merit import Merit
+from gainsafe.strategies.scores.acquisition import Acquisition
+from gainsafe.strategies.scores.coordinates import nearest
 
 NEARLY_BEST = 0.03  # of the simulation's gain: the nearest trial that is this good is the target
 HEADWAY = 0.05  # a step that gets no nearer than this is left to the ordinary search
@@ -14,26 +14,30 @@ ASIDE = 0.5  # the cost of leaving the straight line, which keeps the gains in p
 
 
 @dataclass(frozen=True)
-class Guide:
-    merit: Merit
+class SimulationPrior:
+    acquisition: Acquisition
     anchor: Array  # (1, parameters): the values to go on from
     origin: Array  # their point
     target: Array
 
     @classmethod
-    def of(cls, merit: Merit, anchors: Array) -> "Guide | None":
+    def of(cls, acquisition: Acquisition, anchors: Array) -> "SimulationPrior | None":
         """None without a simulation, on arrival, and while the rig's trials speak against going on."""
-        model = merit.model
-        best = model.here(anchors[:1])
-        if (target := _target(merit, best)) is None:
+        posterior = acquisition.posterior
+        best = posterior.here(anchors[:1])
+        if (target := _target(acquisition, best)) is None:
             return None
-        tried = model.here(model.values)
-        left, costs = nearest(tried, target), merit.cost(tried)
-        good = model.safe & model.in_reach & (costs <= merit.standing.best + 2 * merit.surface.noise)
+        tried = posterior.here(posterior.values)
+        left, costs = nearest(tried, target), acquisition.cost(tried)
+        good = (
+            posterior.safe
+            & posterior.in_reach
+            & (costs <= acquisition.convergence.best + 2 * acquisition.surrogate.noise)
+        )
         front = np.argmin(np.where(good, left, np.inf))
         if not good.any() or left[front] < 2 * HEADWAY or left.min() < left[front] - HEADWAY:
             return None
-        return cls(merit, model.values[front][None], tried[front], target[0])
+        return cls(acquisition, posterior.values[front][None], tried[front], target[0])
 
     def headway(self, points: Array) -> Array:
         return np.linalg.norm(self.target - self.origin) - np.linalg.norm(self.target - points, axis=1)
@@ -42,17 +46,19 @@ class Guide:
         line = (self.target - self.origin) / np.linalg.norm(self.target - self.origin)
         steps = points - self.origin
         aside = np.linalg.norm(steps - np.outer(steps @ line, line), axis=1)
-        return self.headway(points) - ASIDE * aside + self.merit.room(points)
+        return self.headway(points) - ASIDE * aside + self.acquisition.room(points)
 
 
-def _target(merit: Merit, best: Array) -> Array | None:
-    model, evidence = merit.model, merit.model.evidence
+def _target(acquisition: Acquisition, best: Array) -> Array | None:
+    posterior, evidence = acquisition.posterior, acquisition.posterior.evidence
     runs = [seen for seen in evidence.prior if seen.safe and evidence.objective in seen.metrics]
     if not runs:
         return None
-    apart = np.linalg.norm(model.frame.settings_of(runs) - model.frame.setting(evidence.context), axis=1)
+    apart = np.linalg.norm(
+        posterior.coords.settings_of(runs) - posterior.coords.setting(evidence.context), axis=1
+    )
     runs = [seen for seen, distance in zip(runs, apart, strict=True) if distance <= apart.min() + 0.25]
     costs = np.array([seen.metrics[evidence.objective] for seen in runs]) * (-1 if evidence.maximize else 1)
-    values = model.frame.values_of(runs)[costs <= costs.min() + NEARLY_BEST * (costs[0] - costs.min())]
-    points = model.here(np.clip(values, evidence.space.low, evidence.space.high))
+    values = posterior.coords.values_of(runs)[costs <= costs.min() + NEARLY_BEST * (costs[0] - costs.min())]
+    points = posterior.here(np.clip(values, evidence.space.low, evidence.space.high))
     return points[nearest(points, best).argmin()][None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.scores.model import FAR_OFF, Model
+from gainsafe.strategies.scores.posterior import FAR_OFF, Posterior
 from gainsafe.trial import Progress
 
 WORTHWHILE = 0.02  # of the gain so far
@@ -13,7 +13,7 @@ LEAST_GAIN = 1e-4  # on the warped scale: a hundredth of a percent
 
 
 @dataclass(frozen=True)
-class Standing:
+class Convergence:
     """Costs are the objective's fitted values on its warped scale, so that one lucky run does not count."""
 
     first: float
@@ -23,11 +23,11 @@ class Standing:
     window: int  # trials in which a working search improves
 
     @classmethod
-    def of(cls, model: Model, costs: Array, noise: float) -> "Standing":
-        chosen = np.array([seen.origin != "added" for seen in model.evidence.history])
-        bests = np.minimum.accumulate(np.where(model.safe, costs, np.inf))
-        counted = chosen & (model.unfamiliarity <= FAR_OFF / 2)
-        return cls(costs[model.safe][0], bests[counted], bests[-1], noise, 3 + 2 * model.frame.size)
+    def of(cls, posterior: Posterior, costs: Array, noise: float) -> "Convergence":
+        chosen = np.array([seen.origin != "added" for seen in posterior.evidence.history])
+        bests = np.minimum.accumulate(np.where(posterior.safe, costs, np.inf))
+        counted = chosen & (posterior.unfamiliarity <= FAR_OFF / 2)
+        return cls(costs[posterior.safe][0], bests[counted], bests[-1], noise, 3 + 2 * posterior.coords.size)
 
     @property
     def gain(self) -> float:

@@ -1,6 +1,6 @@
-"""What a trial with no numbers says: somewhere between it and the safe trials lies a cliff.
+"""What a trial with no numbers says: somewhere between it and the safe trials lies a boundary.
 
-No score is invented for it. Each guess at the cliff is a plane that has the safe trials on one side
+No score is invented for it. Each guess at the boundary is a plane that has the safe trials on one side
 and the failure on the other, weighted by the gap that it leaves between them.
 """
 
@@ -9,24 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.scores.frame import nearest
+from gainsafe.strategies.scores.coordinates import nearest
 
 GUESSES = 48
-LOCAL = 2.0  # a cliff is taken as flat over this distance
+LOCAL = 2.0  # a boundary is taken as flat over this distance
 STAND_OFF = 0.25  # the search does not creep closer to a failure than this, about 30% in a gain
 BALL = 0.12  # a failure among safe trials has no plane, and still rules out its neighbours
-MAX_CLIFFS = 24
+MAX_BOUNDARIES = 24
 
 
 @dataclass(frozen=True)
-class Cliff:
+class Boundary:
     failure: Array
     normals: Array  # (inputs, guesses)
     edge: Array  # how far the safe trials reach along each normal
     gap: Array  # from there to the failure
 
     @classmethod
-    def between(cls, safe: Array, failure: Array) -> "Cliff":
+    def between(cls, safe: Array, failure: Array) -> "Boundary":
         distance = np.linalg.norm(safe - failure, axis=1)
         near = safe[distance <= distance.min() + LOCAL / 2]
         away = failure - np.array([safe[distance.argmin()], near.mean(axis=0)])
@@ -46,19 +46,21 @@ class Cliff:
 
 
 @dataclass(frozen=True)
-class Cliffs:
+class FailureModel:
     failures: Array
-    cliffs: tuple[Cliff, ...]
+    boundaries: tuple[Boundary, ...]
 
     @classmethod
-    def between(cls, safe: Array, failures: Array) -> "Cliffs":
+    def between(cls, safe: Array, failures: Array) -> "FailureModel":
         """`failures` come nearest to the search first."""
-        planes = [Cliff.between(safe, failure) for failure in failures[:MAX_CLIFFS]] if len(safe) else []
+        planes = (
+            [Boundary.between(safe, failure) for failure in failures[:MAX_BOUNDARIES]] if len(safe) else []
+        )
         return cls(failures, tuple(planes))
 
     def risk(self, points: Array) -> Array:
-        """Several failures may be one cliff, so the worst counts and they do not add up."""
+        """Several failures may be one boundary, so the worst counts and they do not add up."""
         risk = np.exp(-((nearest(points, self.failures) / BALL) ** 2))
-        for cliff in self.cliffs:
-            risk = np.maximum(risk, cliff.risk(points))
+        for boundary in self.boundaries:
+            risk = np.maximum(risk, boundary.risk(points))
         return risk

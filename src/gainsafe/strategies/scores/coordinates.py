@@ -23,7 +23,7 @@ _TERM = re.compile(r"(?<![a-z])(k[pid](?![a-z])|[pid](?![a-z0-9]))", re.IGNORECA
 
 
 @dataclass(frozen=True)
-class Frame:
+class Coordinates:
     space: Space
     conditions: Mapping[str, tuple[float, float]]
 

@@ -1,0 +1,77 @@
+"""What a trial is worth: the gain that it may bring, on the objective's warped scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gainsafe.gp import GP, Matern52
+from gainsafe.log import Array
+from gainsafe.strategies.scores.convergence import Convergence
+from gainsafe.strategies.scores.posterior import Posterior
+from gainsafe.strategies.scores.surrogate import Surrogate, Warp
+
+OPTIMISM = 1.7  # standard deviations
+# A start that is known to be safe is usually detuned. So where the data cannot yet tell, stronger gains
+# are tried first. This only orders safe candidates, and it fades over the first trials.
+LEAN, LEAN_TRIALS = 0.6, 14
+# Beside a limit only short steps are safe. So, as in an interior-point method, room is worth something
+# until the search levels off.
+ROOM, ROOM_OPTIMISM = 0.3, 0.6
+MAX_UNSETTLED = 100
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    posterior: Posterior
+    pending: Array  # points
+
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        posterior = self.posterior
+        name, sign = posterior.goal
+        told, surrogate = posterior.told(name), posterior.surrogate(name)
+        if surrogate is None:
+            surrogate, worst = (
+                Surrogate(Warp(1.0), np.eye(posterior.points.shape[1]), GP(Matern52(), noise=0.01), 0.01),
+                0.0,
+            )
+        else:
+            worst = sign * np.nanmax(sign * surrogate.warp(told))
+        # A safe run with no value never settled, so it is no better than the worst one that did.
+        unsettled = posterior.points[posterior.nearest_first(posterior.safe & np.isnan(told))[:MAX_UNSETTLED]]
+        surrogate = surrogate.supposing(unsettled, np.full(len(unsettled), worst))
+        # Pending trials will soon be known, so there is little more to learn near them.
+        return surrogate.supposing(self.pending, surrogate.latent(self.pending).mean)
+
+    @cached_property
+    def convergence(self) -> Convergence:
+        return Convergence.of(
+            self.posterior, self.cost(self.posterior.here(self.posterior.values)), self.surrogate.noise
+        )
+
+    @cached_property
+    def scale(self) -> float:
+        """How much the objective varies."""
+        return float(np.sqrt(self.surrogate.gp.kernel.diagonal(self.surrogate.features[:1])[0]))
+
+    def cost(self, points: Array, optimism: float = 0.0) -> Array:
+        """The objective, signed so that lower is better, if it turns out `optimism` deviations well."""
+        latent = self.surrogate.latent(points)
+        return self.posterior.goal[1] * latent.mean - optimism * latent.sd
+
+    def room(self, points: Array, optimism: float = 0.0) -> Array:
+        margins = (margin for margin in self.posterior.margins if margin.cramped or not margin.on_objective)
+        rooms = sum((margin.room(points, optimism) for margin in margins), np.zeros(len(points)))
+        return ROOM * self.scale * self.convergence.pace * rooms
+
+    @cached_property
+    def _best_point(self) -> Array:
+        return self.posterior.points[self.posterior.nearest_first(self.posterior.safe)[0]]
+
+    def __call__(self, points: Array) -> Array:
+        coords, hope = self.posterior.coords, self.cost(points, OPTIMISM)
+        strength = (points - self._best_point)[:, : coords.size] @ coords.growth / max(coords.size, 3)
+        strength = np.where(hope < self.convergence.best, strength, np.minimum(strength, 0))
+        lean = LEAN * np.exp(-len(self.posterior.points) / LEAN_TRIALS) * np.sqrt(self.convergence.pace)
+        return lean * strength + self.room(points, ROOM_OPTIMISM) - hope

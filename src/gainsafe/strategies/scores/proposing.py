@@ -1,0 +1,152 @@
+"""Chooses the next trial, and the best gains that are known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gainsafe.errors import StudyError
+from gainsafe.log import Array
+from gainsafe.space import Params
+from gainsafe.strategies.evidence import Proposal
+from gainsafe.strategies.scores.acquisition import OPTIMISM, Acquisition
+from gainsafe.strategies.scores.candidates import FAILURE_RISK, Candidates, Search
+from gainsafe.strategies.scores.coordinates import nearest
+from gainsafe.strategies.scores.margin import CLEAR, STRIDE
+from gainsafe.strategies.scores.posterior import FAR_OFF, Posterior
+from gainsafe.strategies.scores.simulation_prior import HEADWAY, SimulationPrior
+
+ANCHORS = 4
+MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first
+KNOWN_RISK = 0.05  # the most that gains which ran safely may carry under other conditions
+SAME = 0.05  # conditions this close to a trial's are the same as its own
+GAMBLE = 2.0  # standard deviations short of clear that a new trial may be, if there is no other
+
+
+def next_trial(posterior: Posterior) -> Proposal:
+    evidence = posterior.evidence
+    if posterior.far_off:
+        return _back_to_start(posterior)
+    acquisition = _acquisition(posterior)
+    anchors = _anchors(acquisition)
+    if (guide := SimulationPrior.of(acquisition, anchors)) is not None:
+        found = Search(posterior, guide.anchor, acquisition.pending, guide).run(evidence.rng())
+        if not found.shortfall[0] and guide.headway(found.points[:1])[0] > HEADWAY:
+            return _proposal(posterior, found.values[0], "This trial heads for the simulation's best gains.")
+    search = Search(posterior, anchors, acquisition.pending, acquisition, acquisition.scale)
+    return _choose(acquisition, search.run(evidence.rng()), anchors)
+
+
+def best_known(posterior: Posterior) -> Params | None:
+    if posterior.far_off:
+        return None
+    known = _known_safe(posterior)
+    if not len(known):
+        return None
+    return posterior.evidence.space.params(
+        known[_acquisition(posterior).cost(posterior.here(known)).argmin()]
+    )
+
+
+def _acquisition(posterior: Posterior) -> Acquisition:
+    pending = [posterior.coords.space.vector(params) for params in posterior.evidence.pending]
+    return Acquisition(posterior, posterior.here(np.reshape(pending, (-1, posterior.coords.size))))
+
+
+def _anchors(acquisition: Acquisition) -> Array:
+    """The best gains that ran safely, and the next best of those with room around them."""
+    posterior = acquisition.posterior
+    values = posterior.values[posterior.nearest_first(posterior.safe & posterior.in_reach)[:MAX_KNOWN]]
+    values = np.unique(values, axis=0)
+    points = posterior.here(values)
+    order = np.argsort(acquisition.cost(points) - acquisition.room(points), kind="stable")
+    tight = (posterior.clearance(points, lenient=True) < CLEAR)[order]
+    tight[0] = False
+    return values[order[np.argsort(tight, kind="stable")][:ANCHORS]]
+
+
+def _known_safe(posterior: Posterior) -> Array:
+    """Gains within the bounds that ran safely under these conditions, or carry over to them."""
+    space, rows = posterior.coords.space, posterior.nearest_first(posterior.safe)[:MAX_KNOWN]
+    values = posterior.values[rows]
+    points = posterior.here(values)
+    ran_here = (posterior.unfamiliarity[rows] <= SAME) & (posterior.clearance(points) > 0)
+    failed_here = nearest(points, posterior.points[~posterior.safe]) <= SAME / 1000
+    inside = ((values >= space.low) & (values <= space.high)).all(axis=1)
+    return values[inside & ~failed_here & (ran_here | (posterior.risk(points) <= KNOWN_RISK))]
+
+
+def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Proposal:
+    """The best safe candidate; failing that, the least that has to be risked or repeated."""
+    posterior, convergence = acquisition.posterior, acquisition.convergence
+    familiar = (posterior.safe & (posterior.unfamiliarity <= SAME)).any()
+    new = nearest(found.points, posterior.points) > 1e-9
+    hope = convergence.best - acquisition.cost(found.points, OPTIMISM)
+    passing = found.shortfall == 0
+    choices = passing & new
+    if (
+        posterior.coords.space.integer.all() and familiar
+    ):  # then the untried gains may all be known to be worse
+        choices &= hope > 0
+    if choices.any():
+        return _with_progress(acquisition, found, _proposal(posterior, found.values[choices.argmax()]))
+    bets = new & (hope > convergence.tolerance) & (found.shortfall <= GAMBLE)
+    if familiar and bets.any():
+        chance = posterior.risk(found.points[bets][:1])[0]
+        note = f"No untried gains are clearly safe. These have a {chance:.0%} chance of breaking a limit."
+        return _proposal(posterior, found.values[bets.argmax()], note)
+    known = _known_safe(posterior)
+    if not familiar and not len(known):
+        return _back_to_start(posterior)
+    known = np.vstack([known[np.argsort(acquisition.cost(posterior.here(known)))], anchors[:1]])
+    values = known[np.argmax(nearest(posterior.here(known), acquisition.pending) > 0)]
+    note = "No untried gains are both safe and promising, so this repeats an earlier trial."
+    proposal = _proposal(posterior, posterior.coords.space.snap(values, values), note)
+    if len(acquisition.pending) or not familiar:
+        return proposal
+    settled = convergence.gain > convergence.tolerance or not (hope[new] > convergence.tolerance).any()
+    return replace(proposal, progress="converged" if settled else "stalled")
+
+
+def _with_progress(acquisition: Acquisition, found: Candidates, proposal: Proposal) -> Proposal:
+    posterior, convergence = acquisition.posterior, acquisition.convergence
+    passing = found.shortfall == 0
+    promise = convergence.best - acquisition.cost(found.points, 0.5)
+    barred = bool(
+        (promise[posterior.failure_model.risk(found.points) > FAILURE_RISK] > convergence.tolerance).any()
+    )
+    hemmed_in = nearest(found.points[passing], posterior.points[posterior.safe]).max() < STRIDE / 3
+    progress = convergence.progress(promise=promise[passing].max(), hemmed_in=hemmed_in, barred=barred)
+    notes: tuple[str, ...] = ()
+    if progress == "stalled" and barred:
+        failed = posterior.evidence.history[posterior.nearest_first(posterior.failed)[0]].number
+        notes = (
+            f"Better gains may lie toward trial {failed}, which failed, so the search keeps away. "
+            "If its gains were not the cause, correct it to a discarded trial.",
+        )
+    elif progress == "stalled" and hemmed_in:
+        notes = ("The margin to a limit is too small to be told from noise. Give the limit more room.",)
+    return replace(proposal, progress=progress, notes=notes)
+
+
+def _back_to_start(posterior: Posterior) -> Proposal:
+    """Under conditions that no trial speaks for, only the user's word is left: the start is safe."""
+    evidence, start = posterior.evidence, posterior.coords.space.start
+    conditions = ", ".join(f"{name} = {value:g}" for name, value in evidence.context.items())
+    ran_start = np.isclose(posterior.values, start, rtol=1e-9, atol=0).all(axis=1)
+    doubted = ran_start & ~posterior.safe & (posterior.unfamiliarity <= FAR_OFF)
+    if doubted.any() or not (ran_start & posterior.safe).any():
+        raise StudyError(
+            f"No gains are known to be safe at {conditions}, and the start has broken a limit. "
+            "Move toward these conditions in smaller steps, or add a run that was safe under them."
+        )
+    note = (
+        f"No trial shows what is safe at {conditions}, so this is the start, which the spec declares safe. "
+        "If it may not be safe there, discard this trial and move toward these conditions in smaller steps."
+    )
+    return Proposal(evidence.space.params(start), "scores", notes=(note,))
+
+
+def _proposal(posterior: Posterior, values: Array, *notes: str) -> Proposal:
+    names = [posterior.evidence.objective, *(limit.metric for limit in posterior.limits)]
+    predicted = {name: forecast.at(0) for name, forecast in posterior.forecasts(values[None], names).items()}
+    return Proposal(posterior.coords.space.params(values), "scores", predicted, notes=notes)
