@@ -73,7 +73,7 @@ def test_feedback_anti_windup_leaves_the_limit_at_once(anti_windup, last):
 def test_a_resampled_law_is_the_one_made_at_that_rate():
     gains = {"gain": 2.0, "lead_time": 1.0, "lag_time": 0.2}
     resampled = LeadLag(dt=0.01).law(gains).resampled(DT)
-    np.testing.assert_allclose(resampled.polynomials(), LeadLag(dt=DT).law(gains).polynomials())
+    np.testing.assert_allclose(resampled.polynomials()[:3], LeadLag(dt=DT).law(gains).polynomials()[:3])
 
 
 def test_the_fingerprint_tells_functions_apart():

@@ -69,7 +69,7 @@ def test_the_series_form_is_a_lead_followed_by_a_pi(on, weight, kp, ti, td):
 )
 def test_the_polynomials_are_the_same_law(gains):
     law = Pid(dt=DT, filter_time=0.2, setpoint_weight=0.6, derivative_weight=0.3).law(gains)
-    on_u, on_r, on_y = law.polynomials()
+    on_u, on_r, on_y, _ = law.polynomials()
     np.testing.assert_allclose(
         lfilter(on_r, on_u, SETPOINT) - lfilter(on_y, on_u, OUTPUT), run(law), atol=1e-9
     )
@@ -116,7 +116,7 @@ def test_a_batch_of_gains_and_jax_run_the_same_step():
 def test_a_resampled_law_keeps_its_slow_response():
     def response(law):
         q = np.exp(-0.5j * law.dt)
-        on_u, _, on_y = law.polynomials()
+        on_u, _, on_y, _ = law.polynomials()
         return np.polyval(on_y[::-1], q) / np.polyval(on_u[::-1], q)
 
     fine = Pid(dt=0.01, filter_time=0.3).law({"kp": 1.0, "ki": 2.0, "kd": 1.0})

@@ -3,15 +3,15 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal, get_args, get_origin
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gainsafe.controllers.laws import LinearLaw, PidLaw, Value
+from gainsafe.controllers.keys import Setting, check_choices
+from gainsafe.controllers.laws import LinearLaw, Value
+from gainsafe.controllers.pid_law import PidLaw
 from gainsafe.errors import SpecError, suggest
-
-Setting = str | float  # the name of a tuned parameter, or a constant
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +23,7 @@ class Declared(ABC):
     reverse: bool = False  # the input falls when the error rises, with gains that stay positive
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value, choices = getattr(self, field.name), get_args(field.type)
-            if get_origin(field.type) is Literal and value not in choices:
-                raise SpecError(
-                    f"The controller's {field.name} is {value!r}. Use one of: {', '.join(choices)}."
-                )
+        check_choices(self, "controller")
         if self.dt is not None and not 0 < self.dt < math.inf:
             raise SpecError(f"The controller's dt is {self.dt}. Give its sample time in seconds, above zero.")
         if self.input_limits is not None and not self.input_limits[0] < self.input_limits[1]:
@@ -47,9 +42,19 @@ class Declared(ABC):
         """The signals that it reads besides its set-point and output, in the order of its law."""
         return ()
 
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """Those of its `columns` that come from the plant, and so close a loop."""
+        return ()
+
+    @property
+    @abstractmethod
+    def anti_windups(self) -> tuple[str, ...]:
+        """The kinds of anti-windup that it might have. `law` runs the first."""
+
     def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
         """Those of a study's parameters that it reads. Raises SpecError if it needs any other."""
-        settings = self._settings(tuned)
+        settings = self.settings(tuned)
         names = {key: value for key, value in settings.items() if isinstance(value, str)}
         for key, name in names.items():
             if name not in tuned:
@@ -66,14 +71,14 @@ class Declared(ABC):
 
     def fingerprint(self, params: Mapping[str, float]) -> list[float]:
         """Numbers that change whenever the law at `params` does."""
-        return np.concatenate(self.law(params, dt=1.0).polynomials()).tolist()
+        return np.concatenate(self.law(params, dt=1.0).polynomials()[:3]).tolist()
 
-    def _settings(self, tuned: Collection[str]) -> dict[str, Setting]:
+    def settings(self, tuned: Collection[str]) -> dict[str, Setting]:
         """Each setting that may be tuned. A controller given as a function has none."""
         return {}
 
     def _numbers(self, params: Mapping[str, Value]) -> dict[str, Value]:
-        return {key: params[x] if isinstance(x, str) else x for key, x in self._settings(params).items()}
+        return {key: params[x] if isinstance(x, str) else x for key, x in self.settings(params).items()}
 
     def _sample_time(self, fallback: float | None) -> float:
         if (dt := self.dt or fallback) is None:

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gainsafe.controllers.declared import Declared, Setting
+from gainsafe.controllers.declared import Declared
+from gainsafe.controllers.keys import Setting
 from gainsafe.controllers.laws import LinearLaw, Polynomials, Value, substitute
 from gainsafe.errors import SpecError, import_extra
 from gainsafe.log import Array
@@ -17,6 +18,10 @@ from gainsafe.log import Array
 class _Sampled(Declared):
     discretization: Literal["tustin", "backward_euler"] = "tustin"
     anti_windup: Literal["feedback", "none"] = "none"  # feedback: it remembers the input after its limits
+
+    @property
+    def anti_windups(self) -> tuple[str, ...]:
+        return (self.anti_windup,)
 
     def _discretize(self, equation: Array, dt: float) -> Array:
         """Polynomials in s, highest power first, as polynomials in the delay q."""
@@ -54,7 +59,7 @@ class LeadLag(_Sampled):
         dt = self._sample_time(dt)
         return self._law(self._discretize(np.stack([bottom, top, top], -2), dt), dt)
 
-    def _settings(self, tuned: Collection[str]) -> dict[str, Setting]:
+    def settings(self, tuned: Collection[str]) -> dict[str, Setting]:
         return {"gain": self.gain, "lead_time": self.lead_time, "lag_time": self.lag_time}
 
 

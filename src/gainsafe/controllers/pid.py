@@ -1,99 +1,151 @@
 """A PID as a spec declares it."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from gainsafe.controllers.declared import Declared, Setting
-from gainsafe.controllers.forms import GAINS, Form
-from gainsafe.controllers.laws import AntiWindup, PidLaw, Value
+from gainsafe.controllers.filters import Filter
+from gainsafe.controllers.gains import PidGains
+from gainsafe.controllers.keys import Setting, as_table, check_at_most_one, check_sizes
+from gainsafe.controllers.laws import Value, bounded, ratio
+from gainsafe.controllers.pid_law import PidLaw
+from gainsafe.controllers.windup import COMMON, AntiWindup
 from gainsafe.errors import SpecError
 
-_TERMS = ("ki", "kd", "ti", "td")
+_PRESENT_SHARES = {"backward": 1.0, "trapezoid": 0.5, "forward": 0.0}
+_DERIVATIVE_FILTERS = ("filter_time", "filter_ratio", "smoothing")
+# Keys with a default that is filled in last, so that a key left out can be told from one that is stated.
+_DEFAULTS = {"derivative_on": "measurement", "integration": "backward", "measurement_term": "absolute"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pid(Declared):
+class Pid(PidGains):
     """A gain that is left out is the parameter of that name; with no such parameter, its term is absent."""
 
-    form: Form = "parallel"
-    kp: Setting | None = None
-    ki: Setting | None = None  # per second
-    kd: Setting | None = None  # seconds
-    ti: Setting | None = None  # seconds; 0 switches the integral off
-    td: Setting | None = None  # seconds
-    derivative_on: Literal["measurement", "error"] = "measurement"
-    filter_time: Setting = 0.0  # of the derivative's first-order filter, in seconds
+    derivative_on: Literal["measurement", "error"] | None = None
+    filter_time: Setting | None = None  # of the derivative's first-order filter, in seconds
     filter_ratio: Setting | None = None  # N, for a filter time of td / N
+    smoothing: float | None = None  # the share of the last derivative that each sample keeps
     setpoint_weight: Setting = 1.0  # the set-point's share in the proportional term
     derivative_weight: Setting | None = None  # its share in the derivative; default: by derivative_on
-    anti_windup: AntiWindup = "freeze"
-    tracking_time: Setting | None = None  # of back-calculation, in seconds; default: the integral time
+    filters: tuple[Filter, ...] = ()
+    rate: str | None = None  # the column of a measured dy/dt, which the derivative reads
+    added: str | None = None  # the column of a term that is added before the input's limits
+    wrap: float | None = None  # one turn, where the output is an angle
+    integration: Literal["backward", "trapezoid", "forward"] | None = None
+    integral_limits: tuple[float, float] | Literal["input"] | None = None  # in the input's units
+    measurement_term: Literal["absolute", "relative", "integrated"] | None = None  # of P, if b < 1
+    velocity: bool = False  # each sample adds its change to the last input that was applied
+    anti_windup: AntiWindup | None = None  # None: not stated
+    tracking_time: Setting | None = None  # in seconds; default: the integral time
+    slew_limit: float | None = None  # the input's fastest change, per second
+    functional_range: float | None = None  # beyond this error the input is at a limit, and I and D reset
 
     def __post_init__(self) -> None:
+        for key, default in _DEFAULTS.items():
+            if getattr(self, key) is None:
+                object.__setattr__(self, key, default)
+        if self.filter_time is None:
+            object.__setattr__(self, "filter_time", 0.0)
+        object.__setattr__(self, "filters", tuple(as_table(Filter, each) for each in self.filters))
+        if isinstance(self.integral_limits, list):
+            object.__setattr__(self, "integral_limits", tuple(self.integral_limits))
         super().__post_init__()
-        self._refuse_other_forms(name for name in _TERMS if getattr(self, name) is not None)
-        for name in ("ti", "td", "filter_time", "filter_ratio", "tracking_time"):
-            value = getattr(self, name)
-            if isinstance(value, int | float) and not value >= 0:
-                raise SpecError(f"The PID's {name} is {value}. Give a number that is not negative.")
-        if self.filter_ratio is not None and self.filter_time != 0:
-            raise SpecError("The PID has both filter_time and filter_ratio. Keep one of them.")
-        if self.tracking_time is not None and self.anti_windup != "back_calculation":
-            raise SpecError(
-                'The PID has a tracking_time. Remove it, or set anti_windup = "back_calculation".'
-            )
+        self._check()
 
-    def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
-        read = super().parameters(tuned)
-        self._refuse_other_forms(name for name in _TERMS if name in tuned and name not in read)
-        return read
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.rate, self.added) if name is not None)
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        return () if self.rate is None else (self.rate,)
+
+    @property
+    def anti_windups(self) -> tuple[str, ...]:
+        if self.velocity:
+            return ("back_calculation",)
+        if self.anti_windup:
+            return (self.anti_windup,)
+        limited = bounded(self.input_limits) or self.slew_limit
+        return COMMON if limited and 0 not in (self.ki, self.ti, self.repeats) else COMMON[:1]
+
+    def settings(self, tuned: Collection[str]) -> dict[str, Setting]:
+        found = super().settings(tuned) | {"derivative_weight": float(self.derivative_on == "error")}
+        for key in ("derivative_weight", "filter_time", "filter_ratio", "setpoint_weight", "tracking_time"):
+            if (setting := getattr(self, key)) is not None:
+                found[key] = setting
+        for number, each in enumerate(self._filters(tuned), 1):
+            found |= {f"filters.{number}.{key}": setting for key, setting in each.settings.items()}
+        return found
 
     def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw:
         """The law with these parameters. `dt` serves where the controller declares none."""
-        x = self._numbers(params)
+        x, dt = self._in_seconds(self._numbers(params), self._units(params)), self._sample_time(dt)
         kp, b, c = x["kp"], x["setpoint_weight"], x["derivative_weight"]
-        if self.form == "parallel":
-            ki, kd = x["ki"], x["kd"]
-        else:
-            ki, kd = _ratio(kp, x["ti"]), kp * x["td"]
-        lag = x["filter_time"] if self.filter_ratio is None else abs(_ratio(kd, kp * x["filter_ratio"]))
+        ki, kd = (x["ki"], x["kd"]) if self.form == "parallel" else (ratio(kp, x["ti"]), kp * x["td"])
+        lag = x["filter_time"] if self.filter_ratio is None else abs(ratio(kd, kp * x["filter_ratio"]))
+        if self.smoothing:
+            lag = dt * self.smoothing / (1 - self.smoothing)
         if self.form == "series":
             # (1 + 1/(ti s)) (1 + td s/(1 + lag s)), multiplied out. The set-point meets td only through c.
-            cross = _ratio(x["td"], x["ti"])
-            kp, kd, b = kp * (1 + cross), kd * (1 - _ratio(lag, x["ti"])), (b + c * cross) / (1 + cross)
+            cross = ratio(x["td"], x["ti"])
+            kp, kd, b = kp * (1 + cross), kd * (1 - ratio(lag, x["ti"])), (b + c * cross) / (1 + cross)
+        integral_time = abs(kp) / (abs(ki) + math.ulp(1.0) * (abs(kp) + 1))
+        overall = self._sign * x.get("gain", 1.0)
+        ahead = {key: self._sign * x[key] for key in ("feedforward", "rate_feedforward") if key in x}
         return PidLaw(
-            kp=kp,
-            ki=ki,
-            kd=kd,
-            dt=self._sample_time(dt),
+            kp=kp * overall,
+            ki=ki * overall,
+            kd=kd * overall,
+            dt=dt,
             filter_time=lag,
             setpoint_weight=b,
             derivative_weight=c,
+            present_share=_PRESENT_SHARES[str(self.integration)],
+            feedforward=ahead.get("feedforward"),
+            rate_feedforward=ahead.get("rate_feedforward"),
+            filters=tuple(each.section(params, dt) for each in self._filters(params)),
+            reads_rate=self.rate is not None,
+            reads_added=self.added is not None,
             input_limits=self.input_limits,
-            anti_windup=self.anti_windup,
-            tracking_time=x.get("tracking_time", abs(kp) / (abs(ki) + math.ulp(1.0) * (abs(kp) + 1))),
-        ).scaled(-1.0 if self.reverse else 1.0)
+            anti_windup=self.anti_windups[0],
+            # The velocity form forgets all that a limit cuts off: back-calculation within one sample.
+            tracking_time=0.0 if self.velocity else x.get("tracking_time", integral_time),
+            integral_limits=self.input_limits if self.integral_limits == "input" else self.integral_limits,
+            measurement_term=str(self.measurement_term),
+            slew_limit=self.slew_limit,
+            functional_range=self.functional_range,
+            wrap=self.wrap,
+        )
 
-    def _refuse_other_forms(self, names: Iterable[str]) -> None:
-        own = GAINS[self.form]
-        if foreign := [name for name in names if name not in own]:
-            raise SpecError(
-                f"A PID in {self.form} form has no {foreign[0]}. Give {', '.join(own)}, or change its form."
-            )
+    def _filters(self, tuned: Collection[str]) -> tuple[Filter, ...]:
+        return self.filters
 
-    def _settings(self, tuned: Collection[str]) -> dict[str, Setting]:
-        defaults: dict[str, Setting | None] = {
-            name: name if name in tuned or (name == "kp" and self.form != "parallel") else 0.0
-            for name in GAINS[self.form]
+    def _check(self) -> None:
+        check_sizes(self, "PID", (*_DERIVATIVE_FILTERS, "tracking_time"), zero=True)
+        check_sizes(self, "PID", ("wrap", "slew_limit", "functional_range"), zero=False)
+        check_at_most_one(self, "PID", *_DERIVATIVE_FILTERS[self.filter_time == 0 :])
+        for each in self.filters if self.dt else ():
+            each.check_rate(self._sample_time(None))
+        own_limits = self.integral_limits if isinstance(self.integral_limits, tuple) else (0, 1)
+        faults = {
+            "a smoothing of 1 or more. Give the share of the old derivative, below 1": (self.smoothing or 0)
+            >= 1,
+            'a tracking_time. Remove it, or set anti_windup = "back_calculation"': (
+                self.tracking_time is not None and self.anti_windup not in ("back_calculation", "decay")
+            ),
+            f"integral_limits of {list(own_limits)}. Give the lowest, then a higher one": (
+                not own_limits[0] < own_limits[1]
+            ),
+            "the velocity form, which keeps no integral. Remove anti_windup and integral_limits": (
+                self.velocity and (self.anti_windup or self.integral_limits)
+            ),
+            "a functional_range, beyond which its input is at a limit. Give two finite input_limits": (
+                self.functional_range and not all(map(math.isfinite, self.input_limits or [math.inf]))
+            ),
+            "an infinite wrap. Give one turn in the output's units, such as 360": self.wrap == math.inf,
         }
-        defaults["derivative_weight"] = float(self.derivative_on == "error")
-        defaults |= dict.fromkeys(("filter_time", "filter_ratio", "setpoint_weight", "tracking_time"))
-        chosen = {k: v if getattr(self, k) is None else getattr(self, k) for k, v in defaults.items()}
-        return {key: value for key, value in chosen.items() if value is not None}
-
-
-def _ratio(top: Value, bottom: Value) -> Value:
-    """top / bottom, or zero where bottom is; in plain arithmetic, so that JAX can trace it."""
-    return top * (bottom != 0) / (bottom + (bottom == 0))
+        for fault in (text for text, found in faults.items() if found):
+            raise SpecError(f"The PID has {fault}.")

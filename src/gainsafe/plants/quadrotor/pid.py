@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gainsafe.controllers import PidLaw
-from gainsafe.controllers.laws import PidState
+from gainsafe.controllers.pid_law import PidState
 from gainsafe.plants.quadrotor.dynamics import (
     ALLOCATION,
     ATTITUDE,

@@ -47,7 +47,7 @@ def _draw(posterior: Posterior, stable: Polynomials | None, rng: np.random.Gener
     kept = np.resize(rows, DRAWS)
 
     # Closeness is judged on the latest closed loop, where the plants' differences count.
-    distance = responses[kept].off_centre(Polynomials(*(part[-1:] for part in stable)))
+    distance = responses[kept].off_centre(stable.take(slice(-1, None)))
     forcing = plants.forcing[kept]
     disturbed = abs(np.cumsum(forcing - forcing.mean(axis=0), axis=1)).mean(axis=1)
     central = np.argsort(distance / (distance.mean() or 1) + disturbed / (2 * disturbed.mean() or 1))[

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from gainsafe.controllers import Controller, Law, Polynomials
+from gainsafe.controllers import Controller, Law
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Step, find_steps, response_metrics
 from gainsafe.metrics.noise import denoise, white_noise
@@ -100,7 +100,7 @@ class LoopModel:
         batch = max(_PAIRS // len(spectra.poles), 1)
         parts = (slice(first, first + batch) for first in range(0, len(polynomials.input), batch))
         return np.concatenate(
-            [spectra.peak_sensitivity(Polynomials(*(p[part] for p in polynomials))) for part in parts]
+            [spectra.peak_sensitivity(polynomials.take(part)) for part in parts]
         )
 
     def metrics(

@@ -73,7 +73,7 @@ def _factor(logged: Array, declared: Array, usable: Flags, exact: bool) -> float
 
 
 def _unlimited(law: Law, setpoint: Array, output: Array) -> Array:
-    on_input, on_setpoint, on_output = law.polynomials()
+    on_input, on_setpoint, on_output, _ = law.polynomials()
     return divide(multiply(on_setpoint, setpoint) - multiply(on_output, output), on_input)
 
 

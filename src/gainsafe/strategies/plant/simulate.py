@@ -62,7 +62,7 @@ class Simulator:
         return output, input
 
     def _linear(self, laws: Law, rows: Rows) -> "_LinearLoop":
-        on_input, on_setpoint, on_output = map(self._transform_short, laws.polynomials())
+        on_input, on_setpoint, on_output = map(self._transform_short, laws.polynomials()[:3])
         poles, pulse, forcing = (spectrum[rows] for spectrum in self._spectra)
         closed = on_input * poles + on_output * pulse
         inverse = closed.conj() * (1 / (closed.real**2 + closed.imag**2))
@@ -78,7 +78,7 @@ class Simulator:
     def _saturating(
         self, loop: "_LinearLoop", stepper: "_Stepper", low: float, high: float
     ) -> tuple[Array, Array]:
-        on_input, on_setpoint, on_output = stepper.laws.polynomials()
+        on_input, on_setpoint, on_output, _ = stepper.laws.polynomials()
         kick: Complex | float = 0.0
         for _ in range(_SPELLS):
             input = loop.input(kick)

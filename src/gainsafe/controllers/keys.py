@@ -1,0 +1,48 @@
+"""Checks that the tables of a declaration share."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from gainsafe.errors import SpecError, suggest
+
+Setting = str | float  # the name of a tuned parameter, or a constant
+Table = TypeVar("Table")
+
+
+def check_choices(table: Any, subject: str) -> None:
+    """Refuses a word that a field's `Literal` does not list."""
+    for field in fields(table):
+        options = (field.type, *get_args(field.type))
+        choices = [word for option in options if get_origin(option) is Literal for word in get_args(option)]
+        if choices and isinstance(value := getattr(table, field.name), str) and value not in choices:
+            raise SpecError(f"The {subject}'s {field.name} is {value!r}. Use one of: {', '.join(choices)}.")
+
+
+def check_sizes(table: Any, subject: str, names: Iterable[str], *, zero: bool) -> None:
+    """Refuses a constant that is negative or NaN; without `zero`, also one that is zero."""
+    for name in names:
+        value = getattr(table, name)
+        if isinstance(value, int | float) and (math.isnan(value) or value < 0 or (value == 0 and not zero)):
+            wanted = "that is not negative" if zero else "above zero"
+            raise SpecError(f"The {subject}'s {name} is {value}. Give a number {wanted}.")
+
+
+def check_at_most_one(table: Any, subject: str, *names: str) -> None:
+    """Refuses two keys that say the same thing."""
+    if len(given := [name for name in names if getattr(table, name) is not None]) > 1:
+        raise SpecError(f"The {subject} has both {given[0]} and {given[1]}. Keep one of them.")
+
+
+def as_table(kind: type[Table], given: Any) -> Table:
+    """A nested table, which Python code may give as a dict."""
+    if not isinstance(given, Mapping):
+        return given
+    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    for key in given:
+        if key not in known:
+            raise SpecError(
+                f"A {kind.__name__.lower()} has no key {key!r}.{suggest(key, known)} Use: {', '.join(known)}."
+            )
+    return kind(**given)

@@ -1,0 +1,221 @@
+"""A PID's whole law, sample by sample, with everything that limits it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import ModuleType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gainsafe.controllers.laws import Flags, Limits, Value, bounded, column, is_kind, limit, outside
+from gainsafe.controllers.pid_terms import PidTerms
+from gainsafe.controllers.sections import divided, multiplied, product, series
+from gainsafe.controllers.windup import CORRECTIONS, Sample
+from gainsafe.log import Array
+
+
+class PidState(NamedTuple):
+    integral: Value  # in the input's units, with the input's rest level
+    rate: Value  # the filtered derivative of `previous`
+    previous: Value  # the signal that is differentiated, one sample ago
+    memory: dict[Any, Value]  # what the optional parts keep: by name, and a filter's by its position
+
+
+@dataclass(frozen=True, kw_only=True)
+class PidLaw(PidTerms):
+    """The fields mean what the keys of `Pid` do."""
+
+    input_limits: Limits | None = None
+    anti_windup: str | tuple[str, ...] = "freeze"  # several lie along the batch's last axis
+    tracking_time: Value = 1.0
+    integral_limits: Limits | None = None
+    measurement_term: str = "absolute"
+    slew_limit: float | None = None
+    functional_range: float | None = None
+    wrap: float | None = None
+
+    @property
+    def linear(self) -> bool:
+        """Whether `polynomials` is the whole law."""
+        limited = bounded(self.input_limits) or bounded(self.integral_limits)
+        return not (limited or self.slew_limit or self.functional_range or self.wrap)
+
+    def with_anti_windup(self, kind: str | Sequence[str]) -> Self:
+        """The law under one kind, or under one for each entry along the batch's last axis."""
+        kinds = (kind,) if isinstance(kind, str) else tuple(kind)
+        return replace(self, anti_windup=kinds[0] if len(set(kinds)) == 1 else kinds)
+
+    def take(self, rows: Any) -> Self:
+        """Some of a batch of laws, by an index into the first axis."""
+        if isinstance(self.anti_windup, str) or len(self.shape) > 1:
+            return super().take(rows)
+        return super().take(rows).with_anti_windup(np.array(self.anti_windup)[rows].tolist())
+
+    def rest(self, setpoint: Value, output: Value, input: Value, *others: Value) -> PidState:
+        """The state in which constant signals have these values."""
+        memory: dict[Any, Value] = {}
+        if self.wrap:
+            setpoint, memory["angle"] = output + self._wrapped(setpoint - output), output
+        rate = -others[0] if self.reads_rate else 0.0
+        command = input - others[-1] if self.reads_added else input
+        integral = command - self.kp * (self.setpoint_weight * setpoint - output) - self.kd * rate
+        if self.feedforward is not None:
+            integral = integral - self.feedforward * setpoint
+        levels = {"setpoint": setpoint, "measurement": output, "derivative": rate, "command": command}
+        for k, section in enumerate(self.filters):
+            if section.on == "error":
+                memory[k, 0], memory[k, 1] = section.rest(setpoint), section.rest(output)
+            else:
+                memory[k, 0] = section.rest(levels[section.on])
+        kept = {
+            "setpoint": (self.rate_feedforward is not None, setpoint),
+            "error": (0 < self.present_share < 1, setpoint - output),
+            "origin": (self.measurement_term == "relative", output),
+            "input": (bool(self.slew_limit), input),
+            "limited": ("shrink" in self._kinds, False),
+        }
+        memory |= {name: value for name, (needed, value) in kept.items() if needed}
+        previous = self.derivative_weight * setpoint - (0.0 if self.reads_rate else output)
+        return PidState(integral, rate + 0.0 * integral, previous, memory)
+
+    def step(
+        self, state: PidState, setpoint: Value, output: Value, *others: Value, xp: ModuleType = np
+    ) -> tuple[PidState, Value]:
+        """One sample: the next state and the input. `xp` is numpy or jax.numpy."""
+        memory = dict(state.memory)
+        if self.wrap:
+            output = memory["angle"] = memory["angle"] + self._wrapped(output - memory["angle"])
+            setpoint = output + self._wrapped(setpoint - output)
+        target = setpoint
+        if self.filters:
+            target = self._filtered(memory, "setpoint", setpoint)
+            setpoint = self._filtered(memory, "error", target)
+            output = self._filtered(memory, "error", self._filtered(memory, "measurement", output), 1)
+        error = setpoint - output
+
+        signal = self.derivative_weight * setpoint - (0.0 if self.reads_rate else output)
+        before = state.previous + others[0] * self.dt if self.reads_rate else state.previous
+        rate = (self.filter_time * state.rate + signal - before) / (self.filter_time + self.dt)
+        integral = self._integrated(state.integral, error, output, memory, xp)
+        wanted = (
+            self.kp * (self.setpoint_weight * setpoint - output)
+            + (integral if self.present_share else state.integral)
+            + self.kd * (self._filtered(memory, "derivative", rate) if self.filters else rate)
+        )
+        if self.feedforward is not None:
+            wanted = wanted + self.feedforward * target
+        if self.rate_feedforward is not None:
+            wanted = wanted + self.rate_feedforward / self.dt * (target - memory["setpoint"])
+            memory["setpoint"] = target
+        if self.filters:
+            wanted = self._filtered(memory, "command", wanted)
+        if self.reads_added:
+            wanted = wanted + others[-1]
+
+        applied = limit(wanted, self.input_limits, xp)
+        if self.functional_range and self.input_limits:
+            far = abs(error) > self.functional_range
+            applied = xp.where(far, xp.where(error * self.kp < 0, *self.input_limits), applied)
+        if self.slew_limit:
+            last, reach = memory["input"], self.slew_limit * self.dt
+            applied = memory["input"] = limit(applied, (last - reach, last + reach), xp)
+        if self.input_limits or self.slew_limit:
+            integral = self._corrected(state.integral, integral, wanted - applied, memory, xp)
+        if self.functional_range and self.input_limits:
+            integral, rate = xp.where(far, 0.0, integral), xp.where(far, 0.0, rate)
+        return PidState(integral, rate, signal, memory), applied
+
+    def departs(self, input: Array, setpoint: Array, output: Array, *others: Array) -> Flags:
+        """The samples of a linear solution at which the real law would act otherwise.
+
+        Signals are in absolute units, with time on the last axis, and rested at their first values.
+        """
+        flags = outside(input, self.input_limits)
+        if self.slew_limit:
+            flags = flags | (abs(np.diff(input, prepend=input[..., :1])) > self.slew_limit * self.dt)
+        if self.wrap:
+            flags = flags | (abs(setpoint - output) > self.wrap / 2)
+        if self.functional_range or self._integral_bounds:
+            seen = self._through(output, "measurement")
+            error = self._through(setpoint, "setpoint") - seen
+        if self.functional_range:
+            flags = flags | (abs(error) > self.functional_range)
+        if bounds := self._integral_bounds:
+            integral = self._integral_within(input, error, setpoint, output, *others)
+            if self.measurement_term != "absolute":
+                since = seen if self.measurement_term == "integrated" else seen[..., :1]
+                integral = integral - column(self.kp * (1 - self.setpoint_weight)) * since
+            flags = flags | outside(integral, (column(bounds[0]), column(bounds[1])))
+        return flags
+
+    @cached_property
+    def _kinds(self) -> tuple[str, ...]:
+        return (
+            (self.anti_windup,) if isinstance(self.anti_windup, str) else tuple(sorted({*self.anti_windup}))
+        )
+
+    @cached_property
+    def _integral_bounds(self) -> tuple[Value, Value] | None:
+        if "clamp" not in self._kinds or self.input_limits is None:
+            return self.integral_limits
+        own, clamped = self.integral_limits or (-np.inf, np.inf), is_kind(self.anti_windup, "clamp")
+        low, high = max(own[0], self.input_limits[0]), min(own[1], self.input_limits[1])
+        return np.where(clamped, low, own[0])[()], np.where(clamped, high, own[1])[()]
+
+    def _integrated(self, before: Value, error: Value, output: Value, memory: dict, xp: ModuleType) -> Value:
+        if "error" in memory:
+            share, last, memory["error"] = self.present_share, memory["error"], error
+            error = share * error + (1 - share) * last
+        change = self.ki * self.dt * error
+        if "limited" in memory:
+            change = xp.where(memory["limited"] & (change * before >= 0), 0.0, change)
+        if (bounds := self._integral_bounds) and self.measurement_term != "absolute":
+            shift = self.kp * (1 - self.setpoint_weight) * memory.get("origin", output)
+            bounds = bounds[0] + shift, bounds[1] + shift
+        return limit(before + change, bounds, xp)
+
+    def _corrected(self, before: Value, after: Value, excess: Value, memory: dict, xp: ModuleType) -> Value:
+        if "limited" in memory:
+            memory["limited"] = (excess != 0) & is_kind(self.anti_windup, "shrink")
+        pull = None if self.anti_windup == "freeze" else self.dt / xp.maximum(self.tracking_time, self.dt)
+        sample = Sample(before, after, excess, pull)
+        for kind in self._kinds:
+            if kind in CORRECTIONS:
+                kept = CORRECTIONS[kind](sample, xp)
+                after = (
+                    kept
+                    if kind == self.anti_windup
+                    else xp.where(is_kind(self.anti_windup, kind), kept, after)
+                )
+        return after
+
+    def _filtered(self, memory: dict, on: str, signal: Value, slot: int = 0) -> Value:
+        for k, section in enumerate(self.filters):
+            if section.on == on:
+                memory[k, slot], signal = section.step(memory[k, slot], signal)
+        return signal
+
+    def _wrapped(self, angle: Value) -> Value:
+        turn: Value = self.wrap
+        return (angle + turn / 2) % turn - turn / 2
+
+    def _through(self, signal: Array, on: str) -> Array:
+        """A whole signal after its own filters and the error's."""
+        top, bottom = map(product, series(self.filters, on), series(self.filters, "error"))
+        first = signal[..., :1]
+        return signal if len(top) == 1 else first + divided(multiplied(top, signal - first), bottom)
+
+    def _integral_within(self, input: Array, error: Array, *signals: Array) -> Array:
+        """The integral that an input implies: what the other terms leave of it."""
+        on_u, on_r, on_y, *on_others = self._equation(None)
+        tops = on_r, product([-1.0], on_y), *on_others
+        moved = sum(multiplied(top, x - x[..., :1]) for top, x in zip(tops, signals, strict=True))
+        first = [x[..., 0] for x in signals]
+        resting = -self.rest(first[0], first[1], 0.0, *first[2:]).integral
+        integral = input - divided(np.asarray(moved), on_u) - column(resting)
+        top, bottom = series(self.filters, "command")
+        if len(top) > 1:  # the input shows the integral late, through these filters
+            summed = column(self.ki * self.dt) * (np.cumsum(error, -1) - (1 - self.present_share) * error)
+            integral = integral + summed - divided(multiplied(top, summed), bottom)
+        return integral
