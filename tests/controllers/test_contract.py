@@ -113,7 +113,9 @@ def test_a_batch_is_its_laws_one_by_one(keys):
 def responses(law, frequency):
     on_u, on_r, on_y, others = law.polynomials()
     delay = np.exp(-1j * frequency * law.dt)
-    return np.array([np.polyval(p[::-1], delay) for p in (on_r, on_y, *others)]) / np.polyval(on_u[::-1], delay)
+    return np.array([np.polyval(p[::-1], delay) for p in (on_r, on_y, *others)]) / np.polyval(
+        on_u[::-1], delay
+    )
 
 
 @few

@@ -113,7 +113,11 @@ def _rig_changes(old: Mapping[str, Any], new: Mapping[str, Any], *, logged: bool
         if all(kinds) and kinds[0] != kinds[1]:
             pairs.append(("The controller", kinds[0][0], kinds[1][0]))
         elif all(kinds) and (kind := kinds[0][0]) != "controller":
-            pairs += [(f"{kind}.{key}", value, after[kind][key]) for key, value in before[kind].items()]
+            pairs += [
+                (f"{kind}.{key}", value, after[kind][key])
+                for key, value in before[kind].items()
+                if key != "anti_windup" or None not in (value, after[kind][key])  # None: not stated
+            ]
     return (
         f"{name} changed from {before!r} to {after!r}" for name, before, after in pairs if before != after
     )
