@@ -17,7 +17,7 @@ import numpy as np
 from scores_problems import BOWLS, Tuner, bowl, campaign, quadrotor
 
 import gainsafe as gs
-from gainsafe.study.told import Run
+from gainsafe.study import Run
 
 sys.path.insert(0, str(Path(__file__).with_name("rigs")))
 from loops import MAX_OVERSHOOT, load

@@ -10,12 +10,12 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
-    "Outcome": "gainsafe.study.running.outcome",
-    "RigFault": "gainsafe.study.running.outcome",
+    "Outcome": "gainsafe.runners.outcome",
+    "RigFault": "gainsafe.runners.outcome",
     "Spec": "gainsafe.study",
-    "Study": "gainsafe.study",
+    "Study": "gainsafe.runnable",
     "Trial": "gainsafe.trial",
-    "Unsafe": "gainsafe.study.running.outcome",
+    "Unsafe": "gainsafe.runners.outcome",
     "certify": "gainsafe.certification",
 }
 _PACKAGES = ("certification", "controllers", "export", "gp", "runners", "scenario")

@@ -38,6 +38,11 @@ class Space:
         return np.array([p.start for p in self.parameters], dtype=float)
 
     @cached_property
+    def scaled(self) -> bool:
+        """Whether every parameter has a start. One with none has a start of NaN, and no coordinates."""
+        return bool(np.isfinite(self.start).all())
+
+    @cached_property
     def low(self) -> Array:
         return np.array([p.low for p in self.parameters], dtype=float)
 

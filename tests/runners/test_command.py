@@ -14,8 +14,8 @@ import pytest
 
 import gainsafe as gs
 from gainsafe.runners import Command
+from gainsafe.runners.outcome import LogFile
 from gainsafe.study import load
-from gainsafe.study.running.outcome import LogFile
 
 PYTHON = [sys.executable, "-I", "-S"]
 GAINS = {"kp": 0.1 + 0.2, "taps": 3}

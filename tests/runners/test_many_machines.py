@@ -14,9 +14,9 @@ from distributed import LocalCluster
 
 import gainsafe as gs
 from gainsafe.runners import campaign
+from gainsafe.runners import executor as executors
 from gainsafe.runners.process import local_pool
 from gainsafe.study import load
-from gainsafe.study.running import executor as executors
 
 
 def record(study):

@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 import gainsafe as gs
-from gainsafe.study.running.outcome import RunError
+from gainsafe.runners.outcome import RunError
 
 
 def states(study):

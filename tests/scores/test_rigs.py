@@ -10,7 +10,7 @@ from score import score
 from scores_problems import Tuner, bowl, campaign
 
 import gainsafe as gs
-from gainsafe.study.told import Run
+from gainsafe.study import Run
 
 
 def test_pid_rigs_are_tuned_with_no_unsafe_trial():

@@ -59,7 +59,7 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(spec, tmp_path, kind
         execute(path, "CREATE TABLE trials (x)")
     else:
         gs.Study.create(spec, path).ask()
-        execute(path, "PRAGMA user_version = 2") if kind == "newer" else os.truncate(path, 5000)
+        execute(path, "PRAGMA user_version = 99") if kind == "newer" else os.truncate(path, 5000)
     before = path.read_bytes()
     message = {"newer": "newer release", "cut off": "damaged"}.get(kind, "not a gainsafe study")
     for call in (lambda: gs.Study.open(path), lambda: gs.Study.create(spec, path)):

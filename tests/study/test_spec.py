@@ -54,7 +54,8 @@ def test_the_template_is_a_valid_spec_whatever_the_column_names(tmp_path, encodi
     path = tmp_path / "study.toml"
     path.write_text(commented_spec(LogOptions(time="t", time_unit="ms"), columns), encoding=encoding)
     parsed = gs.Spec.read(path)
-    assert (parsed.loops[0].columns, parsed.log.time_unit) == (columns, "ms")
+    (loop,) = parsed.loops
+    assert (Columns(loop.setpoint, loop.output, loop.input), parsed.log.time_unit) == (columns, "ms")
 
 
 @pytest.mark.parametrize(("content", "message"), [(b"minimize = iae", "line 1"), (b"\xff\xfe", "UTF-8")])

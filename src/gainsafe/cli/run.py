@@ -53,6 +53,7 @@ def command(
     """Tune unattended, with a program, a Python function or an FMU as the experiment."""
     from gainsafe.runners import Command, Fmu
     from gainsafe.runners.function import named
+    from gainsafe.runners.loop import run
     from gainsafe.runners.process import local_pool
     from gainsafe.study import load
 
@@ -75,9 +76,8 @@ def command(
         if program:
             experiment = Command(program, log=log)
         elif fmu:
-            columns = [
-                c for loop in study.spec.loops for c in vars(loop.columns).values() if isinstance(c, str)
-            ]
+            named_columns = [c for x in study.spec.loops for c in (x.setpoint, x.output, x.input, *x.signals)]
+            columns = [c for c in (*named_columns, *study.spec.disturbances) if isinstance(c, str)]
             experiment = Fmu(
                 fmu.resolve(),
                 duration=duration,
@@ -94,7 +94,8 @@ def command(
             print(_line(trial, study.spec.judged), file=sys.stderr, flush=True)
             update(min(trial.number, trials), trials)
 
-        result = study.run(
+        result = run(
+            study,
             experiment,
             trials=trials,
             timeout=timeout,

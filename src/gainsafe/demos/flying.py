@@ -6,9 +6,9 @@ from typing import Any
 
 from gainsafe.demos.registry import Progress
 from gainsafe.plants.quadrotor import START_GAINS, Flight, loop_table
+from gainsafe.runnable import Study
+from gainsafe.runners.outcome import Outcome
 from gainsafe.space import Params
-from gainsafe.study import Study
-from gainsafe.study.running.outcome import Outcome
 from gainsafe.trial import State, Trial
 
 SENSOR_NOISE = 0.001  # m: an indoor motion-capture system

@@ -13,7 +13,6 @@ from gainsafe.export.pid_forms import in_form
 from gainsafe.export.slots import Change, ExportError, fill, literal
 from gainsafe.space import Params
 from gainsafe.study import Study
-from gainsafe.study.running.loop import proven_runs
 from gainsafe.trial import Trial
 
 
@@ -87,7 +86,7 @@ def _choose(study: Study, number: int | None, context: Mapping[str, float] | Non
                 "No trial has kept every limit yet, so there is nothing to export. Run one first."
             )
         return advice.trial, list(advice.notes)
-    trials, proven = study.trials, [seen.number for seen in proven_runs(study)]
+    trials, proven = study.trials, [seen.number for seen in study.proven_runs()]
     if number not in proven:
         state = trials[number - 1].state if 1 <= number <= len(trials) else "does not exist"
         raise ExportError(

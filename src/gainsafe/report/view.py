@@ -12,7 +12,7 @@ from gainsafe.report.page import Tone
 from gainsafe.report.style import BLUE, GREEN, GREY, RED, plain, points
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.study import Study
-from gainsafe.study.standing import Recommendation
+from gainsafe.study.recommendation import Recommendation
 from gainsafe.trial import State, Trial
 
 CROWD = 60  # more trials than this are drawn smaller

@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from gainsafe.runners.executor import connected, losses_explained
+from gainsafe.runners.loop import RunResult, run
+from gainsafe.runners.options import RunOptions
+from gainsafe.runners.outcome import Experiment, RunError
 from gainsafe.study import Spec, Study
-from gainsafe.study.running.executor import connected, losses_explained
-from gainsafe.study.running.loop import RunResult
-from gainsafe.study.running.options import RunOptions
-from gainsafe.study.running.outcome import Experiment, RunError
 from gainsafe.study.spec import SpecSource
 
 
@@ -77,7 +77,7 @@ def _tune(
         result = problem = None
         try:
             study = Study.open(path, spec) if stored else Study.create(spec, path)
-            result = study.run(experiment, **options)
+            result = run(study, experiment, **options)
         except Exception as error:  # one job's trouble must not cost the others
             problem = f"{type(error).__name__}: {error}"
         return path.read_bytes() if path.exists() else b"", result, problem

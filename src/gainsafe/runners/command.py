@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from gainsafe.errors import suggest
+from gainsafe.runners.outcome import LogFile, RigFault, RunError, Unsafe
 from gainsafe.runners.process import run_program
 from gainsafe.space import Params
-from gainsafe.study.running.outcome import LogFile, RigFault, RunError, Unsafe
 
 UNSAFE_EXIT = 3
 MAX_BYTES = 500_000_000

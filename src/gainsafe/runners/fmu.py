@@ -13,9 +13,9 @@ import numpy as np
 
 from gainsafe.errors import import_extra, suggest
 from gainsafe.log import Array
+from gainsafe.runners.outcome import Breakdown, RunError
 from gainsafe.runners.process import run_program
 from gainsafe.space import Params
-from gainsafe.study.running.outcome import Breakdown, RunError
 
 SAMPLES = 1000  # by default
 MAX_SAMPLES = 1_000_000

@@ -13,9 +13,9 @@ from types import ModuleType
 from typing import Any
 
 from gainsafe.errors import GainsafeError, suggest
+from gainsafe.runners.attempt import External
+from gainsafe.runners.outcome import Experiment, RigFault, RunError, Unsafe
 from gainsafe.space import Params
-from gainsafe.study.running.attempt import External
-from gainsafe.study.running.outcome import Experiment, RigFault, RunError, Unsafe
 
 
 def named(reference: str) -> Experiment:

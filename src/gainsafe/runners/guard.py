@@ -4,7 +4,7 @@ import math
 from collections import deque
 from statistics import median
 
-from gainsafe.study.running.outcome import Outcome, RunError
+from gainsafe.runners.outcome import Outcome, RunError
 
 SWING = 0.2  # of the step: the least movement, peak to peak, that counts as a swing
 SWINGS = 6  # three cycles

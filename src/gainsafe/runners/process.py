@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gainsafe.study.running.attempt import CLEAN_UP, TimedOut
+from gainsafe.runners.attempt import CLEAN_UP, TimedOut
 
 # Leads the program's process group. Its input closes when we die, even by SIGKILL; it then ends the group.
 _KEEPER = f"""

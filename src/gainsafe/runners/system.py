@@ -9,8 +9,8 @@ import numpy as np
 from gainsafe.controllers import Controller
 from gainsafe.errors import import_extra
 from gainsafe.log import Array
+from gainsafe.runners.outcome import Breakdown, RunError, Unsafe
 from gainsafe.space import Params
-from gainsafe.study.running.outcome import Breakdown, RunError, Unsafe
 
 SAMPLES = 1000  # by default
 MAX_SAMPLES = 1_000_000

@@ -53,7 +53,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Evidence:
-    """For `propose`, at least one observation is safe and within the cap's reach of the bounds."""
+    """Only a strategy that models the plant is asked to propose with no safe trial, or no scaled space."""
 
     space: Space
     objective: str
@@ -97,3 +97,13 @@ class Forecast:
 
     def at(self, index: int) -> Interval:
         return Interval(float(self.mean[index]), float(self.low[index]), float(self.high[index]))
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Gains checked on plants that were drawn afresh, and so played no part in choosing them."""
+
+    scenarios: int
+    failures: int  # the scenarios on which the gains were unstable or broke a limit
+    risk_bound: float  # the chance of such a failure is at most this
+    confidence: float  # in that bound

@@ -2,6 +2,6 @@
 
 from gainsafe.study.spec import Spec
 from gainsafe.study.study import Study, load
-from gainsafe.study.told import Run
+from gainsafe.study.validation import Run
 
 __all__ = ["Run", "Spec", "Study", "load"]

@@ -2,14 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
+from gainsafe.controllers import LeadLag, Linear, Multivariable, Pid
 from gainsafe.errors import SpecError, suggest
+from gainsafe.logs.options import LogOptions
 from gainsafe.strategies.evidence import Observation
 from gainsafe.study.records import Entry
 from gainsafe.study.spec import Spec
+from gainsafe.study.spec_tables import LoopSpec, ParameterSpec
 
 _KEEP = (
     "Undo the edit, or start a new study. If the rig is unchanged and only its description was wrong, "
@@ -37,6 +42,57 @@ def stored_form(spec: Spec, prior: Sequence[Observation], *, follows_file: bool)
     return json.loads(json.dumps(body, default=lambda _: "a Python object"))
 
 
+def same_meaning(stored: Mapping[str, Any] | None, body: Mapping[str, Any]) -> bool:
+    """Whether `body` is no edit. A later release's new keys and new defaults are none."""
+    if stored is None or any(stored[key] != body[key] for key in ("prior", "follows_file")):
+        return False
+    if stored["fingerprints"].keys() != body["fingerprints"].keys():
+        return False
+    return _as_today(stored, body["spec"]) == body["spec"] and all(
+        _same_numbers(numbers, body["fingerprints"][name]) for name, numbers in stored["fingerprints"].items()
+    )
+
+
+def _as_today(stored: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored spec with the keys that it lacks at their defaults."""
+    old = _filled(stored["spec"], Spec.model_construct())
+    old["log"] = _filled(old["log"], LogOptions())
+    old["parameters"] = {n: _filled(p, ParameterSpec.model_construct()) for n, p in old["parameters"].items()}
+    old["safeopt"] = old["safeopt"] and (new["safeopt"] or {}) | old["safeopt"]
+    old["loops"] = [_filled(loop, LoopSpec()) for loop in old["loops"]]
+    pids = {loop["name"]: loop["pid"] for loop in new["loops"]}
+    for loop in old["loops"]:
+        loop["lead_lag"] = loop["lead_lag"] and _filled(loop["lead_lag"], LeadLag())
+        if pid := loop["pid"]:
+            loop["pid"], unstated = _filled(pid, Pid()), _plain(Pid())["anti_windup"]
+            # Format 1 wrote its default in, so its "freeze" may stand for a spec that leaves the key out.
+            left_out = (pids.get(loop["name"]) or {}).get("anti_windup", "") == unstated
+            if "disturbances" not in stored["spec"] and pid["anti_windup"] == "freeze" and left_out:
+                loop["pid"]["anti_windup"] = unstated
+    return old
+
+
+def _filled(table: Mapping[str, Any], defaults: Any) -> dict[str, Any]:
+    return {key: value for key, value in _plain(defaults).items() if key != "prior"} | dict(table)
+
+
+def _plain(value: Any) -> Any:
+    """As it is stored: JSON, with a mark in place of each Python object."""
+
+    def keys(table: Any) -> Any:
+        if isinstance(table, BaseModel):
+            return dict(table)
+        if is_dataclass(table) and not isinstance(table, Linear | Multivariable):
+            return {field.name: getattr(table, field.name) for field in fields(table)}
+        return "a Python object"
+
+    return json.loads(json.dumps(value, default=keys))
+
+
+def _same_numbers(before: Sequence[float], after: Sequence[float]) -> bool:
+    return len(after) == len(before) and np.allclose(after, before, rtol=1e-6, atol=1e-12)
+
+
 def restored(stored: Mapping[str, Any]) -> Spec:
     if stored["fingerprints"]:
         raise SpecError(
@@ -52,7 +108,8 @@ def stored_prior(stored: Mapping[str, Any]) -> tuple[Observation, ...]:
 
 def check_edit(stored: Mapping[str, Any], spec: Spec, entries: Sequence[Entry], *, keep_trials: bool) -> None:
     """Raises SpecError unless the trials in `entries` still mean the same under `spec`."""
-    old, new = stored["spec"], stored_form(spec, (), follows_file=False)["spec"]
+    new = stored_form(spec, (), follows_file=False)["spec"]
+    old = _as_today(stored, new)
     for table in ("parameters", "context") if entries else ():
         if old[table].keys() != new[table].keys():
             raise SpecError(
@@ -79,8 +136,7 @@ def check_edit(stored: Mapping[str, Any], spec: Spec, entries: Sequence[Entry], 
     probe = {name: parameter["start"] for name, parameter in old["parameters"].items()}
     now = _fingerprints(spec, probe) if entries else stored["fingerprints"]
     for name, before in stored["fingerprints"].items():
-        after = now.get(name, [])
-        if len(after) != len(before) or not np.allclose(after, before, rtol=1e-6, atol=1e-12):
+        if not _same_numbers(before, now.get(name, [])):
             raise SpecError(f"The Python object given for {name} differs from the study's. {_KEEP}")
     for change in (
         _rig_changes(old, new, logged=any(r.excitation for r in results.values())) if results else ()
@@ -94,6 +150,8 @@ def _fingerprints(spec: Spec, params: Mapping[str, float]) -> dict[str, list[flo
         for number, loop in enumerate(spec.loops, 1)
         if loop.controller
     }
+    if spec.controller:
+        found["the controller"] = spec.controller.fingerprint(params)
     if spec.safeopt and (values := spec.safeopt.fingerprint(len(spec.parameters) + len(spec.context))):
         found["[safeopt]"] = values
     return found
@@ -114,7 +172,7 @@ def _rig_changes(old: Mapping[str, Any], new: Mapping[str, Any], *, logged: bool
             pairs.append(("The controller", kinds[0][0], kinds[1][0]))
         elif all(kinds) and (kind := kinds[0][0]) != "controller":
             pairs += [
-                (f"{kind}.{key}", value, after[kind][key])
+                (f"{kind}.{key}", value, after[kind].get(key))
                 for key, value in before[kind].items()
                 if key != "anti_windup" or None not in (value, after[kind][key])  # None: not stated
             ]

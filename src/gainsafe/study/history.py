@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from statistics import fmean
 
-from gainsafe.controllers.wiring import Loop, Wiring
-from gainsafe.log import Log
+from gainsafe.controllers.wiring import Wiring
+from gainsafe.signals import Recording
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
-from gainsafe.study.comparing import rescaled
+from gainsafe.study.normalisation import rescaled
+from gainsafe.study.recordings import LoopViews
 from gainsafe.study.records import Entry, Metrics, Result
 from gainsafe.study.spec import Spec
 from gainsafe.trial import Progress, State, Trial
@@ -30,14 +31,20 @@ class History:
         spec: Spec,
         specs_seen: int,
         entries: Sequence[Entry],
-        logs: Callable[[Entry], Mapping[str, Log]],
+        read: Callable[[int, Wiring], Recording],
         prior: tuple[Observation, ...] = (),
     ) -> None:
-        self.spec, self.entries, self._logs, self._prior = spec, tuple(entries), logs, prior
+        self.spec, self.entries, self._read, self._prior = spec, tuple(entries), read, prior
         self.specs_seen = specs_seen
         self._results = {e.number: e.result for e in entries if e.result and e.result.kind != "discarded"}
         self._measured = {number: r for number, r in self._results.items() if r.kind == "measured"}
         self.start = spec.space.params(spec.space.start)
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        """The spec's, with the columns joined that the latest log shows to be one."""
+        logged = [result for result in self._results.values() if result.excitation]
+        return self.spec.wired(logged[-1].aliases if logged else {})
 
     @cached_property
     def reference(self) -> Result | None:
@@ -90,7 +97,7 @@ class History:
             history=self.observations,
             seed=spec.seed,
             pending=tuple(entry.plan.params for entry in unproven),
-            wiring=Wiring(tuple(Loop(loop.name, controller=loop.law) for loop in spec.loops)),
+            wiring=self.wiring,
             conditions={name: (span.low, span.high) for name, span in spec.context.items()},
             context=context,
             prior=self._prior,
@@ -196,6 +203,7 @@ class History:
         metrics, noise = (
             (self.comparable[number], rescaled(result, result.noise, self.reference)) if usable else ({}, {})
         )
+        recording = cache(partial(self._read, entry.result_id, self.wiring)) if result.excitation else None
         return Observation(
             number=number,
             params=entry.plan.params,
@@ -203,7 +211,8 @@ class History:
             metrics={name: value for name, value in metrics.items() if value is not None},
             noise={name: value for name, value in noise.items() if value is not None},
             told=frozenset(result.told),
-            logs=self._logs(entry),
+            logs=LoopViews(recording, self.wiring) if recording else {},
+            recording=recording,
             predicted=entry.plan.predicted,
             origin=entry.plan.origin,
             context=entry.plan.context,

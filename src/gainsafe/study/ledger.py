@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, StudyError
+from gainsafe.signals import Recording
 from gainsafe.strategies.evidence import Observation
 from gainsafe.study import edits
 from gainsafe.study.history import History
+from gainsafe.study.recordings import Naming
 from gainsafe.study.records import Entry, Plan
 from gainsafe.study.spec import Spec, SpecSource
-from gainsafe.study.store import Store, StoredLogs
+from gainsafe.study.store import Store
 from gainsafe.trial import Trial
 
 MAX_TRIALS = 5_000
+_KEPT_RECORDINGS = 128  # from one revision to the next, so that a strategy's work on them is kept too
 
 
 class Ledger:
@@ -26,6 +30,7 @@ class Ledger:
         self.store = Store(path)
         self._specs_seen = 0
         self._judged: tuple[int, History] | None = None
+        self._recording = lru_cache(maxsize=_KEPT_RECORDINGS)(self._read)
 
     @classmethod
     def create(cls, source: SpecSource, path: Path | None) -> Self:
@@ -82,9 +87,15 @@ class Ledger:
         store = self.store
         if self._judged is None or self._judged[0] != store.revision:
             prior = edits.stored_prior(store.spec) if store.spec else ()
-            logs = partial(StoredLogs, store)
-            self._judged = store.revision, History(self.spec, store.specs_seen, store.entries, logs, prior)
+            history = History(self.spec, store.specs_seen, store.entries, self.recording, prior)
+            self._judged = store.revision, history
         return self._judged[1]
+
+    def recording(self, result_id: int, wiring: Wiring) -> Recording:
+        return self._recording(result_id, Naming.of(wiring), self.store.rollbacks)
+
+    def _read(self, result_id: int, naming: Naming, _rollbacks: int) -> Recording:
+        return self.store.logged(result_id).named_for(naming)
 
     def snapshot(self) -> History:
         with self.transaction():
@@ -113,14 +124,14 @@ class Ledger:
     def _follow(self, spec: Spec, *, follows_file: bool, keep_trials: bool) -> None:
         body = edits.stored_form(spec, _prior_of(spec), follows_file=follows_file)
         with self.store.transaction():
-            edited = body != self.store.spec
+            edited = not edits.same_meaning(self.store.spec, body)
         with self.store.transaction(write=edited):
-            if self.store.spec and self.store.spec != body:
+            if self.store.spec and not edits.same_meaning(self.store.spec, body):
                 edits.check_edit(self.store.spec, spec, self.store.entries, keep_trials=keep_trials)
             self._adopt(spec, body)
 
     def _adopt(self, spec: Spec, body: dict[str, Any]) -> None:
-        if body != self.store.spec:
+        if not edits.same_meaning(self.store.spec, body):
             self.store.append_spec(body)
         self.spec, self._specs_seen = spec, self.store.specs_seen
 

@@ -10,9 +10,9 @@ from gainsafe.log import Array
 from gainsafe.space import Params
 from gainsafe.strategies.base import Strategy, strategy_named
 from gainsafe.study.history import History
+from gainsafe.study.recommendation import PROGRESS_NOTES, Candidate, ranked, repeatable_best
 from gainsafe.study.records import Entry, Plan
 from gainsafe.study.spec import Spec
-from gainsafe.study.standing import PROGRESS_NOTES, Candidate, ranked, repeatable_best
 from gainsafe.trial import State
 
 RISKY = 0.05  # a pending trial whose chance of breaking a limit has risen above this is withdrawn

@@ -42,6 +42,7 @@ class Result:
     told: tuple[str, ...] = ()  # metrics given as numbers, not measured from the log
     unsafe: tuple[str, ...] = ()  # divergence or sustained oscillation, in words
     excitation: dict[str, Excitation] = field(default_factory=dict)  # by loop
+    aliases: dict[str, str] = field(default_factory=dict)  # the spec's other spellings of one column
     source: str | None = None  # the log's file name
     trace: str | None = None  # a digest of its logs
     notes: tuple[str, ...] = ()

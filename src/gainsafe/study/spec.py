@@ -11,12 +11,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from gainsafe.controllers import LeadLag, Pid
+from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, suggest
-from gainsafe.logs.options import LogOptions
+from gainsafe.logs.options import Column, LogOptions
 from gainsafe.space import Parameter, Space
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
 from gainsafe.strategies.safeopt.options import SafeOptOptions
-from gainsafe.study.spec_tables import LimitSpec, LoopSpec, ParameterSpec, RangeSpec, Table
+from gainsafe.study.spec_tables import JointController, LimitSpec, LoopSpec, ParameterSpec, RangeSpec, Table
+from gainsafe.study.wiring import Aliases, wire
 
 MAX_PARAMETERS = 100
 MAX_SPEC_BYTES = 1_000_000
@@ -37,6 +39,8 @@ class Spec(Table):
     context: dict[Name, RangeSpec] = {}
     log: LogOptions = LogOptions()
     loops: Annotated[tuple[LoopSpec, ...], Field(min_length=1)] = Field(default_factory=lambda: (LoopSpec(),))
+    disturbances: tuple[Column, ...] = ()  # logged signals that move the plant
+    controller: JointController = None  # one that serves several loops
     safeopt: SafeOptOptions | None = None
     prior: Any = None  # a study made in simulation, or the path of its file
 
@@ -84,7 +88,15 @@ class Spec(Table):
 
     @property
     def strategy_name(self) -> str:
-        return self.strategy or ("plant" if all(loop.law for loop in self.loops) else "scores")
+        return self.strategy or ("plant" if self.wiring.declared else "scores")
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        """The loops, joined where they spell a column alike. Only a log can join other spellings."""
+        return self.wired({})
+
+    def wired(self, aliases: Aliases) -> Wiring:
+        return wire(self.loops, self.disturbances, self.controller, aliases)
 
     @cached_property
     def judged(self) -> tuple[str, ...]:
@@ -123,6 +135,7 @@ class Spec(Table):
         for loop in self.loops:
             if loop.law:
                 loop.law.parameters(self.parameters)  # refuses one that the spec lacks
+        self.wiring  # noqa: B018  (it refuses one that cannot work)
         for name in self.log.recorded_gains.keys() - self.parameters.keys():
             raise SpecError(
                 f"log.recorded_gains names {name!r}, which is not in [parameters]."
@@ -130,7 +143,7 @@ class Spec(Table):
             )
 
     def _check_strategy(self) -> None:
-        if self.strategy == "plant" and not all(loop.law for loop in self.loops):
+        if self.strategy == "plant" and not self.wiring.declared:
             raise SpecError(
                 'Strategy "plant" needs the controller of every loop. Add pid = {...} to [[loops]].'
             )

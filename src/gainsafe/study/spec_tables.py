@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from gainsafe.controllers import Controller, LeadLag, Linear, Pid
-from gainsafe.logs.options import Column, Columns
+from gainsafe.controllers import Controller, LeadLag, Linear, Multivariable, Pid
+from gainsafe.logs.options import Column
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Ratio = Annotated[Finite, Field(gt=0)]
@@ -62,11 +62,29 @@ def _as_linear(value: Any) -> Linear | None:
     raise ValueError("give a function of the parameters, from Python; in a file use pid or lead_lag")
 
 
+def _as_multivariable(value: Any) -> Multivariable | None:
+    if value is None or isinstance(value, Multivariable):
+        return value
+    raise ValueError(
+        "give a gainsafe.controllers.Multivariable, from Python; one loop's goes under [[loops]]"
+    )
+
+
+JointController = Annotated[Any, PlainValidator(_as_multivariable)]
+
+
+class Constant(Table):
+    """A set-point with no column."""
+
+    value: Finite
+
+
 class LoopSpec(Table):
     name: Annotated[str, Field(pattern=r"^[^.]*$")] = ""
-    setpoint: Column | None = None
+    setpoint: Constant | Column | None = None
     output: Column | None = None
     input: Column | None = None
+    signals: tuple[Column, ...] = ()  # further measured columns that its input moves
     pid: Pid | None = None
     lead_lag: LeadLag | None = None
     controller: Annotated[Any, PlainValidator(_as_linear)] = None
@@ -81,7 +99,3 @@ class LoopSpec(Table):
     def law(self) -> Controller | None:
         """The declared controller, of whichever kind."""
         return self.pid or self.lead_lag or self.controller
-
-    @property
-    def columns(self) -> Columns:
-        return Columns(self.setpoint, self.output, self.input)

@@ -7,30 +7,16 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gainsafe.errors import StudyError
-from gainsafe.log import Log
+from gainsafe.study import schema
+from gainsafe.study.recordings import Logged
 from gainsafe.study.records import Entry, Plan, Result, plan_from, result_from
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"gain")
 LOCK_WAIT = 600.0  # seconds; another worker holds the lock while it computes a proposal
 
-_STAMP = "at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP"
-_SCHEMA = (
-    f"CREATE TABLE specs (id INTEGER PRIMARY KEY, body TEXT NOT NULL, {_STAMP})",
-    f"CREATE TABLE trials (number INTEGER PRIMARY KEY, body TEXT NOT NULL, {_STAMP})",
-    f"CREATE TABLE results (id INTEGER PRIMARY KEY, trial INTEGER NOT NULL, body TEXT NOT NULL, {_STAMP})",
-    "CREATE TABLE logs (result INTEGER NOT NULL, loop TEXT NOT NULL, notes TEXT NOT NULL, time BLOB NOT NULL,"
-    " setpoint BLOB NOT NULL, output BLOB NOT NULL, input BLOB, PRIMARY KEY (result, loop))",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
 _CAUSES = {
     "NOTADB": "is not a gainsafe study. Move it away, or name another file",
     "CORRUPT": "is damaged. Restore it from a backup",
@@ -51,6 +37,7 @@ class Store:
         self.entries: list[Entry] = []
         self.specs_seen = self.results_seen = 0
         self.revision = 0  # grows whenever the mirror changes
+        self.rollbacks = 0  # after one, a row's id may be given again
         self._lock = threading.RLock()
         with self._explained():
             self._db = sqlite3.connect(
@@ -58,7 +45,6 @@ class Store:
             )
             weakref.finalize(self, self._db.close)
             self._db.execute("PRAGMA synchronous = EXTRA")
-        self.log = lru_cache(maxsize=128)(self._read_log)
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
@@ -74,40 +60,37 @@ class Store:
                 self._db.rollback()
                 if self._db.total_changes > changes:  # the mirror holds rows that were just undone
                     self.spec, self.entries, self.specs_seen, self.results_seen = None, [], 0, 0
-                    self.log.cache_clear()
+                    self.rollbacks += 1
                 raise
 
     def append_spec(self, body: Mapping[str, Any]) -> None:
-        for statement in _SCHEMA if self.spec is None else ():
-            self._db.execute(statement)
+        schema.make_current(self._db)
         self._db.execute("INSERT INTO specs (body) VALUES (?)", [json.dumps(body)])
         self._catch_up()
 
     def append_plan(self, plan: Plan) -> int:
+        schema.make_current(self._db)
         plan = replace(plan, specs_seen=self.specs_seen, results_seen=self.results_seen)
         self._db.execute("INSERT INTO trials (body) VALUES (?)", [json.dumps(asdict(plan))])
         self._catch_up()
         return len(self.entries)
 
-    def append_result(self, number: int, result: Result, logs: Mapping[str, Log]) -> None:
+    def append_result(self, number: int, result: Result, logged: Logged | None = None) -> None:
+        schema.make_current(self._db)
         row = self._db.execute(
             "INSERT INTO results (trial, body) VALUES (?, ?)", [number, json.dumps(asdict(result))]
         )
-        for loop, log in logs.items():
-            signals = (log.time, log.setpoint, log.output, log.input)
-            blobs = [None if signal is None else signal.astype("<f8").tobytes() for signal in signals]
-            values = [row.lastrowid, loop, json.dumps(log.notes), *blobs]
-            self._db.execute("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        if logged:
+            schema.write_recording(self._db, row.lastrowid or 0, logged)
         self._catch_up()
 
-    def _read_log(self, result_id: int, loop: str) -> Log:
-        query = "SELECT notes, time, setpoint, output, input FROM logs WHERE result = ? AND loop = ?"
+    def logged(self, result_id: int) -> Logged:
         with self._lock, self._explained():
-            notes, *signals, command = self._db.execute(query, [result_id, loop]).fetchone()
-        time, setpoint, output = (np.frombuffer(blob, "<f8") for blob in signals)
-        return Log(
-            time, setpoint, output, command and np.frombuffer(command, "<f8"), tuple(json.loads(notes))
-        )
+            self._db.execute("SAVEPOINT reading")  # or another process could upgrade the file half-way
+            try:
+                return schema.read_recording(self._db, result_id)
+            finally:
+                self._db.execute("RELEASE reading")
 
     def _catch_up(self) -> None:
         if self.spec is None and not self._holds_study():
@@ -133,12 +116,12 @@ class Store:
         application, version, tables = self._db.execute(query).fetchone()
         if (application, version, tables) == (0, 0, 0):
             return False
-        if application != APPLICATION_ID:
+        if application != schema.APPLICATION_ID:
             raise StudyError(f"{self.path} {_CAUSES['NOTADB']}.")
-        if version > FORMAT_VERSION:
+        if version > schema.FORMAT_VERSION:
             raise StudyError(
                 f"{self.path} has format version {version}, from a newer release of gainsafe; "
-                f"this one reads up to version {FORMAT_VERSION}. Upgrade gainsafe to open it."
+                f"this one reads up to version {schema.FORMAT_VERSION}. Upgrade gainsafe to open it."
             )
         return True
 
@@ -150,22 +133,3 @@ class Store:
             code = getattr(error, "sqlite_errorname", "SQLITE_ERROR").split("_")[1]
             cause = _CAUSES.get(code, f"cannot be used ({error}). Restore it from a backup")
             raise StudyError(f"{self.path} {cause}. Nothing was changed.") from error
-
-
-class StoredLogs(Mapping[str, Log]):
-    """One result's logs by loop name, read on first use."""
-
-    def __init__(self, store: Store, entry: Entry) -> None:
-        self._store, self._result_id = store, entry.result_id
-        self._loops = tuple(entry.result.excitation) if entry.result else ()
-
-    def __getitem__(self, loop: str) -> Log:
-        if loop not in self._loops:
-            raise KeyError(loop)
-        return self._store.log(self._result_id, loop)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._loops)
-
-    def __len__(self) -> int:
-        return len(self._loops)

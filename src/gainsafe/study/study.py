@@ -10,14 +10,16 @@ from gainsafe.errors import StudyError
 from gainsafe.log import Array, Log
 from gainsafe.space import Params
 from gainsafe.strategies.base import Strategy
-from gainsafe.strategies.evidence import Evidence, Limit
-from gainsafe.study import planning, standing, table, told
-from gainsafe.study.comparing import refuse_cut_short
+from gainsafe.strategies.evidence import Evidence, Limit, Observation
+from gainsafe.study import planning, recommendation, table, validation
+from gainsafe.study.history import point
 from gainsafe.study.ledger import Ledger
+from gainsafe.study.normalisation import refuse_cut_short
+from gainsafe.study.recommendation import Recommendation, Status
+from gainsafe.study.recordings import Logged
 from gainsafe.study.records import Plan, Result
 from gainsafe.study.spec import Spec, SpecSource
-from gainsafe.study.store import StoredLogs
-from gainsafe.study.told import Values, Window
+from gainsafe.study.validation import Values, Window
 from gainsafe.trial import Interval, Trial
 
 PathName = str | PathLike[str]
@@ -54,7 +56,9 @@ class Study:
             pending = next(
                 (e for e in ledger.store.entries if not e.result and e.plan.worker == worker), None
             )
-            conditions = told.checked_context(self.spec, context or (pending.plan.context if pending else {}))
+            conditions = validation.checked_context(
+                self.spec, context or (pending.plan.context if pending else {})
+            )
             notes: tuple[str, ...] = ()
             if pending:
                 reason = planning.reason_to_withdraw(ledger.history, pending, conditions, confirm=confirm)
@@ -63,7 +67,7 @@ class Study:
                 notes = (
                     f"Trial {pending.number} was withdrawn: {reason}. If it ran, tell it as a correction.",
                 )
-                ledger.store.append_result(pending.number, Result(kind="discarded", notes=notes), {})
+                ledger.store.append_result(pending.number, Result(kind="discarded", notes=notes))
             plan = planning.next_plan(ledger.history, conditions, confirm=confirm)
             number = ledger.append(replace(plan, worker=worker, notes=notes + plan.notes))
             return ledger.history.trial(number)
@@ -86,13 +90,13 @@ class Study:
         """
         with self._ledger.transaction():
             entry = self._ledger.entry(trial)
-        run = told.Run(entry.plan.params, metrics, log, aborted, entry.plan.context, window, note)
+        run = validation.Run(entry.plan.params, metrics, log, aborted, entry.plan.context, window, note)
         return self._conclude(trial, *run.assess(self.spec, f"Trial {entry.number}"), correct=correct)
 
     def discard(self, trial: Trial | int, *, note: str | None = None, correct: bool = False) -> Trial:
         """Record that the rig failed, which says nothing about the trial's gains."""
         return self._conclude(
-            trial, Result(kind="discarded", notes=(note,) if note else ()), {}, correct=correct
+            trial, Result(kind="discarded", notes=(note,) if note else ()), None, correct=correct
         )
 
     def add(
@@ -107,9 +111,9 @@ class Study:
         note: str | None = None,
     ) -> Trial:
         """Record a run that the study did not propose. The other arguments are those of `tell`."""
-        return self.add_all([told.Run(params, metrics, log, aborted, context, window, note)])[0]
+        return self.add_all([validation.Run(params, metrics, log, aborted, context, window, note)])[0]
 
-    def add_all(self, runs: Iterable[told.Run]) -> list[Trial]:
+    def add_all(self, runs: Iterable[validation.Run]) -> list[Trial]:
         """Record several earlier runs: all of them, or none if one is refused."""
         checked = [(run.plan(self.spec), *run.assess(self.spec, "The added run")) for run in runs]
         with self._ledger.transaction(write=True):
@@ -131,21 +135,21 @@ class Study:
         """A run of the best gains that kept every limit in each of their runs, or None."""
         return self.status(context=context).best
 
-    def status(self, *, context: Values | None = None) -> standing.Status:
+    def status(self, *, context: Values | None = None) -> Status:
         """Whether the search has converged or stalled, and whether its best trial is confirmed."""
-        return standing.status(self._ledger.snapshot(), self._conditions(context))
+        return recommendation.status(self._ledger.snapshot(), self._conditions(context))
 
     def finished(self, *, context: Values | None = None) -> bool:
         """Whether the search has converged or stalled, with no confirming repeat left to run."""
         history = self._ledger.snapshot()
         if history.progress == "searching":
             return False
-        best = standing.repeatable_best(history, self._conditions(context))
+        best = recommendation.repeatable_best(history, self._conditions(context))
         return best is None or best.runs > 1
 
-    def recommendation(self, *, context: Values | None = None) -> standing.Recommendation:
+    def recommendation(self, *, context: Values | None = None) -> Recommendation:
         """The best trial beside the start, with its robustness where a plant model can judge it."""
-        return standing.recommendation(self._ledger.snapshot(), self._conditions(context))
+        return recommendation.recommendation(self._ledger.snapshot(), self._conditions(context))
 
     def schedule(self, contexts: Iterable[Values]) -> list[Params | None]:
         """A gain schedule: the best gains that are safe under each set of conditions, where any are known."""
@@ -153,11 +157,11 @@ class Study:
 
         return [STRATEGY.fit(self.evidence(context)).recommend() for context in contexts]
 
-    def run(self, experiment: Any, **options: Any) -> Any:
-        """Tune unattended. `RunOptions` lists the options."""
-        from gainsafe.study.running.loop import run
-
-        return run(self, experiment, **options)
+    def proven_runs(self) -> list[Observation]:
+        """The runs of those gains that kept every limit each time."""
+        history = self.evidence().history
+        unsafe = {point(seen.params) for seen in history if not seen.safe}
+        return [seen for seen in history if point(seen.params) not in unsafe]
 
     @property
     def spec(self) -> Spec:
@@ -187,7 +191,9 @@ class Study:
     def logs(self, trial: Trial | int) -> Mapping[str, Log]:
         """A trial's stored logs by loop name, which is empty for a lone loop."""
         with self._ledger.transaction():
-            return StoredLogs(self._ledger.store, self._ledger.entry(trial))
+            entry = self._ledger.entry(trial)
+            logged = entry.result and entry.result.excitation
+            return self._ledger.store.logged(entry.result_id).logs() if logged else {}
 
     def rows(self) -> list[dict[str, Any]]:
         """The trials as a table, one flat dict each."""
@@ -206,18 +212,18 @@ class Study:
     def _conditions(self, context: Values | None) -> dict[str, float]:
         """The given conditions, or else those of the latest trial."""
         if context is not None:
-            return told.checked_context(self.spec, context)
+            return validation.checked_context(self.spec, context)
         entries = self._ledger.snapshot().entries
         return entries[-1].plan.context if entries else {}
 
     def _query(self, params: Values, context: Values | None) -> tuple[Evidence, Array]:
-        values = self.spec.space.vector(told.checked_params(self.spec, params))[None]
+        values = self.spec.space.vector(validation.checked_params(self.spec, params))[None]
         evidence = self.evidence(context)
         if not any(seen.metrics for seen in evidence.history):
             raise StudyError("There is nothing to predict from yet. Tell or add a finished trial first.")
         return evidence, values
 
-    def _add(self, plan: Plan, result: Result, logs: Mapping[str, Log]) -> int:
+    def _add(self, plan: Plan, result: Result, logs: Logged | None) -> int:
         ledger = self._ledger
         for entry in ledger.store.entries if logs else ():  # one log added twice is no repeat
             if entry.result and entry.result.same_as(result) and entry.plan.params == plan.params:
@@ -228,9 +234,7 @@ class Study:
         ledger.store.append_result(number, result, logs)
         return number
 
-    def _conclude(
-        self, trial: Trial | int, result: Result, logs: Mapping[str, Log], *, correct: bool
-    ) -> Trial:
+    def _conclude(self, trial: Trial | int, result: Result, logs: Logged | None, *, correct: bool) -> Trial:
         ledger = self._ledger
         with ledger.transaction(write=True):
             entry = ledger.entry(trial)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Protocol, runtime_checkable
 
+from gainsafe.runners.outcome import Experiment, Outcome, RigFault, Unsafe, as_outcome
 from gainsafe.space import Params
-from gainsafe.study.running.outcome import Experiment, Outcome, RigFault, Unsafe, as_outcome
 
 CLEAN_UP = 5.0  # seconds that an interrupted function has before it is interrupted again
 

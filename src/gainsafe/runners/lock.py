@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from pathlib import Path
 
-from gainsafe.study.running.outcome import RunError
+from gainsafe.runners.outcome import RunError
 
 
 class RunLock:

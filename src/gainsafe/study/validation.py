@@ -8,12 +8,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import LogError, StudyError, suggest
 from gainsafe.log import Log
 from gainsafe.metrics.names import combine
 from gainsafe.space import Params
+from gainsafe.study.recordings import Logged, read_recording
 from gainsafe.study.records import Excitation, Plan, Result
 from gainsafe.study.spec import Spec
+from gainsafe.study.wiring import Aliases
 
 Values = Mapping[str, float]
 Window = tuple[float, float]
@@ -35,7 +38,7 @@ class Run:
         params, context = checked_params(spec, self.params), checked_context(spec, self.context)
         return Plan(params=params, origin="added", context=context)
 
-    def assess(self, spec: Spec, subject: str) -> tuple[Result, dict[str, Log]]:
+    def assess(self, spec: Spec, subject: str) -> tuple[Result, Logged | None]:
         """`subject` names the run in errors. Told numbers take the place of measured ones."""
         numbers = {} if self.metrics is None else self.metrics
         told = _finite(numbers, "metric", "Give a finite number, or tell the trial as aborted.")
@@ -43,16 +46,18 @@ class Run:
             raise StudyError(
                 f"{subject} was told nothing. Give its log or its metrics, or tell it as aborted."
             )
-        logs = {} if self.log is None else self._read_logs(spec)
+        logged, aliases = (None, {}) if self.log is None else self._read(spec)
+        logs = logged.logs() if logged else {}
         if self.aborted:
             result = Result(kind="aborted", excitation=dict.fromkeys(logs, Excitation((), 0.0)))
         else:
-            result = _measured(spec, logs) if logs else Result(kind="measured")
+            result = _measured(spec.wired(aliases), logs) if logs else Result(kind="measured")
         result = replace(
             result,
             metrics=result.metrics | told,
             noise={name: sd for name, sd in result.noise.items() if name not in told},
             told=tuple(told),
+            aliases=dict(aliases),
             source=Path(self.log).name if isinstance(self.log, str | PathLike) else None,
             trace=_digest(logs),
             notes=(self.note, *result.notes) if self.note else result.notes,
@@ -61,7 +66,7 @@ class Run:
             result = replace(result, notes=(*result.notes, *self._replayed(spec, logs)))
         if not self.aborted and not result.unsafe:
             _require(spec.judged, result, subject)
-        return result, logs
+        return result, logged
 
     def _replayed(self, spec: Spec, logs: Mapping[str, Log]) -> Iterator[str]:
         """What the logged inputs say of the declared controllers."""
@@ -72,14 +77,15 @@ class Run:
             for note in check_log(loop.law, params, logs[loop.name]) if loop.law else ():
                 yield _of_loop(loop.name, note)
 
-    def _read_logs(self, spec: Spec) -> dict[str, Log]:
-        from gainsafe.logs import check_gains, extract, read_table
+    def _read(self, spec: Spec) -> tuple[Logged, Aliases]:
+        from gainsafe.logs import check_gains, read_table
 
         options = spec.log if self.window is None else replace(spec.log, window=self.window)
         table = read_table(self.log, options)
         notes = tuple(check_gains(table, options, self.params))
-        logs = {loop.name: extract(table, options, loop.columns) for loop in spec.loops}
-        return {name: replace(log, notes=log.notes + notes) for name, log in logs.items()}
+        logged, aliases = read_recording(spec, table, options)
+        recording = replace(logged.recording, notes=logged.recording.notes + notes)
+        return replace(logged, recording=recording), aliases
 
 
 def checked_params(spec: Spec, given: Mapping[str, Any]) -> Params:
@@ -104,14 +110,14 @@ def checked_context(spec: Spec, given: Mapping[str, Any] | None) -> dict[str, fl
     return context
 
 
-def _measured(spec: Spec, logs: Mapping[str, Log]) -> Result:
+def _measured(wiring: Wiring, logs: Mapping[str, Log]) -> Result:
     from gainsafe.metrics import measure
 
     found = {}
-    for loop in spec.loops:
+    for loop in wiring.loops:
         try:
             found[loop.name] = measure(
-                logs[loop.name], input_limits=loop.law.input_limits if loop.law else None
+                logs[loop.name], input_limits=loop.controller.input_limits if loop.controller else None
             )
         except LogError as error:
             raise LogError(_of_loop(loop.name, str(error))) from None

@@ -7,15 +7,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
+from gainsafe.runners.attempt import External, StillRunning, attempt, call
+from gainsafe.runners.executor import connected, losses_explained
+from gainsafe.runners.lock import RunLock
+from gainsafe.runners.options import RunOptions
+from gainsafe.runners.outcome import Breakdown, Experiment, Outcome, RigFault, RunError
+from gainsafe.runners.recording import record
 from gainsafe.space import Params
-from gainsafe.strategies.evidence import Observation
-from gainsafe.study.history import point
-from gainsafe.study.running.attempt import External, StillRunning, attempt, call
-from gainsafe.study.running.executor import connected, losses_explained
-from gainsafe.study.running.lock import RunLock
-from gainsafe.study.running.options import RunOptions
-from gainsafe.study.running.outcome import Breakdown, Experiment, Outcome, RigFault, RunError
-from gainsafe.study.running.telling import record
 from gainsafe.study.study import Study
 from gainsafe.trial import State, Trial
 
@@ -49,13 +47,6 @@ def run(study: Study, experiment: Experiment, **options: object) -> RunResult:
         return _Run(study, experiment, settings, executor).finish()
 
 
-def proven_runs(study: Study) -> list[Observation]:
-    """The runs of those gains that kept every limit each time."""
-    history = study.evidence().history
-    unsafe = {point(seen.params) for seen in history if not seen.safe}
-    return [seen for seen in history if point(seen.params) not in unsafe]
-
-
 class _Run:
     """Results are told in the order of asking, so that a batch does not depend on which worker is quick."""
 
@@ -65,7 +56,7 @@ class _Run:
         self.ran: list[Trial] = []
         self.notes: list[str] = []
         self.unsafe_in_a_row = self.faults_in_a_row = 0
-        self.good = proven_runs(study)  # at hand even if the study's disk fails
+        self.good = study.proven_runs()  # at hand even if the study's disk fails
         self.restore_failed = False
         self.lock = RunLock(study.path, options.worker)
         self.restored = not self.lock.left_behind and not self._waiting()
@@ -173,7 +164,7 @@ class _Run:
             if self.running:
                 self.running.popleft()
         self.ran.append(told)
-        self.good = proven_runs(self.study)
+        self.good = self.study.proven_runs()
         if told.state is not State.DONE:
             self._restore()
         self.faults_in_a_row = self.faults_in_a_row + 1 if told.state is State.DISCARDED else 0

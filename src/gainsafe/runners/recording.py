@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from gainsafe.errors import ClockError, GainsafeError, LogError
-from gainsafe.study.running.outcome import Breakdown, LogFile, Outcome, RigFault
+from gainsafe.runners.outcome import Breakdown, LogFile, Outcome, RigFault
 from gainsafe.study.study import Study
 from gainsafe.trial import Trial
 

@@ -5,7 +5,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
 
 from gainsafe.errors import import_extra
-from gainsafe.study.running.outcome import RunError
+from gainsafe.runners.outcome import RunError
 
 CONNECT_TIMEOUT = 10.0  # seconds
 

@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any, Self
 
 from gainsafe.errors import suggest
+from gainsafe.runners.outcome import RunError
 from gainsafe.space import Params
-from gainsafe.study.running.outcome import RunError
 from gainsafe.trial import Trial
 
 

@@ -1,1 +1,0 @@
-"""Unattended tuning: the loop that asks, runs an experiment and tells."""
