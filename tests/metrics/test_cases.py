@@ -154,11 +154,11 @@ def test_too_few_samples_in_the_rise_are_refused():
         measured(second_order(time), time=time)
 
 
-def test_a_gap_that_could_hide_the_peak_is_refused():
+def test_a_gap_that_could_hide_the_peak_leaves_it_unknown():
     output = second_order(TIME)
     output[250:550] = np.nan
-    with pytest.raises(LogError, match="no output from 2.49 s to 5.5 s"):
-        measured(output)
+    result = measured(output)
+    assert "overshoot" in result.incomplete and "no output from 2.49 s to 5.5 s" in result.notes[-1]
 
 
 def test_time_that_runs_backward_is_refused():

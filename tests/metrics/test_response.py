@@ -60,7 +60,7 @@ def test_the_quadrotor_scores():
 def test_a_batch_equals_its_members():
     outputs = np.array([[response(0.2), 0.5 * response(0.6)], [response(0.9), TIME]])
     batch = response_metrics(TIME, ONES, outputs, -outputs, steps=STEP)
-    assert set(batch) == set(METRICS)
+    assert set(batch) == set(METRICS) - {"damping"}
     for index in np.ndindex(2, 2):
         alone = response_metrics(TIME, ONES, outputs[index], -outputs[index], steps=STEP)
         assert {name: values[index] for name, values in batch.items()} == approx(

@@ -1,21 +1,22 @@
 """Sets aside what the logger got wrong (missing samples, spikes, glitches), and says so."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gainsafe.errors import ClockError, LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics.noise import Sensor, assess_sensor
-
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+from gainsafe.metrics.spikes import Indices, Mask, find_spikes, runs
+from gainsafe.metrics.wrapping import unwrap, unwrap_loop
 
 MIN_SAMPLES = 8
 MAX_SAMPLES = 10_000_000
 _LARGEST = 1e100  # a diverged simulation is clipped here, so that its squares stay finite
-_BURST = 4  # samples in the longest spike
+_OFTEN = 0.002  # more wild samples than this share is a fault of the sensor
+_KICK = 4  # samples that a controller's kick may last, a late logger included
+_MAX_TICKS = 1_000_000  # of the even clock that a sparse log is held on
 _GLITCH = 2  # samples; a set-point that lasts no longer than this was never meant
 
 
@@ -26,12 +27,7 @@ class Cleaned:
     rows: Indices  # where each sample stood in the log as given
     measured: Mask  # False where the output was filled in
     joins: Indices  # samples that follow a stretch cut out for having no set-point
-
-
-def runs(mask: Mask) -> tuple[Indices, Indices]:
-    """Start and stop of each stretch of True."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
+    clock: Array  # each sample's time in the log as given, which runs on through those stretches
 
 
 def clean(log: Log) -> Cleaned:
@@ -41,15 +37,20 @@ def clean(log: Log) -> Cleaned:
     rows = np.flatnonzero(keep)
     joins = np.flatnonzero(np.diff(rows) > 1) + 1
     time = _close_gaps(log.time[rows], joins)
-    setpoint, output = hold(log.setpoint[rows]), np.clip(log.output[rows], -_LARGEST, _LARGEST)
+    if not len(joins) and (grid := _grid_if_logged_on_change(time, log.setpoint[rows], log.output[rows])):
+        notes.append("A row is written only when a value changes, so each value is held until the next.")
+        time, rows = grid[0], rows[grid[1]]
 
     def report(what: str, values: Array, mask: Mask, action: str) -> None:
         if mask.any():
-            notes.append(f"{what} {_name_samples(log.time, values, rows[mask])}: {action}.")
+            notes.append(f"{what} {_name_samples(log.time, values, np.unique(rows[mask]))}: {action}.")
 
     missing = ~np.isfinite(log.output[rows])
     report("No output at", log.output, missing, "filled in from the neighbours")
     report("No set-point at", log.setpoint, ~np.isfinite(log.setpoint[rows]), "the last one is held")
+    setpoint, output, turn = unwrap_loop(hold(log.setpoint[rows]), _bounded(hold(log.output[rows])))
+    if turn:
+        notes.append(f"The output wraps round once in {turn:.6g}, so it is unwrapped.")
     sensor = assess_sensor(output[~missing])
     output = _fill(time, output, missing)
 
@@ -57,17 +58,71 @@ def clean(log: Log) -> Cleaned:
     report("Set-point glitch at", log.setpoint, glitches, "not a step, so set aside")
     setpoint = hold(np.where(glitches, np.nan, setpoint))
 
-    spikes = _spikes(output, setpoint, sensor) & ~missing
+    spikes, sensor = _wild(output, missing, sensor, float(np.ptp(setpoint)))
+    if spikes[0] and np.ptp(setpoint) == 0:  # a first-row step that is over in a sample is no spike
+        spikes[0] = abs(setpoint[0] - output[1]) > 3 * abs(output[2] - output[1]) + 6 * sensor.noise
     report("Output spike at", log.output, spikes, "set aside")
+    if np.count_nonzero(spikes) > max(6, _OFTEN * len(spikes)):
+        notes.append(f"The sensor gives wild readings in {spikes.mean():.1%} of the samples. Check it.")
     output = _fill(time, output, missing | spikes)
 
     applied = None
     if log.input is not None and np.isfinite(log.input[rows]).any():
         report("No input at", log.input, ~np.isfinite(log.input[rows]), "the last one is held")
-        applied = np.clip(hold(log.input[rows]), -_LARGEST, _LARGEST)
-    return Cleaned(
-        Log(time, setpoint, output, applied, tuple(notes)), sensor, rows, ~(missing | spikes), joins
-    )
+        applied = _bounded(hold(log.input[rows]))
+    cleaned = Log(time, setpoint, output, applied, tuple(notes))
+    return Cleaned(cleaned, sensor, rows, ~(missing | spikes), joins, log.time[rows] if len(joins) else time)
+
+
+def clean_signal(time: Array, signal: Array, references: Sequence[Array] = ()) -> tuple[Array, Mask]:
+    """Any one signal, unwrapped and with its missing and wild samples filled in; and which were measured.
+
+    A controller's output may really leap and return when its set-point jumps, so nothing is taken for wild
+    at a jump in `references`. A signal with no finite sample comes back as it is.
+    """
+    missing = ~np.isfinite(signal)
+    if np.count_nonzero(~missing) < MIN_SAMPLES:
+        return hold(signal), ~missing
+    signal = _fill(time, unwrap(_bounded(hold(signal))), missing)
+    spikes, _ = _wild(signal, missing, assess_sensor(signal[~missing]), 0.0)
+    for reference in map(hold, references if spikes.any() else ()):
+        jumps = np.abs(np.diff(reference, prepend=reference[0])) > 0.02 * np.ptp(reference)
+        spikes &= np.convolve(jumps, np.ones(_KICK))[: len(jumps)] == 0
+    return _fill(time, signal, missing | spikes), ~(missing | spikes)
+
+
+def _wild(signal: Array, missing: Mask, sensor: Sensor, commanded: float) -> tuple[Mask, Sensor]:
+    """The wild samples, and the sensor without them. Many of them inflate the noise, and so hide others."""
+    spikes = find_spikes(signal, sensor, commanded) & ~missing
+    if spikes.mean() > _OFTEN:
+        rows = np.arange(len(signal), dtype=float)
+        sensor = assess_sensor(signal[~(missing | spikes)])
+        spikes |= find_spikes(_fill(rows, signal, spikes), sensor, commanded) & ~missing
+        sensor = assess_sensor(signal[~(missing | spikes)])
+    return spikes, sensor
+
+
+def _bounded(signal: Array) -> Array:
+    return np.clip(signal, -_LARGEST, _LARGEST)
+
+
+def _grid_if_logged_on_change(time: Array, setpoint: Array, output: Array) -> tuple[Array, Indices] | None:
+    """An even clock and the row that holds at each tick, if rows never repeat and gaps hide one count only."""
+    intervals = np.diff(time)
+    if intervals.max() < 4 * intervals.min():
+        return None
+    tick = float(np.quantile(intervals, 0.05, method="lower"))
+    moves, stepped = np.abs(np.diff(output)), np.diff(setpoint) != 0
+    gaps = intervals > 3 * tick
+    repeats = np.count_nonzero((moves == 0) & ~stepped)
+    if not gaps.any() or not moves.any() or repeats > 1 + 0.02 * len(moves):
+        return None
+    counts = moves[moves > 0] / moves[moves > 0].min()
+    if not np.all(moves[gaps] < 1.5 * moves[moves > 0].min()) or np.mean(np.abs(counts - 1) < 0.1) < 0.2:
+        return None
+    duration = time[-1] - time[0]
+    grid = np.linspace(time[0], time[-1], min(round(duration / tick), max(_MAX_TICKS, len(time))) + 1)
+    return grid, np.searchsorted(time, grid + 0.5 * (grid[1] - grid[0])) - 1
 
 
 def _check(log: Log) -> None:
@@ -144,41 +199,10 @@ def _glitches(setpoint: Array, output: Array) -> Mask:
     lengths, levels = np.diff(edges), setpoint[edges[:-1]]
     brief = lengths <= _GLITCH
     glitch = np.zeros(len(lengths), dtype=bool)
-    glitch[1:-1] = brief[1:-1] & ~brief[:-2] & ~brief[2:] & (levels[:-2] == levels[2:])
+    astray = (levels[1:-1] > levels[:-2]) == (levels[1:-1] > levels[2:])  # not on the way to the next level
+    glitch[1:-1] = brief[1:-1] & ~brief[:-2] & ~brief[2:] & astray
     if len(levels) > 1 and brief[-1] and not brief[-2]:
         glitch[-1] = True  # the controller was switched off
     if len(levels) > 1 and brief[0] and not brief[1]:
         glitch[0] = abs(output[0] - levels[1]) < 0.1 * abs(levels[1] - levels[0])
     return np.repeat(glitch, lengths)
-
-
-def _spikes(output: Array, setpoint: Array, sensor: Sensor) -> Mask:
-    """Samples that leap from both neighbours, much further than the output moves around them.
-
-    A real peak has flanks, however short it is. A burst of such samples counts only when it is
-    far outside the range of everything else.
-    """
-    span = float(np.ptp(np.quantile(output, [0.02, 0.98], method="nearest")) + np.ptp(setpoint))
-    floor = max(6 * sensor.noise, 2.5 * sensor.resolution, 0.002 * span)
-    pad = 4  # room for the flanks of a spike at either end
-    padded = np.pad(output, pad, mode="reflect")
-    moves = np.abs(np.diff(padded))
-    leaps = pad + np.flatnonzero(moves[pad - 1 : -pad] > floor)  # where a spike could start
-    spikes = np.zeros(len(output), dtype=bool)
-    for width in range(1, _BURST + 1):
-        at = leaps[leaps + width <= pad + len(output)]
-        first, last, before, after = padded[at], padded[at + width - 1], padded[at - 1], padded[at + width]
-        leap = np.maximum(
-            np.minimum(first, last) - np.maximum(before, after),
-            np.minimum(before, after) - np.maximum(first, last),
-        )
-        left, right = (np.max([moves[side + k] for k in range(3)], axis=0) for side in (at - 4, at + width))
-        flanks = [moves[at - 2], moves[at + width], np.abs(after - before) / 2, np.minimum(left, right)]
-        activity = np.maximum(np.max(flanks, axis=0) - 3 * sensor.noise, 0)
-        at_edge = (at == pad) | (at + width == pad + len(output))  # with one neighbour, ask for more
-        least = (floor + 4 * activity + (2 * span if width > 1 else 0)) * (1 + at_edge)
-        for offset in range(width):
-            spikes[at[leap > least] - pad + offset] = True
-    if spikes[0] and np.ptp(setpoint) == 0:  # a first-row step that is over in a sample is no spike
-        spikes[0] = abs(setpoint[0] - output[1]) > 3 * moves[pad + 1] + floor
-    return spikes

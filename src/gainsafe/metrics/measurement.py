@@ -6,14 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics import plausibility
-from gainsafe.metrics.cleaning import Cleaned, Indices, clean
-from gainsafe.metrics.noise import Sensor, denoise
+from gainsafe.metrics.cleaning import Cleaned, clean, hold
+from gainsafe.metrics.completeness import find_hidden
+from gainsafe.metrics.noise import Sensor
 from gainsafe.metrics.response import STEP_METRICS, response_metrics, saturated
-from gainsafe.metrics.stability import diverges, sustained_oscillation, turning_points
+from gainsafe.metrics.spikes import Indices, runs
+from gainsafe.metrics.stability import Damping
 from gainsafe.metrics.steps import SETTLING_BAND, Step, locate_steps
 from gainsafe.metrics.uncertainty import metric_noise
+from gainsafe.metrics.verdict import judge
 
 Metrics = dict[str, float | None]  # None: it never rose, or never settled
 
@@ -25,15 +29,21 @@ class Measurement:
     notes: tuple[str, ...]
     oscillating: bool
     unsafe: str | None  # the cause in words
+    incomplete: frozenset[str]  # metrics that may be worse than this log can show; a note says why
     cleaned: Log  # without spikes, missing values and set-point glitches
     rows: Indices  # where each of its samples stood in the log as given
+    clock: Array  # each sample's time in the log as given
+    first: int  # the sample at which the tracking metrics start
     smoothed: Array  # the cleaned output without its noise: what the metrics measure
     sensor: Sensor
+    damping: Damping
 
     @cached_property
     def noise(self) -> dict[str, float]:
         """Each metric's standard error, from the noise in this log."""
-        return metric_noise(self.cleaned, self.smoothed, self.steps, self.sensor.noise, self.metrics)
+        names = [name for name, value in self.metrics.items() if value is not None]
+        spread = metric_noise(self.cleaned, self.smoothed, self.steps, self.sensor.density, names, self.first)
+        return spread | {"damping": self.damping.error}
 
     @cached_property
     def step_metrics(self) -> tuple[Metrics, ...]:
@@ -53,80 +63,103 @@ class Measurement:
         )
 
 
-def measure(log: Log, *, input_limits: tuple[float, float] | None = None) -> Measurement:
-    """Raises LogError where the metrics would mislead: no response, swapped columns, too few samples."""
+def measure(
+    log: Log,
+    *,
+    input_limits: tuple[float, float] | None = None,
+    scored_from: float | None = None,
+    inner: bool = False,
+    references: Sequence[Array] = (),
+) -> Measurement:
+    """Raises LogError where the metrics would mislead: no response, swapped columns, too few samples.
+
+    `scored_from` is the time at which the tracking metrics start, by default that of the first step.
+    `inner` marks a loop whose set-point is another controller's output: it has no steps, and is never refused.
+    `references` are the run's outer set-points and logged disturbances, on the log's clock.
+    """
     cleaned = clean(log)
     log = cleaned.log
-    smooth = denoise(log.output, cleaned.sensor.noise)
-    steps = locate_steps(cleaned, smooth)
-    plausibility.check_response(cleaned, smooth, steps)
-    plausibility.check_roles(cleaned, steps)
+    smooth = cleaned.sensor.smooth(log.output)
+    steps = () if inner else locate_steps(cleaned, smooth)
+    references = [hold(reference[cleaned.rows]) for reference in references]
+    first = _first_sample(cleaned, steps, scored_from)
+    bystander = not steps and np.ptp(log.setpoint) == 0 and (first or any(np.ptp(x) for x in references))
+    checked = not inner and not bystander
+    if checked:
+        plausibility.check_response(cleaned, smooth, steps)
+        plausibility.check_roles(cleaned, steps)
 
-    divergence, oscillation = _instability(cleaned, smooth, steps)
-    unsafe = divergence or oscillation
-    notes = [*log.notes, *([] if unsafe else plausibility.check_sampling(cleaned, smooth, steps))]
+    verdict = judge(cleaned, smooth, steps, references, inner=inner)
+    notes = list(log.notes)
+    if checked and not verdict.unsafe:
+        notes += plausibility.check_sampling(cleaned, smooth, steps)
 
     limits = input_limits or plausibility.guess_input_limits(log, steps)
     metrics = _plain(
-        response_metrics(log.time, log.setpoint, smooth, log.input, steps=steps, input_limits=limits)
+        response_metrics(
+            log.time, log.setpoint, smooth, log.input, steps=steps, input_limits=limits, first=first
+        )
     )
-    if unsafe and steps:
+    if steps and first <= steps[0].start:
+        metrics["max_error"] = max(metrics["max_error"] or 0.0, _upset_before(log, smooth, steps[0]))
+    metrics["damping"] = verdict.damping.ratio
+    if verdict.unsafe and steps:
         metrics["settling_time"] = None
+    hidden = [] if verdict.unsafe else find_hidden(cleaned, smooth, steps)
+    if not inner:
+        notes += _describe(log, steps, first, metrics, limits)
     return Measurement(
         metrics=metrics,
         steps=steps,
-        notes=(*notes, *_describe(log, steps, metrics, limits)),
-        oscillating=oscillation is not None,
-        unsafe=unsafe,
+        notes=(*notes, *(part.note for part in hidden)),
+        oscillating=verdict.oscillating,
+        unsafe=verdict.unsafe,
+        incomplete=frozenset(name for part in hidden for name in part.metrics if name in metrics),
         cleaned=log,
         rows=cleaned.rows,
+        clock=cleaned.clock,
+        first=first,
         smoothed=smooth,
         sensor=cleaned.sensor,
+        damping=verdict.damping,
     )
+
+
+def _first_sample(cleaned: Cleaned, steps: Sequence[Step], scored_from: float | None) -> int:
+    if scored_from is None:
+        return steps[0].start if steps else 0
+    first = int(np.searchsorted(cleaned.clock, scored_from))
+    if first > len(cleaned.clock) - 2:
+        raise LogError(
+            f"Scoring starts at {scored_from:.6g} s, and this output ends at {cleaned.clock[-1]:.6g} s. "
+            "Log every loop for the whole run."
+        )
+    return first
+
+
+def _upset_before(log: Log, smooth: Array, step: Step) -> float:
+    """The largest error before the first step, once the warm-up is over.
+
+    It is over when the error has stayed within half of that step for a tenth of the time before it.
+    """
+    error = np.abs(log.setpoint[: step.start] - smooth[: step.start])
+    starts, stops = runs(error < 0.5 * abs(step.size))
+    calm = starts[stops - starts >= 0.1 * step.start]
+    return float(error[calm[0] :].max()) if len(calm) else 0.0
 
 
 def _plain(metrics: Mapping[str, Array]) -> Metrics:
     return {name: float(value) if np.isfinite(value) else None for name, value in metrics.items()}
 
 
-def _instability(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> tuple[str | None, str | None]:
-    """The first divergence and the first sustained oscillation, in words."""
-    log, sensor = cleaned.log, cleaned.sensor
-    error, raw = log.setpoint - smooth, log.setpoint - log.output
-    spans = [(slice(step.start, step.stop), abs(step.size), True) for step in steps]
-    if not steps or len(error) - steps[-1].stop > 20:
-        rest = slice(steps[-1].stop if steps else 0, len(error))
-        at_first = np.abs(error[rest][: len(error[rest]) // 4 + 1]).max()
-        spans.append((rest, float(max(np.ptp(log.setpoint), at_first)), False))
-
-    divergence = oscillation = None
-    for span, scale, stepped in spans:
-        time = log.time[span]
-        if not divergence and diverges(time, error[span], scale, sensor, stepped=stepped):
-            divergence = (
-                f"divergence: the error grows to {np.abs(error[span][len(time) // 2 :]).max():.3g} "
-                f"by {time[-1]:.6g} s"
-            )
-        cycle = None if oscillation else sustained_oscillation(time, error[span], raw[span], scale, sensor)
-        if cycle and not stepped:  # an error that swings with a moving set-point is only lag
-            commanded = len(turning_points(log.setpoint[span], SETTLING_BAND * scale))
-            cycle = cycle if 4 * commanded < 2 * (time[-1] - time[0]) / cycle.period else None
-        if cycle:
-            oscillation = (
-                f"sustained oscillation: ±{cycle.amplitude:.3g} with a period of {cycle.period:.3g} s, "
-                f"still going at {time[-1]:.6g} s"
-            )
-    return divergence, oscillation
-
-
 def _describe(
-    log: Log, steps: Sequence[Step], metrics: Metrics, limits: tuple[float, float] | None
+    log: Log, steps: Sequence[Step], scored: int, metrics: Metrics, limits: tuple[float, float] | None
 ) -> list[str]:
     if not steps:
         return ["There is no set-point step, so only the tracking error is measured."]
     notes = []
     first = steps[0]
-    if first.start and abs(log.setpoint[0] - log.output[0]) > 5 * first.band * abs(first.size):
+    if 0 < scored == first.start and abs(log.setpoint[0] - log.output[0]) > 5 * first.band * abs(first.size):
         notes.append(f"The warm-up before the first step, at {first.time:.6g} s, is not scored.")
     if steps[-1].stop < len(log.time):
         notes.append(
@@ -152,7 +185,8 @@ def _describe(
             if saturated(ending, limits).mean() > 0.9:
                 notes.append(
                     f"The input stays saturated at its limit of {np.median(ending):.6g} after the step at "
-                    f"{step.time:.6g} s, so that step shows the actuator more than the gains."
+                    f"{step.time:.6g} s, so that step shows the actuator more than the gains. If the output "
+                    "stops short, the set-point is out of the actuator's reach."
                 )
                 break
     return notes

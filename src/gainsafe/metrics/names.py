@@ -12,7 +12,7 @@ import numpy as np
 class Metric:
     unit: str  # y is the output's unit, u the input's
     description: str
-    across_loops: Literal["worst", "sum", "mean"] = "worst"
+    across_loops: Literal["worst", "sum", "mean", "least"] = "worst"
 
 
 METRICS: dict[str, Metric] = {
@@ -28,7 +28,9 @@ METRICS: dict[str, Metric] = {
     "rms_error": Metric("y", "Root-mean-square error"),
     "max_error": Metric("y", "Largest absolute error"),
     "control_effort": Metric("u²·s", "Integral of the input's squared change from its rest level", "sum"),
+    "input_travel": Metric("u", "Total distance that the input moves", "sum"),
     "saturation_time": Metric("s", "Time with the input at a limit", "sum"),
+    "damping": Metric("", "Damping ratio of the least damped mode in the output or the input", "least"),
     "score": Metric("", "The quadrotor paper's P; higher is better", "mean"),
     "gentle_score": Metric("", "P for runs under disturbance; higher is better", "mean"),
 }
@@ -76,7 +78,7 @@ def _across_loops(name: str, values: Sequence[Any]) -> Any:
     if any(value is None for value in values):
         return None
     rule = METRICS[name].across_loops if name in METRICS else "worst"
-    whole = reduce(np.maximum if rule == "worst" else np.add, values)
+    whole = reduce({"worst": np.maximum, "least": np.minimum}.get(rule, np.add), values)
     if rule == "mean":
         whole = whole / len(values)
     return float(whole) if np.ndim(whole) == 0 else whole

@@ -12,6 +12,7 @@ from gainsafe.log import Array
 
 _FRAME = 32  # samples in one short spectrum
 _MAX_FRAMES = 2000
+_MAX_LOOKED = 50_000  # samples that are searched for levels
 _MAX_LEVELS = 12
 _KEEP_ABOVE = 6.0  # detail is kept where its local power is this many times that of the noise
 _STRONG = 10.0  # the same ratio, for detail that vouches for the octave below it
@@ -21,11 +22,31 @@ _STRONG = 10.0  # the same ratio, for detail that vouches for the octave below i
 class Sensor:
     noise: float  # standard deviation, rounding included
     resolution: float  # 0 where no rounding shows
+    repeats: int = 1  # rows that each reading fills, where the log is faster than the sensor
+
+    @property
+    def density(self) -> float:
+        """The white noise, fresh in each row, that would blur slow motion as much."""
+        return self.noise * self.repeats**0.5
+
+    def smooth(self, signal: Array) -> Array:
+        return denoise(signal, self.density)
 
 
 def assess_sensor(signal: Array) -> Sensor:
-    resolution = _resolution(signal)
-    return Sensor(max(white_noise(signal), resolution / 12**0.5), resolution)
+    resolution = max(_resolution(signal), coarse_resolution(signal))
+    repeats = _repeats(signal)
+    noise, rounding = white_noise(signal[::repeats]), resolution / 12**0.5
+    return Sensor(noise, resolution, repeats) if noise > rounding else Sensor(rounding, resolution)
+
+
+def _repeats(signal: Array) -> int:
+    """The shortest time between two changes, in rows, if most changes come at just that pace."""
+    gaps = np.diff(np.flatnonzero(np.diff(signal[:_MAX_LOOKED])))
+    if len(gaps) < 30:
+        return 1
+    shortest, usual = np.quantile(gaps, [0.03, 0.4], method="lower")
+    return int(usual) if shortest == usual and 2 * usual * len(gaps) > min(len(signal), _MAX_LOOKED) else 1
 
 
 def white_noise(signal: Array) -> float:
@@ -59,6 +80,34 @@ def _resolution(signal: Array) -> float:
     small = (moves[:-1] > 0) & (moves[:-1] < 1.5 * smallest)
     rests = np.count_nonzero(small & (moves[1:] == 0))
     return smallest if rests >= max(4, 0.15 * np.count_nonzero(small)) else 0.0
+
+
+def coarse_resolution(signal: Array) -> float:
+    """The count of a signal that only takes evenly spaced levels, like an encoder's speed or a relay; or 0."""
+    stride = len(signal) // _MAX_LOOKED + 1
+    moves = np.abs(signal[1::stride] - signal[:-1:stride])
+    moves = moves[moves > 0.002 * np.ptp(signal)]
+    if not len(moves):
+        return float(np.ptp(signal)) if np.isin(signal[::stride], (signal.min(), signal.max())).all() else 0.0
+    values = signal[::stride] - signal[0]
+    for guess in np.quantile(moves, [0.5, 0.05], method="lower"):
+        count = float(np.median(moves[np.abs(moves / guess - 1) < 0.25]))
+        if _on_levels(values / count):
+            return count
+    return 0.0
+
+
+def _on_levels(counts: Array) -> bool:
+    """Whether these are whole numbers, but for jitter. A smooth signal with a few wild samples is not."""
+    levels = np.round(counts)
+    jitter = counts - levels
+    if np.abs(jitter).max() < 1e-6:
+        return True
+    taken = np.unique(np.round(16 * counts)) / 16  # each value once, however long it is held
+    busy = len(np.unique(levels)) > 4 or np.mean(np.diff(levels) != 0) > 0.25
+    return bool(
+        busy and abs(np.exp(2j * np.pi * taken).mean()) > 0.7 and jitter.std() < np.diff(jitter).std()
+    )
 
 
 def denoise(signal: Array, noise: float) -> Array:

@@ -64,7 +64,6 @@ def check_sampling(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> li
         if np.isfinite(rise) and (smooth[max(step.start - 1, 0)] - step.before) / step.size < 0.3:
             time = log.time[step.start : step.stop]
             interval = float(np.median(np.diff(time[: np.searchsorted(time, time[0] + arrival) + 2])))
-            _check_gaps(time[cleaned.measured[step.start : step.stop]], time[0], rise, arrival, interval)
             rises.append((max(rise / interval, 0.8), interval, arrival <= 4 * interval))
     if not rises:
         return []
@@ -89,16 +88,6 @@ def _check_aliasing(cleaned: Cleaned) -> None:
         raise LogError(
             f"The log is sampled at {rate:.3g} Hz, too slowly to judge this loop: the output crosses much of "
             f"its range between two samples. It needs at least {_SAMPLES_IN_RISE * rate:.3g} Hz. Log faster."
-        )
-
-
-def _check_gaps(time: Array, start: float, rise: float, arrival: float, interval: float) -> None:
-    gaps = np.diff(time)
-    hiding = np.flatnonzero((gaps > max(rise, 8 * interval)) & (time[:-1] < start + arrival + 2 * rise))
-    if len(hiding):
-        raise LogError(
-            f"There is no output from {time[hiding[0]]:.6g} s to {time[hiding[0] + 1]:.6g} s, where the "
-            f"peak of the step at {start:.6g} s may lie. Repeat the run, or cut that step off with a window."
         )
 
 

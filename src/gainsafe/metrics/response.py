@@ -10,7 +10,9 @@ from gainsafe.metrics.names import METRICS
 from gainsafe.metrics.steps import Step
 
 _SCORES = ("score", "gentle_score")
-_OF_INPUT = ("control_effort", "saturation_time")
+_TRACKING = ("iae", "ise", "itae", "rms_error", "max_error")
+_OF_INPUT = ("control_effort", "input_travel", "saturation_time")
+RESPONSE_METRICS = tuple(name for name in METRICS if name != "damping")  # that one needs a real log
 STEP_METRICS = (
     *("rise_time", "settling_time", "overshoot", "undershoot", "steady_state_error", "oscillations"),
     *_SCORES,
@@ -27,23 +29,22 @@ def response_metrics(
     steps: Sequence[Step],
     input_limits: tuple[float, float] | None = None,
     names: Iterable[str] | None = None,
+    first: int | None = None,
 ) -> dict[str, Array]:
     """The named metrics (default: all) of each response, less those that need an absent step or input.
 
     A step metric is the worst step's, and is inf where the output never rose or never settled.
-    The others cover the time from the first step on, or the whole log if it has no step.
+    The others cover the samples from `first` on: by default from the first step, or all if there is none.
     """
     responses = [StepResponse(time, output, step) for step in steps]
-    tracking = _Tracking(time, setpoint, output, input, steps, input_limits)
+    tracking = _Tracking(time, setpoint, output, input, steps, input_limits, first)
     metrics = {}
     with np.errstate(all="ignore"):
-        for name in METRICS if names is None else names:
+        for name in RESPONSE_METRICS if names is None else names:
             if name in STEP_METRICS and responses:
                 worst = np.minimum if name in _SCORES else np.maximum
                 value = reduce(worst, (getattr(response, name) for response in responses))
-            elif (
-                name in METRICS and name not in STEP_METRICS and (input is not None or name not in _OF_INPUT)
-            ):
+            elif name in _TRACKING or (name in _OF_INPUT and input is not None):
                 value = getattr(tracking, name)
             else:
                 continue
@@ -145,9 +146,10 @@ class _Tracking:
         input: Array | None,
         steps: Sequence[Step],
         input_limits: tuple[float, float] | None,
+        first: int | None,
     ) -> None:
-        self._starts = np.array([step.start for step in steps] or [0])
-        self._first = int(self._starts[0])
+        self._first = (steps[0].start if steps else 0) if first is None else first
+        self._starts = np.array([self._first, *(step.start for step in steps if step.start > self._first)])
         self._time, self._setpoint, self._output = time, setpoint, output
         self._input = np.zeros(len(time)) if input is None else input
         self._limits = input_limits
@@ -187,6 +189,10 @@ class _Tracking:
     def control_effort(self) -> Array:
         at_rest = self._input[..., max(self._first - 10, 0) : self._first] if self._first else self._input
         return (self._input[..., self._first :] - at_rest.mean(axis=-1, keepdims=True)) ** 2 @ self._weights
+
+    @property
+    def input_travel(self) -> Array:
+        return np.abs(np.diff(self._input[..., max(self._first - 1, 0) :])).sum(axis=-1)
 
     @property
     def saturation_time(self) -> Array:

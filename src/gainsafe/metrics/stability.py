@@ -1,120 +1,132 @@
-"""The two faults that are unsafe with no limit set: divergence and sustained oscillation."""
+"""Whether a signal dies away: its damping, and the two faults that are unsafe with no limit set."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.metrics.cleaning import Indices
-from gainsafe.metrics.noise import Sensor
-from gainsafe.metrics.steps import SETTLING_BAND
+from gainsafe.metrics.cleaning import clean_signal, hold
+from gainsafe.metrics.modes import MIN_SAMPLES, Mode, find_modes
+from gainsafe.metrics.noise import coarse_resolution
+from gainsafe.metrics.spikes import runs
 
-_MIN_TURNS = 6  # three peaks and three troughs
-_MANY_SWINGS = 16
-_DYING = 0.75  # late swings under this share of early ones are dying away
-_OFF_BEAT = 0.25  # a regular cycle keeps its period to within this share
-_LOST = 100  # with no step, an error that ends this many times its first size has run away
+_RIPPLE = 1 / 6  # of its own range: a smaller swing is harmless in a signal that has no set-point
+_UNDAMPED = 0.06  # a mode that may have more damping than this, within its standard error, is a transient
+_DYING = 0.42  # time constants: a mode that loses a third of its size over a hold's ending dies away
+_STEADY = 0.72  # of its highest so far; ringing that noise drives is below half of it much of the time
+_CYCLES = 2.5  # fewer cannot be told from one slow swing
+_ENDINGS = (0.5, 0.85)  # shares of a hold: without its transient, and long enough for a slow cycle
+_MAX_HOLDS = 12  # the longest are judged, which bounds the work
 
 
 @dataclass(frozen=True)
-class Oscillation:
-    period: float  # seconds
-    amplitude: float  # half a swing, in the output's unit
-    swings: int
-    share: float  # of the step that the swings fill
-    scatter: float  # of the swings' sizes about their trend, as a share
+class Damping:
+    ratio: float  # 1 where nothing rings, 0 for a steady oscillation, below 0 for a growing one
+    error: float  # its standard error
 
 
-def sustained_oscillation(
-    time: Array, error: Array, raw_error: Array, scale: float, sensor: Sensor
-) -> Oscillation | None:
-    """Three or more regular cycles that last to the end, and stand above the sensor and 2% of `scale`.
+def instability(time: Array, signal: Array, references: Sequence[Array] = ()) -> str | None:
+    """Why this signal of a run is unsafe, or None. What follows `references` is not the loop's own doing."""
+    trace = _trace(time, signal, references)
+    return None if trace is None else trace.instability()
 
-    A disturbance that excites a stable loop swings unevenly, so the smaller and briefer the swings,
-    the steadier they must be. A cycle of two or three samples may have been smoothed away as noise,
-    so the raw error is searched too: noise never makes many swings of one size.
+
+def damping(time: Array, signal: Array, references: Sequence[Array] = ()) -> Damping:
+    """The damping ratio of this signal's least damped mode."""
+    trace = _trace(time, signal, references)
+    return Damping(1.0, 0.0) if trace is None else trace.damping()
+
+
+def _trace(time: Array, signal: Array, references: Sequence[Array]) -> "Trace | None":
+    if np.count_nonzero(np.isfinite(signal)) < MIN_SAMPLES:
+        return None
+    return Trace(time, clean_signal(time, signal, references)[0], references)
+
+
+class Trace:
+    """A clean signal and the run's references, on an even clock.
+
+    `tolerance` is the amplitude of a harmless ripple. A flicker of one count is always harmless.
     """
-    floor = max(SETTLING_BAND * scale, 1.25 * sensor.resolution)
-    least = max(floor, 1.5 * sensor.noise)
-    if cycle := _lasting_cycle(time, error, least):
-        slight = cycle.amplitude < 3 * least and cycle.swings < _MANY_SWINGS and cycle.share < 0.4
-        allowed = 0.06 if slight else 0.18 if cycle.amplitude < 0.3 * scale else 0.35
-        if cycle.scatter <= allowed and (cycle.swings >= _MIN_TURNS or cycle.amplitude >= 3 * least):
-            return cycle
-    end = slice(-400, None)
-    cycle = _lasting_cycle(time[end], raw_error[end], floor)
-    fast = cycle and cycle.period < 6 * np.median(np.diff(time[end]))
-    return cycle if cycle and fast and cycle.swings >= _MANY_SWINGS and cycle.scatter <= 0.12 else None
 
+    def __init__(
+        self, time: Array, signal: Array, references: Sequence[Array], tolerance: float | None = None
+    ) -> None:
+        self._span = float(np.ptp(signal))
+        ripple = _RIPPLE * self._span if tolerance is None else tolerance
+        self._tolerance = max(ripple, coarse_resolution(signal))
+        self._interval = float(time[-1] - time[0]) / (len(time) - 1)
+        moving = [x for x in (hold(x) for x in references if np.isfinite(x).any()) if np.ptp(x) > 0]
+        intervals = np.diff(time)
+        if np.ptp(intervals) > 0.5 * self._interval:
+            even = np.linspace(time[0], time[-1], len(time))
+            latest = np.searchsorted(time, even, side="right") - 1
+            time, signal, moving = even, np.interp(even, time, signal), [x[latest] for x in moving]
+        self._time, self._signal, self._references = time, signal, moving
 
-def _lasting_cycle(time: Array, error: Array, least: float) -> Oscillation | None:
-    """The regular swings of the second half (or the last three cycles), unless they die away."""
-    turns = turning_points(error, least)
-    if len(turns) < _MIN_TURNS:
+    def damping(self) -> Damping:
+        ringing = [mode for mode in self._modes(slice(None)) if mode.cycles >= 1]
+        least = min(ringing, key=lambda mode: mode.damping, default=None)
+        if least is None or least.damping >= 1:
+            return Damping(1.0, 0.0)
+        return Damping(least.damping, least.damping_error)
+
+    def instability(self) -> str | None:
+        for ending in self._endings():
+            if np.ptp(self._signal[ending]) <= 2 * self._tolerance:
+                continue
+            end = self._time[ending][-1]
+            for mode in self._modes(ending):
+                size = float(mode.envelope[-len(mode.envelope) // 3 :].mean())
+                if not self._tolerance < size < 2 * np.ptp(self._signal[ending]):
+                    continue
+                if self._lasts(mode):
+                    return (
+                        f"sustained oscillation: ±{size:.2g} with a period of "
+                        f"{2 * np.pi / mode.pole.imag:.2g} s, still going at {end:.6g} s"
+                    )
+                if self._runs_away(mode) and ending.stop == len(self._time):
+                    return (
+                        f"divergence: it doubles every {np.log(2) / mode.pole.real:.2g} s, "
+                        f"and is still growing at {end:.6g} s"
+                    )
         return None
-    late = int(np.count_nonzero(time[turns] >= (time[0] + time[-1]) / 2))
-    turns = _regular_ending(time, turns[-max(late, _MIN_TURNS + 1) :])
-    if len(turns) < _MIN_TURNS:
-        return None
-    period = float(np.mean(time[turns[2:]] - time[turns[:-2]]))
-    swings = np.abs(np.diff(error[turns], 2)) / 2  # against both neighbours, which cancels a drift
-    third = len(swings) // 3
-    early, recent = swings[:third].mean(), swings[-third:].mean()
-    dying = min(recent, swings[-2:].mean() / _DYING) < _DYING * early
-    if dying or recent / 2 <= least or time[-1] - time[turns[-1]] > 1.25 * period:
-        return None
-    position = np.linspace(-1, 1, len(swings))
-    trend = np.polyval(np.polyfit(position, np.log(swings), 2 if len(swings) > 9 else 1), position)
-    share = float((time[-1] - time[turns[0]]) / (time[-1] - time[0]))
-    return Oscillation(
-        period, float(recent / 2), len(turns) - 1, share, float(np.std(np.log(swings) - trend))
-    )
 
+    def _modes(self, part: slice) -> Iterator[Mode]:
+        references = [x[part] for x in self._references]
+        return find_modes(self._signal[part], references, self._interval, self._span)
 
-def turning_points(signal: Array, least: float) -> Indices:
-    """Peaks and troughs in turn, each of which the signal leaves by more than `least`."""
-    moving = np.flatnonzero(np.diff(signal))
-    if not len(moving) or np.ptp(signal) <= least:
-        return np.array([], dtype=np.intp)
-    rising = signal[moving + 1] > signal[moving]
-    candidates = np.r_[moving[1:][rising[1:] != rising[:-1]], len(signal) - 1]
-    if (
-        len(candidates) > 1000 and least > 0
-    ):  # wiggles far below `least` change nothing, and would only cost time
-        cells = np.floor((signal[candidates] - signal[0]) / (least / 8))
-        candidates = candidates[np.r_[True, (cells[1:-1] != cells[:-2]) | (cells[1:-1] != cells[2:]), True]]
-    turns = []
-    direction, extreme, extreme_at = 0.0, float(signal[0]), 0
-    for index, value in zip(candidates.tolist(), signal[candidates].tolist(), strict=True):
-        if (value - extreme) * direction > 0:
-            extreme, extreme_at = value, index
-        elif abs(value - extreme) > least:
-            turns.append(extreme_at)
-            direction, extreme, extreme_at = np.sign(value - extreme), value, index
-    return np.array(turns[1:], dtype=np.intp)
+    def _endings(self) -> Iterator[slice]:
+        """The last part of each stretch where the references rest, and of the whole run if they move on."""
+        count = len(self._time)
+        resting = np.ones(count - 1, dtype=bool)
+        for reference in self._references:
+            resting &= np.abs(np.diff(reference)) <= 1e-9 * np.ptp(reference)
+        starts, stops = runs(resting)
+        longest = np.sort(np.argsort(stops - starts)[-_MAX_HOLDS:])
+        holds = [(int(starts[k]), int(stops[k]) + 1) for k in longest if starts[k] > 0 or resting.all()]
+        if not any(stop == count and stop - start > count / 4 for start, stop in holds):
+            holds.append((0, count))
+        for start, stop in holds:
+            for share in _ENDINGS:
+                if share * (stop - start) >= MIN_SAMPLES:
+                    yield slice(stop - int(share * (stop - start)), stop)
 
+    def _lasts(self, mode: Mode) -> bool:
+        """Several large cycles that are not seen to die away, nor come and go as those that noise drives."""
+        decay = -mode.pole.real
+        if (
+            mode.cycles * np.mean(mode.envelope > self._tolerance) < _CYCLES
+            or decay + mode.error > _UNDAMPED * abs(mode.pole)
+            or (decay - mode.error) * mode.duration > _DYING
+        ):
+            return False
+        level = mode.envelope * np.exp(max(decay, 0) * np.linspace(0, mode.duration, len(mode.envelope)))
+        highest = np.maximum.accumulate(level)
+        return bool(np.quantile((level / highest)[highest > self._tolerance], 0.1) > _STEADY)
 
-def _regular_ending(time: Array, turns: Indices) -> Indices:
-    """The last turns that keep one period, to within a sample. A long run may miss a beat in ten."""
-    periods = time[turns[2:]] - time[turns[:-2]]
-    usual = np.median(periods[-9:])
-    sample = (time[-1] - time[0]) / (len(time) - 1)
-    odd = (np.abs(periods - usual) > max(_OFF_BEAT * usual, 1.1 * sample))[::-1]
-    fits = np.flatnonzero(~odd & (np.cumsum(odd) <= np.arange(1, len(odd) + 1) // 10))
-    return turns[-(fits[-1] + 3) :] if len(fits) else turns[:0]
-
-
-def diverges(time: Array, error: Array, scale: float, sensor: Sensor, *, stepped: bool) -> bool:
-    """Whether the error ends far beyond where it began, or is large and growing with no sign of easing."""
-    distance = np.abs(error)
-    edges = np.searchsorted(time, time[0] + np.array([0.4, 0.6, 0.8]) * (time[-1] - time[0]) * (1 + 1e-9))
-    early, middle, late = np.maximum.reduceat(distance, edges)
-    margin = max(SETTLING_BAND * scale, 3 * sensor.noise)
-    growing = late > middle + margin and middle > early + margin
-    if not stepped:
-        return bool(
-            (growing and late > 2 * scale) or distance[-1] > _LOST * scale > 10 * _LOST * sensor.noise
-        )
-    far = 2 * max(scale, distance[0]) + margin
-    unchecked = growing and late > 0.4 * scale and late - middle >= 0.9 * (middle - early)
-    return bool(distance[-1] > far or (late > far and late > middle) or unchecked)
+    def _runs_away(self, mode: Mode) -> bool:
+        """It has grown tenfold beyond doubt, and makes up much of the signal's range."""
+        growth = (mode.pole.real - 3 * mode.error) * mode.duration
+        return bool(growth > np.log(10) and mode.envelope[-1] > _RIPPLE * self._span)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array, Log
-from gainsafe.metrics.cleaning import Cleaned, Indices, clean, runs
-from gainsafe.metrics.noise import Sensor, denoise, white_noise
+from gainsafe.metrics.cleaning import Cleaned, clean
+from gainsafe.metrics.noise import Sensor, white_noise
+from gainsafe.metrics.spikes import Indices, runs
 
 SETTLING_BAND = 0.02
 MAX_STEPS = 2000  # a set-point that changes more often is treated as a path
@@ -35,7 +36,18 @@ class Step:
 def find_steps(log: Log) -> tuple[Step, ...]:
     """The log's steps. Their sample numbers count in `measure(log).cleaned`."""
     cleaned = clean(log)
-    return locate_steps(cleaned, denoise(cleaned.log.output, cleaned.sensor.noise))
+    return locate_steps(cleaned, cleaned.sensor.smooth(cleaned.log.output))
+
+
+def first_scored_time(*logs: Log) -> float:
+    """When scoring starts for these loops of one run: at the earliest step or path of any, or else at once."""
+    moments = []
+    for log in logs:
+        cleaned = clean(log)
+        steps = locate_steps(cleaned, cleaned.sensor.smooth(cleaned.log.output))
+        if steps or np.ptp(cleaned.log.setpoint) > 0:
+            moments.append(float(cleaned.clock[steps[0].start if steps else 0]))
+    return min(moments, default=float(logs[0].time[0]))
 
 
 def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:

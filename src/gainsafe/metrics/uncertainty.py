@@ -14,19 +14,19 @@ _SAMPLE_BUDGET = 500_000  # long logs get fewer repeats, down to three
 
 
 def metric_noise(
-    log: Log, smooth: Array, steps: Sequence[Step], noise: float, metrics: dict[str, float | None]
+    log: Log, smooth: Array, steps: Sequence[Step], noise: float, names: Sequence[str], first: int
 ) -> dict[str, float]:
     """The root-mean-square change of each metric, which counts the bias that noise leaves too."""
     rng = np.random.default_rng(0)
     repeats = int(np.clip(_SAMPLE_BUDGET // len(smooth), 3, _REPEATS))
     wander = _wander(smooth, steps, noise)
-    names = [name for name, value in metrics.items() if value is not None]
+    metrics = response_metrics(log.time, log.setpoint, smooth, steps=steps, names=names, first=first)
     batches = []
     for size in [repeats] if repeats > 3 else [1] * repeats:
         shifts = rng.integers(len(wander), size=(size, 1))
         drift = rng.choice([-1, 1], size=(size, 1)) * wander[(shifts + np.arange(len(smooth))) % len(wander)]
         again = denoise(smooth + drift + noise * rng.standard_normal(drift.shape), noise)
-        batches.append(response_metrics(log.time, log.setpoint, again, steps=steps, names=names))
+        batches.append(response_metrics(log.time, log.setpoint, again, steps=steps, names=names, first=first))
 
     spread = dict.fromkeys(names, 0.0)  # the input's metrics use the logged input as it is
     for name in batches[0]:

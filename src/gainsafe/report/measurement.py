@@ -66,7 +66,7 @@ def write_measurement(
         ),
     ]
     if measurement.steps:
-        sections.append(Section("Steps", tables=[_step_table(measurement, log.time[measurement.rows])]))
+        sections.append(Section("Steps", tables=[_step_table(measurement, measurement.clock)]))
     subtitle = (
         f"{len(log.time):,} samples over {show(log.time[-1] - log.time[0])} s · "
         f"sensor noise {measurement.sensor.noise:.2g}"
@@ -96,7 +96,7 @@ def _close_up(log: Log, measurement: Measurement) -> slice | None:
     rise = float(StepResponse(measurement.cleaned.time, measurement.smoothed, step).reaches(0.9))
     if not 0 < rise < (log.time[-1] - log.time[0]) / 60:
         return None
-    began = log.time[measurement.rows[step.start]]
+    began = measurement.clock[step.start]
     return slice(*np.searchsorted(log.time, [began - 2 * rise, began + 15 * rise]))
 
 

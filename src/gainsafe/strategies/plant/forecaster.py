@@ -8,8 +8,7 @@ from scipy.special import ndtri
 
 from gainsafe.controllers import Law
 from gainsafe.log import Array
-from gainsafe.metrics import METRICS
-from gainsafe.metrics.response import STEP_METRICS
+from gainsafe.metrics.response import RESPONSE_METRICS, STEP_METRICS
 from gainsafe.space import Space
 from gainsafe.strategies.evidence import Forecast, Observation
 from gainsafe.strategies.plant.draws import DRAWS, TYPICAL
@@ -40,7 +39,7 @@ class Forecaster:
 
     @cached_property
     def predictable(self) -> tuple[str, ...]:
-        return tuple(name for name in METRICS if self.model.steps or name not in STEP_METRICS)
+        return tuple(name for name in RESPONSE_METRICS if self.model.steps or name not in STEP_METRICS)
 
     def laws(self, values: Array) -> Law:
         return self.model.laws({self._space.names[k]: values[:, k] for k in self.columns})
