@@ -107,7 +107,7 @@ def _bounded(signal: Array) -> Array:
 
 
 def _grid_if_logged_on_change(time: Array, setpoint: Array, output: Array) -> tuple[Array, Indices] | None:
-    """An even clock and the row that holds at each tick, if rows never repeat and gaps hide one count only."""
+    """An even clock and the row in force at each tick, if no row repeats and gaps hide one count only."""
     intervals = np.diff(time)
     if intervals.max() < 4 * intervals.min():
         return None

@@ -59,7 +59,7 @@ def _still_rising(smooth: Array, step: Step) -> bool:
 
 
 def _clipped_at(cleaned: Cleaned, steps: Sequence[Step]) -> float | None:
-    """An extreme where the readings pile up, and either the noise stops or the output arrives at full speed."""
+    """An extreme where the readings pile up, and the noise stops or the output arrives at full speed."""
     output, sensor = cleaned.log.output, cleaned.sensor
     for sign in {np.sign(step.size) for step in steps}:
         level = output.max() if sign > 0 else output.min()

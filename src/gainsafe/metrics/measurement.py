@@ -74,7 +74,7 @@ def measure(
     """Raises LogError where the metrics would mislead: no response, swapped columns, too few samples.
 
     `scored_from` is the time at which the tracking metrics start, by default that of the first step.
-    `inner` marks a loop whose set-point is another controller's output: it has no steps, and is never refused.
+    `inner` marks a loop whose set-point is another controller's output: it has no steps and no refusals.
     `references` are the run's outer set-points and logged disturbances, on the log's clock.
     """
     cleaned = clean(log)

@@ -45,7 +45,7 @@ class Mode:
 
 
 def find_modes(signal: Array, references: Sequence[Array], interval: float, span: float) -> Iterator[Mode]:
-    """The modes of evenly sampled data, in a signal whose range is `span`. Several rates may show one mode."""
+    """The modes of evenly sampled data, from a signal of range `span`. Several rates may show one mode."""
     data = np.array([signal, *(x for x in references if np.ptp(x) > 0)])
     fastest = np.pi
     while (count := data.shape[1]) >= MIN_SAMPLES:

@@ -83,7 +83,7 @@ def _resolution(signal: Array) -> float:
 
 
 def coarse_resolution(signal: Array) -> float:
-    """The count of a signal that only takes evenly spaced levels, like an encoder's speed or a relay; or 0."""
+    """The count of a signal that keeps to evenly spaced levels, like an encoder's speed; or else 0."""
     stride = len(signal) // _MAX_LOOKED + 1
     moves = np.abs(signal[1::stride] - signal[:-1:stride])
     moves = moves[moves > 0.002 * np.ptp(signal)]

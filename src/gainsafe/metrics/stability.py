@@ -124,7 +124,7 @@ class Trace:
             return False
         level = mode.envelope * np.exp(max(decay, 0) * np.linspace(0, mode.duration, len(mode.envelope)))
         highest = np.maximum.accumulate(level)
-        return bool(np.quantile((level / highest)[highest > self._tolerance], 0.1) > _STEADY)
+        return bool(np.quantile((level / highest)[highest > self._tolerance], 0.02) > _STEADY)
 
     def _runs_away(self, mode: Mode) -> bool:
         """It has grown tenfold beyond doubt, and makes up much of the signal's range."""

@@ -40,7 +40,7 @@ def find_steps(log: Log) -> tuple[Step, ...]:
 
 
 def first_scored_time(*logs: Log) -> float:
-    """When scoring starts for these loops of one run: at the earliest step or path of any, or else at once."""
+    """When scoring starts for these loops of one run: at the earliest step or path, or else at once."""
     moments = []
     for log in logs:
         cleaned = clean(log)

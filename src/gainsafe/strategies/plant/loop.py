@@ -111,7 +111,7 @@ class LoopModel:
         An unstable loop gets the worst of each metric, unless `cycles` asks what its input limits make of it.
         """
         names, parts = list(names), []
-        with_input = not {"control_effort", "saturation_time"}.isdisjoint(names)
+        with_input = not {"control_effort", "input_travel", "saturation_time"}.isdisjoint(names)
         batch = max(_PAIRS // peaks.shape[1], 1)
         for first in range(0, len(peaks), batch):
             some, unstable = laws.take(slice(first, first + batch)), np.isinf(peaks[first : first + batch])
