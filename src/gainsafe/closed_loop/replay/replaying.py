@@ -1,0 +1,150 @@
+"""Goes through a wiring's inputs in order, checking those that were logged and rebuilding the others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gainsafe.closed_loop.replay.causes import moved
+from gainsafe.closed_loop.replay.checks import InputCheck
+from gainsafe.closed_loop.replay.clock import controller_clock, row_positions
+from gainsafe.closed_loop.replay.fitting import Comparison, Fit
+from gainsafe.closed_loop.replay.judging import judge
+from gainsafe.closed_loop.replay.part import Part
+from gainsafe.closed_loop.replay.readings import MIN_ROWS, Readings
+from gainsafe.controllers.wiring import Wiring
+from gainsafe.errors import LogError
+from gainsafe.signals import Recording
+from gainsafe.space import Params
+
+_KEPT = 4  # replays of one recording; a study needs one, and the rest are from specs since edited
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`recording` holds every input: a missing one is rebuilt, and one that was logged late is put back."""
+
+    recording: Recording
+    inputs: Mapping[str, InputCheck] = field(default_factory=dict)
+
+
+_replays: WeakKeyDictionary[Recording, list[tuple[Any, Replay]]] = WeakKeyDictionary()
+
+
+def replay(recording: Recording, wiring: Wiring, params: Params) -> Replay:
+    """Checks each logged input against the controllers that write it, and rebuilds the others.
+
+    An input that a loop with no declared controller writes is left as it is, unchecked.
+    """
+    known, key = _replays.setdefault(recording, []), (wiring, dict(params))
+    for other, found in known:
+        if other == key:
+            return found
+    with np.errstate(all="ignore"):  # a run that diverged overflows
+        found = _Replayer(recording, wiring, params).result()
+    known[:] = [(key, found), *known[: _KEPT - 1]]
+    return found
+
+
+class _Replayer:
+    def __init__(self, recording: Recording, wiring: Wiring, params: Params) -> None:
+        self.recording, self.wiring, self.params = recording, wiring, params
+        self.signals = {name: x for name, x in recording.signals.items() if np.isfinite(x).any()}
+        self.checks: dict[str, InputCheck] = {}
+
+    def result(self) -> Replay:
+        for name in self.wiring.written_in_order:
+            served = self.wiring.multivariable and name in self.wiring.multivariable.writes
+            if not served and not all(loop.controller for loop in self.wiring.loops if loop.input == name):
+                self.checks[name] = InputCheck(name in self.signals)
+            else:
+                self.checks[name] = self._check(name) if name in self.signals else self._rebuild(name)
+        # A new recording, even if nothing changed: the cache must not hold its own key.
+        return Replay(
+            replace(self.recording, signals={**self.recording.signals, **self.signals}), self.checks
+        )
+
+    def _check(self, name: str) -> InputCheck:
+        if np.isfinite(self.signals[name]).sum() < MIN_ROWS:
+            return InputCheck(True, rest=float(self.signals[name][np.isfinite(self.signals[name])][0]))
+        readings = self._readings(name)
+        if readings.seen.sum() < MIN_ROWS:
+            return InputCheck(True, rest=float(readings.filled(name)[0]))
+        check, fit = judge(self._comparison(name, readings))
+        if check.mismatch and (tidy := readings.without_spikes()):  # a logger's own glitch, it may be
+            check, fit = min(
+                (check, fit), judge(self._comparison(name, tidy)), key=lambda one: bool(one[0].mismatch)
+            )
+        if check.delay:
+            self.signals[name] = moved(self.signals[name], check.delay)
+        if not check.mismatch:
+            self._level_rebuilt(fit)
+        return check
+
+    def _level_rebuilt(self, fit: Fit) -> None:
+        """An inner loop's integral shows the level of a set-point that was not logged."""
+        for name, weight in zip(fit.comparison.rebuilt, fit.unknowns, strict=False):
+            self.signals[name] = self.signals[name] + weight / fit.factor
+            self.checks[name] = replace(self.checks[name], rest=self.checks[name].rest + weight / fit.factor)
+
+    def _rebuild(self, name: str) -> InputCheck:
+        if len(self.recording.time) < 2:
+            self.signals[name] = np.zeros(len(self.recording.time))
+            return InputCheck(False)
+        readings = self._readings(name)
+        parts = self._parts(name, readings.without_spikes() or readings)
+        rests = [self._assumed_rest(name, part) for part in parts]
+        self.signals[name] = np.sum(
+            [part.input(rest) for part, rest in zip(parts, rests, strict=True)], axis=0
+        )
+        return InputCheck(False, rest=sum(rests))
+
+    def _assumed_rest(self, name: str, part: Part) -> float:
+        """An empty integral, unless a loop that starts at rest could not be holding it."""
+        low, high = part.limits
+        errors = abs(part.signals[0] - part.origins[0])
+        at_rest = errors[0] < 0.1 * errors.max()
+        inner = [
+            self.signals[x.output]
+            for x in self.wiring.loops
+            if x.setpoint == name and x.output in self.signals
+        ]
+        if inner and at_rest and part.integrates:
+            return float(np.clip(inner[0][np.isfinite(inner[0])][0], low, high))
+        if at_rest and not low < part.natural_rest < high and np.isfinite(high - low):
+            return (low + high) / 2
+        return float(np.clip(part.natural_rest, low, high))
+
+    def _readings(self, name: str) -> Readings:
+        reads = [read for block in self.wiring.blocks if name in block.writes for read in block.reads]
+        if missing := [read for read in reads if read not in self.signals]:
+            raise LogError(
+                f"The log has no values of {missing[0]!r}, which a controller reads. Log that column."
+            )
+        loops = tuple(x for x in self.wiring.loops if x.setpoint in reads and x.output in reads)
+        signals = {read: self.signals[read] for read in (*reads, name) if read in self.signals}
+        return Readings(self.recording.time, signals, loops, name)
+
+    def _comparison(self, name: str, readings: Readings) -> Comparison:
+        parts = self._parts(name, readings)
+        read = (read for part in parts if part.integrates for read in part.names if read in self.checks)
+        rebuilt = tuple(dict.fromkeys(one for one in read if not self.checks[one].logged))
+        return Comparison(parts, readings.filled(name), readings.seen, rebuilt)
+
+    def _parts(self, name: str, readings: Readings) -> tuple[Part, ...]:
+        positions, spacing = row_positions(self.recording.time)
+        parts = []
+        for block in (block for block in self.wiring.blocks if name in block.writes):
+            signals = tuple(map(readings.filled, block.reads))
+            own = [x for x in readings.loops if x.controller is block.controller and x.output in block.reads]
+            followers = {x.setpoint: x.output for x in own or readings.loops if x.output in block.reads}
+            origins = tuple(float(readings.filled(followers.get(read, read))[0]) for read in block.reads)
+            dt = block.controller.law(self.params, dt=spacing).dt
+            clock = controller_clock(positions, spacing, dt, self.signals.get(name, signals[0]))
+            write = block.writes.index(name)
+            parts.append(
+                Part(block.controller, self.params, write, block.reads, signals, origins, clock, spacing)
+            )
+        return tuple(parts)

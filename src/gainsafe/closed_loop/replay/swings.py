@@ -1,0 +1,54 @@
+"""Compares signals by their swings: differences between the means of neighbouring stretches.
+
+A swing ignores the integral's level, which each spell of saturation changes, and its width is a time scale.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gainsafe.log import Array
+
+Mask = NDArray[np.bool_]
+
+_MAX_SWINGS = 10_000  # of one width: a longer log gives them further apart
+
+
+def swings(signals: Array, widths: Sequence[int], usable: Mask) -> list[Array]:
+    """For each width, the swings of each row of `signals` over the stretches that are wholly usable."""
+    sums = np.zeros((len(signals) + 1, len(usable) + 1))
+    np.cumsum((signals - signals[:, :1]) * usable, axis=1, out=sums[:-1, 1:])
+    np.cumsum(~usable, out=sums[-1, 1:])
+    found = []
+    for width in widths:
+        span = max(sums.shape[1] - 2 * width, 0)
+        stride = 1 + span // _MAX_SWINGS
+        first, middle, last = (sums[:, k * width : k * width + span : stride] for k in range(3))
+        found.append((first - 2 * middle + last)[:-1, last[-1] == first[-1]] / width**1.5)
+    return found
+
+
+def regress(target: Array, columns: Array) -> tuple[Array, Array]:
+    """The least-squares weights of the rows of `columns`, and what they leave of `target`."""
+    sizes = np.linalg.norm(columns, axis=1)
+    sizes[sizes == 0] = 1.0
+    # A column that repeats others to within the error of a finite difference adds nothing.
+    weights = np.linalg.lstsq((columns / sizes[:, None]).T, target, rcond=1e-7)[0] / sizes
+    return weights, target - weights @ columns
+
+
+def unexplained(logged: Array, error: Array, widths: Sequence[int], usable: Mask) -> float:
+    """The error's share of the input's movement, at the worst time scale, after allowing for white noise."""
+    steps = np.diff(error)[usable[1:] & usable[:-1]]
+    white = (np.median(abs(steps)) / 0.6745) ** 2 if len(steps) else 0.0  # of a difference of two samples
+    floor = (1e-9 * abs(logged).max()) ** 2 + 1e-300  # the arithmetic's own rounding
+    shares = [0.0]
+    for width, (moves, errors) in zip(widths, swings(np.stack([logged, error]), widths, usable), strict=True):
+        if len(moves):
+            power = np.mean(errors**2)
+            shares.append((power - 2 * white / width**2) / (np.mean(moves**2) + floor))
+            white = min(white, power * width**2 / 2)  # noise that was differentiated falls off faster
+    if widths[0] == 1 and usable[3:-3].all():  # with no sample unseen, the level must hold too
+        shares.append((error[usable].var() - white) / (logged.var() + floor))
+    return float(np.sqrt(min(max(shares), 1.0)))
