@@ -47,7 +47,7 @@ class Readings:
         return seen
 
     def without_spikes(self) -> "Readings | None":
-        """With the spikes and glitches that measuring sets aside marked as missing; None if there are none."""
+        """With each spike and glitch that measuring sets aside as missing; None if there are none."""
         signals = dict(self.signals)
         for loop in self.loops:
             try:

@@ -71,6 +71,8 @@ def step_in_stretches(law: Any, origins: Sequence[float], reads: Array, rest: fl
             inputs[k] = given[0]
         ends = _flat(state, (size + 1, count))
         slopes = (ends[1:] - ends[0]).transpose(1, 0, 2) / nudges[..., None]
+        # A probe that crosses a jump of the law shows a growth that no controller's state has.
+        slopes /= np.maximum(abs(np.linalg.eigvals(np.nan_to_num(slopes))).max(axis=1), 1.0)[:, None, None]
         moves = np.zeros_like(starts)
         for j in range(1, count):
             moves[j] = ends[0, j - 1] + moves[j - 1] @ slopes[j - 1] - starts[j]
