@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 from gainsafe.logs import Columns, LogOptions, extract, read_table
+from gainsafe.logs.extraction import extract_recording
+from gainsafe.logs.names import find
+from gainsafe.logs.table import Source
 
 
 @pytest.fixture
@@ -32,5 +35,19 @@ def assert_same(run):
     def check(log):
         for name, values in run.items():
             np.testing.assert_allclose(getattr(log, name), values, rtol=1e-6, atol=1e-5, err_msg=name)
+
+    return check
+
+
+@pytest.fixture
+def check():
+    """The notes on the gains, as a study checks them."""
+
+    def check(source, gains, *columns, **options):
+        options = LogOptions(**options)
+        table = read_table(source, options)
+        named = zip(("setpoint", "output"), columns or ("setpoint", "output"), strict=True)
+        sources = {role: Source(find(table, name, role), role) for role, name in named}
+        return " ".join(extract_recording(table, options, sources, gains=gains).notes)
 
     return check

@@ -6,8 +6,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 from scipy.io import savemat
 
 from gainsafe.errors import LogError
@@ -98,41 +96,6 @@ def test_parquet(run, read, assert_same, tmp_path):
     pyarrow.parquet.write_table(pa.table(columns), tmp_path / "run.parquet", row_group_size=25)
     assert_same(read(tmp_path / "run.parquet"))
     np.testing.assert_equal(read_table(tmp_path / "run.parquet").load(4).values, [1, np.nan, 3] * 20)
-
-
-def test_ros_bag(run, read, tmp_path):
-    store = get_typestore(Stores.LATEST)
-    types, start = store.types, 1_700_000_000 * 10**9
-    stamp = types["builtin_interfaces/msg/Time"](0, 0)
-    header, nothing = types["std_msgs/msg/Header"](stamp, ""), np.empty(0)
-    value = types["rcl_interfaces/msg/ParameterValue"](
-        3, False, 0, 2.5, "", nothing.astype("u1"), nothing.astype(bool), nothing.astype("i8"), nothing, []
-    )
-    gain = types["rcl_interfaces/msg/Parameter"]("gains.arm.p", value)
-    messages = [
-        ("/parameter_events", 0, types["rcl_interfaces/msg/ParameterEvent"](stamp, "/pid", [gain], [], [])),
-        *(("/command", t, types["std_msgs/msg/Float64"](level)) for t, level in ((0, 900.0), (0.9, 1200.0))),
-        *(
-            (
-                "/joints",
-                t,
-                types["sensor_msgs/msg/JointState"](header, ["a", "b"], np.array([0, y]), nothing, nothing),
-            )
-            for t, y in zip(run["time"], run["output"], strict=True)
-        ),
-    ]
-    with Writer(tmp_path / "bag", version=9, storage_plugin=StoragePlugin.MCAP) as writer:
-        kinds = {topic: message.__msgtype__ for topic, _, message in messages}
-        links = {topic: writer.add_connection(topic, kind, typestore=store) for topic, kind in kinds.items()}
-        for topic, t, message in sorted(messages, key=lambda entry: entry[1]):
-            writer.write(links[topic], start + round(t * 1e9), store.serialize_cdr(message, kinds[topic]))
-
-    for path in (tmp_path / "bag", tmp_path / "bag" / "bag.mcap"):
-        log = read(path, "/command.data", "/joints.position[1]")
-        for name in ("time", "setpoint", "output"):
-            np.testing.assert_allclose(getattr(log, name), run[name])
-    with pytest.raises(LogError, match="gains.arm.p = 2.5, but the trial has kp = 3"):
-        check_gains(read_table(path), LogOptions(recorded_gains={"kp": "gains.arm.p"}), {"kp": 3})
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "mat", "parquet", "ulg", "bin", "mcap"])

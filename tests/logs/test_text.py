@@ -254,3 +254,24 @@ def test_rows_of_runs(save):
 def test_a_column_with_a_mark_of_its_own_is_not_read_as_thousands(save, read):
     with pytest.raises(LogError, match="'26,000'"):
         read(save("setpoint;output\n" + "26,000;25.2\n" * 9), dt=1)
+
+
+@pytest.mark.parametrize(
+    ("title", "accepted", "refused"),
+    [
+        ("Td: 0.25s", 0.254, 0.26),
+        ("Td = 1.0", 1.04, 1.1),
+        ("Td = 1", 1.04, 1.1),
+        ("Td=250 ms Ti=3", 0.25, 0.3),
+    ],
+)
+def test_a_printed_gain_is_as_exact_as_its_digits(title, accepted, refused, text, save, check):
+    assert "confirms" in check(save(f"{title}\n{text}"), {"td": accepted})
+    with pytest.raises(LogError, match="but the trial has"):
+        check(save(f"{title}\n{text}"), {"td": refused})
+
+
+def test_a_gain_in_a_column_keeps_its_trailing_zeros(text, save, check):
+    path = save(each_row(text, lambda cells: [*cells, "1.00"]).replace("input", "input,kp"))
+    with pytest.raises(LogError, match="kp = 1, but"):
+        check(path, {"kp": 1.02})

@@ -1,6 +1,7 @@
 """Reads logs as people save them. Each format's library is imported only when a file needs it."""
 
 from gainsafe.logs.extraction import extract
+from gainsafe.logs.flight import Flight, FlightLoop, flight_loops
 from gainsafe.logs.gains import check_gains
 from gainsafe.logs.options import Columns, LogOptions
 from gainsafe.logs.reading import read_rows, read_table
@@ -9,10 +10,13 @@ from gainsafe.logs.table import Table
 
 __all__ = [
     "Columns",
+    "Flight",
+    "FlightLoop",
     "LogOptions",
     "Table",
     "check_gains",
     "extract",
+    "flight_loops",
     "read_rows",
     "read_table",
     "suggest_columns",

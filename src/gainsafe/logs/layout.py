@@ -8,13 +8,15 @@ import numpy as np
 
 from gainsafe.errors import LogError
 from gainsafe.logs.names import UNITS, fold, key, split_unit
-from gainsafe.logs.numbers import NUMBER, is_value, tidy
+from gainsafe.logs.numbers import NUMBER, is_value, rounding, tidy
 from gainsafe.logs.table import Channel
 
 Row = Sequence[str]
 
 HEAD_ROWS = 2000  # the data must begin within this many rows
-_SETTING = re.compile(r"\b([A-Za-z]\w*)\s*[=:\t]\s*([-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(?![\w:/-])")
+_SETTING = re.compile(
+    r"\b([A-Za-z]\w*)\s*[=:\t]\s*([-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(?![.,]?\d|[:/-])(?= ?([^\W\d_]*))"
+)
 _TELLING = {"time", "timestamp", "setpoint", "output", "input"}
 
 
@@ -68,9 +70,13 @@ def find_layout(source: str, head: Sequence[Row], sample: Sequence[Row], width: 
 def _layout(names: list[str], above: Sequence[Row], first_row: int) -> Layout:
     lines = [line for row in above if (line := "\t".join(row).strip())]
     settings = {
-        name: Channel(np.array([float(value.replace(",", "."))]))
+        name: Channel(
+            np.array([float(value.replace(",", "."))]),
+            unit=unit if fold(unit) in UNITS else "",
+            rounding=rounding(value),
+        )
         for line in lines
-        for name, value in _SETTING.findall(line)
+        for name, value, unit in _SETTING.findall(line)
     }
     notes = [f"Skipped {len(lines)} line(s) above the table, from {lines[0][:60]!r}."] if lines else []
     named = tuple(name or f"column {number}" for number, name in enumerate(names, 1))

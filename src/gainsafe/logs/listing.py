@@ -40,6 +40,8 @@ def _describe(table: Table, position: int) -> dict[str, Any]:
 def describe_parameters(table: Table) -> dict[str, list[float]]:
     """Each setting's values in turn."""
     return {
-        name: record.values[np.diff(record.values, prepend=np.nan) != 0].tolist()
+        name: record.values[
+            (np.diff(record.values, prepend=np.nan) != 0) & np.isfinite(record.values)
+        ].tolist()
         for name, record in sorted(table.parameters.items())
     }

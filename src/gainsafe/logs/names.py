@@ -63,6 +63,7 @@ def matches(names: tuple[str, ...], wanted: str) -> list[int]:
 
 
 def find(table: Table, column: Column, role: str) -> int:
+    column = table.aliases.get(str(column), column)
     found = matches(table.names, column) if isinstance(column, str) else []
     if len(found) > 1:
         fitting = ", ".join(f"{position + 1} {table.names[position]!r}" for position in found[:_LISTED])

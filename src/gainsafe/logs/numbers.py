@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from decimal import Decimal
 
 import numpy as np
 
@@ -30,6 +31,16 @@ def tidy(cell: str) -> str:
 
 def is_value(cell: str) -> bool:
     return bool(NUMBER.fullmatch(tidy(cell)) or STAMP.search(cell))
+
+
+def rounding(cell: str) -> float:
+    """Half a unit in the last printed place. "1" shows no precision, so it is taken to have two digits."""
+    number = NUMBER.fullmatch(tidy(cell))
+    digits = re.sub(r"[.,' ](?=.*[.,])|[ ']", "", number["digits"]).replace(",", ".") if number else "0"
+    printed = Decimal(digits)
+    place = int(printed.as_tuple().exponent)
+    place = place if "." in digits else min(place, printed.adjusted() - 1)
+    return 0.5 * 10.0 ** min(place, 0)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -22,6 +22,8 @@ class LogOptions:
     decimal: Literal[".", ","] | None = None  # for numbers that could be read two ways
     encoding: str | None = None
     sheet: str | None = None
+    run: int | None = None  # from 1, in a file that holds several; default: the last
+    node: str | None = None  # the ROS node or the heater whose parameters are this loop's
     recorded_gains: dict[str, str] = field(default_factory=dict)  # parameter -> its name in the log
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gainsafe.errors import GainsafeError, LogError
-from gainsafe.logs.columns import read_columns
+from gainsafe.logs.formats.memory import read_columns
 from gainsafe.logs.numbers import decimal_mark, is_value, parse_numbers
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Table
@@ -38,7 +38,7 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
     kind, reader, megabytes = next((entry for ends, entry in _FORMATS.items() if suffix in ends), _TEXT)
     _check_size(path, kind, megabytes, folder=suffix == ".mcap")
     module, function = reader.split(":")
-    read = getattr(import_module(f"gainsafe.logs.{module}"), function)
+    read = getattr(import_module(f"gainsafe.logs.formats.{module}"), function)
     with _damage_explained(path, kind):
         table: Table = read(path, options)
     if not table.names:
@@ -61,7 +61,7 @@ def _damage_explained(path: Path, kind: str) -> Iterator[None]:
 
 def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None]]:
     """A small table with a header, such as a list of runs: numbers parsed, text kept, blanks None."""
-    from gainsafe.logs.text import read_cells
+    from gainsafe.logs.formats.text import read_cells
 
     path = Path(path)
     _check_size(path, _TEXT[0], 10)

@@ -30,7 +30,7 @@ def flying(table: Table, time: Array, inside: Mask, options: LogOptions, notes: 
     state = table.airborne
     if state is None or state.clock is None:
         return inside
-    airborne = state.values[np.maximum(np.searchsorted(state.clock, time, side="right") - 1, 0)] > 0
+    airborne = state.at(time) > 0
     if options.window and not state.values.any():
         notes.append("The vehicle never left the ground; the window is scored all the same.")
         return inside

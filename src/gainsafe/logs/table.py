@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,18 @@ from gainsafe.metrics.cleaning import MAX_SAMPLES
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    values: Array  # NaN where a cell is empty or is no number
+    values: Array  # NaN where a cell is empty or is no number, or a set-point's controller is off
     clock: Array | None = None  # seconds, where the channel has a clock of its own
     unit: str = ""  # where the values themselves state it
     text: list[str] | None = None  # the cells, if they hold text or date stamps in place of numbers
     unreadable: Mapping[int, str] = field(default_factory=dict)  # row -> a cell that is no number
+    rounding: float = 0.0  # the most that printing can have changed a constant column; 0 in a binary file
+    notes: tuple[str, ...] = ()
+
+    def at(self, time: Array) -> Array:
+        """The latest value at each time, or the first one before there is any."""
+        assert self.clock is not None
+        return self.values[np.maximum(np.searchsorted(self.clock, time, side="right") - 1, 0)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,14 +32,32 @@ class Table:
     source: str  # what messages call it
     names: tuple[str, ...]
     load: Callable[[int], Channel]  # by position in `names`; a channel is decoded when it is asked for
+    aliases: Mapping[str, str] = field(default_factory=dict)  # another name for a channel -> its name
     notes: tuple[str, ...] = ()
     first_line: int | None = None  # the file's line that holds row 0
     start: float | None = None  # the first time on any clock, where channels have their own
-    parameters: Mapping[str, Channel] = field(default_factory=dict)  # settings, and when each was set
+    # Settings, and when each was set. Where several parts have their own, a name is "owner:name".
+    parameters: Mapping[str, Channel] = field(default_factory=dict)
+    controllers: frozenset[str] = frozenset()  # owners that are known to run the loops in their own channels
     airborne: Channel | None = None  # 1 in the air and 0 on the ground
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.first_line is None else f"line {self.first_line + row}"
+
+
+class Source(NamedTuple):
+    """Where a signal comes from. The outputs set the clock, and any other signal is held between samples."""
+
+    position: int  # in the table
+    role: str  # "setpoint", "output", "input", or what messages should call it
+
+
+Loaders = Mapping[str, Callable[[], Channel]]  # by the channel's name
+
+
+def by_position(loaders: Loaders) -> Callable[[int], Channel]:
+    ordered = list(loaders.values())
+    return lambda position: ordered[position]()
 
 
 def check_rows(source: str, rows: int) -> None:

@@ -92,10 +92,16 @@ def _views(recording: Recording, roles: tuple[tuple[str, tuple[str, str, str]], 
 
 
 def read_recording(
-    spec: Spec, table: "Table", options: LogOptions, *, manual: bool = False
+    spec: Spec,
+    table: "Table",
+    options: LogOptions,
+    *,
+    manual: bool = False,
+    gains: Mapping[str, float] | None = None,
 ) -> tuple[Logged, Aliases]:
     """In a test in manual mode the actuators must be logged, and nothing that only the controllers use."""
-    from gainsafe.logs.extraction import Source, extract_recording, unit_notes
+    from gainsafe.logs.extraction import extract_recording, unit_notes
+    from gainsafe.logs.table import Source
 
     constants = {
         loop.setpoint: told.setpoint.value
@@ -110,7 +116,7 @@ def read_recording(
         name: Source(positions[name], _role(wiring, name)) for name in positions if name not in aliases
     }
     recording = extract_recording(
-        table, options, sources, setpoints={} if manual else constants, further=True
+        table, options, sources, setpoints={} if manual else constants, further=True, gains=gains
     )
     pairs = [(x.setpoint, x.output) for x in wiring.loops if x.setpoint in positions]
     notes = [note for r, y in pairs for note in unit_notes(table, positions[r], positions[y])]

@@ -78,14 +78,11 @@ class Run:
                 yield _of_loop(loop.name, note)
 
     def _read(self, spec: Spec) -> tuple[Logged, Aliases]:
-        from gainsafe.logs import check_gains, read_table
+        from gainsafe.logs import read_table
 
         options = spec.log if self.window is None else replace(spec.log, window=self.window)
         table = read_table(self.log, options)
-        notes = tuple(check_gains(table, options, self.params))
-        logged, aliases = read_recording(spec, table, options)
-        recording = replace(logged.recording, notes=logged.recording.notes + notes)
-        return replace(logged, recording=recording), aliases
+        return read_recording(spec, table, options, gains=self.params)
 
 
 def checked_params(spec: Spec, given: Mapping[str, Any]) -> Params:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,9 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from gainsafe.errors import LogError
-from gainsafe.logs.arrow import arrow_channel
+from gainsafe.logs.formats.arrow import arrow_channel
 from gainsafe.logs.layout import HEAD_ROWS, find_layout
-from gainsafe.logs.numbers import decimal_mark, is_value, parse_numbers
+from gainsafe.logs.numbers import decimal_mark, is_value, parse_numbers, rounding
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, check_rows
 
@@ -60,11 +61,13 @@ def read_text(path: Path, options: LogOptions) -> Table:
     @cache
     def load(position: int) -> Channel:
         column = cells.column(position)
-        if not pa.types.is_string(column.type):
-            return arrow_channel(column, layout.names[position], options)
-        return parse_numbers(
-            column.to_pylist(), name=layout.names[position], decimal=options.decimal, usual=usual
-        )
+        name = layout.names[position]
+        if pa.types.is_string(column.type):
+            channel = parse_numbers(column.to_pylist(), name=name, decimal=options.decimal, usual=usual)
+        else:
+            channel = arrow_channel(column, name, options)
+        printed = [rounding(row[position]) for row in sample if len(row) == columns and row[position]]
+        return replace(channel, rounding=min(printed, default=0.0))
 
     return Table(
         source=path.name,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gainsafe.logs.columns import array_channel
+from gainsafe.logs.formats.memory import array_channel
 from gainsafe.logs.names import SECONDS
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, check_rows

@@ -1,13 +1,15 @@
 """Reads columns that are already in memory: a dict of sequences, or a DataFrame."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.logs.numbers import parse_numbers
+from gainsafe.log import Array
+from gainsafe.logs.numbers import parse_numbers, rounding
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, check_rows
 
@@ -42,9 +44,16 @@ def read_columns(source: Any, options: LogOptions) -> Table:
         if array.ndim != 1:
             raise LogError(f"Column {name!r} has the shape {array.shape}. Give one number a row.")
         check_rows("The log", len(array))
-        return array_channel(array, name, options)
+        channel = array_channel(array, name, options)
+        return replace(channel, rounding=_rounding_if_printed(channel.values))
 
     return Table(source="The log", names=tuple(name for name, _ in items), load=load, parameters=settings)
+
+
+def _rounding_if_printed(values: Array) -> float:
+    """A column in memory may have been read from text, which is taken to have had two digits at least."""
+    last = float(values[-1]) if len(values) else np.nan
+    return min(rounding(repr(last)), rounding(f"{last:.1e}") if float(f"{last:.1e}") == last else np.inf)
 
 
 def _is_number(value: object) -> bool:

@@ -1,0 +1,69 @@
+"""Values that are written only when they change. Between two of them, the signal stood still."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.logs.table import Channel
+from gainsafe.metrics.cleaning import Indices, Mask
+
+_QUIET = 3.0  # intervals; a shorter wait is jitter
+_ONE_COUNT = 1.5  # of the output's least move, with room for rounding and for a dead band's overshoot
+_MOST_ADDED = 200_000  # rows, or as many as there are, so that a long silence costs little memory
+
+
+def quiet_stretches(time: Array, signals: Sequence[tuple[str, Array]]) -> Mask:
+    """The intervals over which the (role, values) stood still; none unless rows are written only on change.
+
+    Such a log hardly ever repeats a row, and leaves a long wait by one count or by a step of the set-point.
+    A logger that drops rows does repeat them once the output is steady, and a real gap ends wherever the
+    output has got to.
+    """
+    waits = np.diff(time)
+    if len(waits) < 4:
+        return np.zeros(len(waits), dtype=bool)
+    long = waits > _QUIET * np.quantile(waits, 0.1)
+    small, stepped, repeats = np.ones_like(long), np.zeros_like(long), ~long  # a late repeat is a heartbeat
+    for role, values in signals:
+        moves = np.abs(np.diff(values))
+        repeats &= ~(moves > 0)
+        if role == "output":
+            small &= ~(moves > _ONE_COUNT * moves[moves > 0].min(initial=np.inf))
+        elif role == "setpoint":
+            stepped |= moves > 0
+    telling = small[long & ~stepped]
+    return (small | stepped) & bool(len(telling) and telling.mean() >= 0.7 and repeats.mean() < 0.02)
+
+
+def held_rows(time: Array, quiet: Mask) -> tuple[Array, Indices]:
+    """A clock with a sample every interval through the quiet stretches, and the row that holds at each."""
+    waits = np.diff(time)
+    interval = max(_interval(waits), waits[quiet].sum() / max(_MOST_ADDED, len(time)))
+    counts = np.append(np.where(quiet, np.maximum(np.rint(waits / interval), 1), 1), 1).astype(int)
+    rows = np.repeat(np.arange(len(time)), counts)
+    since = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return time[rows] + np.append(waits, 0)[rows] * since / counts[rows], rows
+
+
+def held(channel: Channel, end: float) -> Channel:
+    """A channel that is known to be written on change, with its last value held until `end`."""
+    assert channel.clock is not None
+    order = np.argsort(channel.clock, kind="stable")
+    clock, values = np.append(channel.clock[order], max(end, channel.clock.max())), channel.values[order]
+    last = np.diff(clock, append=np.inf) > 0  # of the values at one time
+    clock, values = clock[last], np.append(values, values[-1])[last]
+    if len(clock) > 1:
+        clock, rows = held_rows(clock, np.ones(len(clock) - 1, dtype=bool))
+        values = values[rows]
+    return Channel(values, clock, unit=channel.unit)
+
+
+def _interval(waits: Array) -> float:
+    """The logger's own period: the longest that the short waits are all whole multiples of."""
+    short = float(np.quantile(waits, 0.1, method="lower"))
+    for divisor in range(1, 11):
+        periods = waits[waits < 10 * short] * divisor / short
+        if np.all(np.abs(periods - np.rint(periods)) < 0.02):
+            return short / divisor
+    return short
