@@ -149,3 +149,24 @@ def test_csv_keeps_text_from_being_a_formula(tuned, tmp_path, note):
     with (tmp_path / "trials.csv").open(newline="") as file:
         start, best = csv.DictReader(file)
     assert (start["trial"], best["'=kp"], best["iae"], best["notes"]) == ("1", "-2.5", "3.0", f"'{note}")
+
+
+@pytest.mark.parametrize(
+    "pid, gains",
+    [
+        ({"form": "standard"}, {"pb": 50.0, "ti": 3.0}),
+        ({"form": "standard", "time_unit": "minutes"}, {"kp": 2.0, "ti": 3.0}),
+        ({"scale": {"ki": 0.1}}, {"kp": 2.0, "ki": 3.0}),
+        ({"preset": "klipper", "kd": 0}, {"pid_Kp": 2.0, "pid_Ki": 3.0}),
+    ],
+)
+def test_gains_in_units_of_their_own_are_not_converted(tuned, pid, gains):
+    study = tuned(gains, loops=[{"pid": pid}])
+    assert export_gains(study).values == gains
+    with pytest.raises(ExportError, match="without --form"):
+        export_gains(study, form="series")
+
+
+def test_a_presets_own_names_are_converted(tuned):
+    study = tuned({"Kp": 2.0, "Ki": 0.5}, loops=[{"pid": {"preset": "arduino"}}])
+    assert export_gains(study, form="standard").values == {"kp": 2.0, "ti": 4.0}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from gainsafe.controllers.keys import Setting, check_choices, check_sizes
+from gainsafe.controllers.keys import Setting, check_choices, check_finite, check_sizes
 from gainsafe.controllers.laws import Value, ratio
 from gainsafe.controllers.sections import Section
 from gainsafe.errors import SpecError
@@ -31,6 +31,7 @@ class Filter:
 
     def __post_init__(self) -> None:
         check_choices(self, "filter")
+        check_finite(self, "filter", _SETTINGS)
         check_sizes(self, "filter", (*_KINDS, "depth"), zero=True)
         check_sizes(self, "filter", ["q"], zero=False)
         if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:

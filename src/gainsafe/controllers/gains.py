@@ -9,13 +9,15 @@ import numpy as np
 
 from gainsafe.controllers.declared import Declared
 from gainsafe.controllers.forms import GAINS, Form
-from gainsafe.controllers.keys import Setting, as_table, check_at_most_one, check_sizes
+from gainsafe.controllers.keys import Setting, as_table, check_at_most_one, check_finite, check_sizes
 from gainsafe.controllers.laws import Value, ratio
+from gainsafe.controllers.presets import NO_PRESET, PRESETS, Preset, variants
 from gainsafe.errors import SpecError
 
 # A reciprocal way to write a gain: kp = 100 / pb, and ti = 1 / repeats.
 _RECIPROCALS = {"kp": ("pb", 100.0), "ti": ("repeats", 1.0)}
 _TERMS = ("ki", "kd", "ti", "td", "repeats")
+_OPTIONAL = ("gain", "feedforward", "rate_feedforward")  # absent unless they are named
 _TIME_POWERS = {"ki": -1, "kd": 1, "ti": 1, "td": 1}
 
 
@@ -43,6 +45,7 @@ class Scale:
 class PidGains(Declared):
     """The keys of a PID that give its gains."""
 
+    preset: str | None = None  # a known firmware, which gives the keys that are left out
     form: Form = "parallel"
     kp: Setting | None = None
     ki: Setting | None = None  # per second
@@ -60,14 +63,24 @@ class PidGains(Declared):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "scale", as_table(Scale, self.scale))
+        if self.preset and (self.form, self.time_unit, self.pb) != ("parallel", "seconds", None):
+            raise SpecError(
+                f"The preset {self.preset} sets how gains are written. Remove form, time_unit and pb."
+            )
         self._refuse_other_forms(name for name in _TERMS if getattr(self, name) is not None)
         self._refuse_other_forms(name for name in _TERMS if getattr(self.scale, name, 1) != 1)
         check_sizes(self, "PID", ("ti", "td", "repeats"), zero=True)
+        check_finite(self, "PID", ("kp", "ki", "kd", "td", "pb", "repeats", *_OPTIONAL))
         check_sizes(self, "PID", ["pb"], zero=False)
         for gain, (other, _) in _RECIPROCALS.items():
             check_at_most_one(self, "PID", gain, other)
 
     def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
+        for other in variants(self.preset)[1:] if self.preset else ():
+            if any(PRESETS[other].parameter(key, tuned) for key in PRESETS[other].names):
+                raise SpecError(
+                    f'The preset {self.preset} has several loops. Say which, as in preset = "{other}".'
+                )
         read = super().parameters(tuned)
         self._refuse_other_forms(name for name in _TERMS if name in tuned and name not in read)
         return read
@@ -75,10 +88,21 @@ class PidGains(Declared):
     def settings(self, tuned: Collection[str]) -> dict[str, Setting]:
         """The first three are those of P, I and D."""
         found = dict(self._term(gain, tuned) for gain in GAINS[self.form])
-        for key in ("gain", "feedforward", "rate_feedforward"):
+        for key in _OPTIONAL:
             if (setting := self._stated(key, tuned)) is not None:
                 found[key] = setting
+        for key in self._preset.needs:
+            if self._stated(key, tuned) is None and not (key in tuned and key in GAINS[self.form]):
+                raise SpecError(
+                    f"The preset {self.preset} needs {self._preset.names[key]}. Tune a parameter of that "
+                    f"name, or give its value as {key} in pid."
+                )
         return found
+
+    def has_plain_gains(self, tuned: Collection[str]) -> bool:
+        """Whether the gains are in seconds, with no scale, band or repeats."""
+        gains = GAINS[self.form]
+        return tuple(self.settings(tuned))[:3] == gains and all(self._units()[key] == 1 for key in gains)
 
     def terms(self, tuned: Collection[str]) -> tuple[str, ...]:
         """Those of "P", "I" and "D" that have a tuned parameter. A tuned overall `gain` counts as P."""
@@ -93,7 +117,7 @@ class PidGains(Declared):
         Fixed gains stay as they are. The series form leaves its filter aside, and takes ti = td where it
         cannot express the gains. Parameters that are not gains are left out.
         """
-        settings, units = self.settings(tuned), self._units(tuned)
+        settings, units = self.settings(tuned), self._units()
         params: dict[str, Value] = {}
         p_key, p = next(iter(settings.items()))
         fixed = None if isinstance(p, str) else self._in_seconds({p_key: p}, units)["kp"]
@@ -112,11 +136,15 @@ class PidGains(Declared):
         return params
 
     @property
+    def _preset(self) -> Preset:
+        return PRESETS[variants(self.preset)[0]] if self.preset is not None else NO_PRESET
+
+    @property
     def _sign(self) -> float:
         return -1.0 if self.reverse else 1.0
 
     def _stated(self, key: str, tuned: Collection[str]) -> Setting | None:
-        return getattr(self, key)
+        return self._preset.parameter(key, tuned) if (setting := getattr(self, key)) is None else setting
 
     def _term(self, gain: str, tuned: Collection[str]) -> tuple[str, Setting]:
         """The key that gives one of the form's gains, and its setting."""
@@ -125,10 +153,12 @@ class PidGains(Declared):
         named = [(key, key) for key in keys if key in tuned]
         return (*stated, *named, (gain, gain if gain == "kp" and self.form != "parallel" else 0.0))[0]
 
-    def _units(self, tuned: Collection[str]) -> dict[str, float]:
+    def _units(self) -> dict[str, float]:
         """What takes each gain from its written value to the log's units and seconds."""
         seconds = 60.0 if self.time_unit == "minutes" else 1.0
-        return {key: x * seconds ** _TIME_POWERS.get(key, 0) for key, x in vars(self.scale).items()}
+        own = self._preset.scale
+        scales = vars(self.scale).items()
+        return {key: x * own.get(key, 1) * seconds ** _TIME_POWERS.get(key, 0) for key, x in scales}
 
     @staticmethod
     def _in_seconds(written: Mapping[str, Value], units: Mapping[str, float]) -> dict[str, Value]:

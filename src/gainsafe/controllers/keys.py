@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from gainsafe.errors import SpecError, suggest
@@ -29,6 +29,13 @@ def check_sizes(table: Any, subject: str, names: Iterable[str], *, zero: bool) -
             raise SpecError(f"The {subject}'s {name} is {value}. Give a number {wanted}.")
 
 
+def check_finite(table: Any, subject: str, names: Iterable[str]) -> None:
+    """Refuses a constant that is infinite or NaN."""
+    for name in names:
+        if isinstance(value := getattr(table, name), float) and not math.isfinite(value):
+            raise SpecError(f"The {subject}'s {name} is {value}. Give a finite number.")
+
+
 def check_at_most_one(table: Any, subject: str, *names: str) -> None:
     """Refuses two keys that say the same thing."""
     if len(given := [name for name in names if getattr(table, name) is not None]) > 1:
@@ -39,10 +46,13 @@ def as_table(kind: type[Table], given: Any) -> Table:
     """A nested table, which Python code may give as a dict."""
     if not isinstance(given, Mapping):
         return given
-    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    known = {field.name: field.default for field in fields(kind)}  # type: ignore[arg-type]
     for key in given:
         if key not in known:
             raise SpecError(
                 f"A {kind.__name__.lower()} has no key {key!r}.{suggest(key, known)} Use: {', '.join(known)}."
             )
+    for key, default in known.items():
+        if default is MISSING and key not in given:
+            raise SpecError(f"A {kind.__name__.lower()} lacks the key {key!r}. Give it.")
     return kind(**given)

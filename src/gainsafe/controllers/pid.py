@@ -7,7 +7,7 @@ from typing import Literal
 
 from gainsafe.controllers.filters import Filter
 from gainsafe.controllers.gains import PidGains
-from gainsafe.controllers.keys import Setting, as_table, check_at_most_one, check_sizes
+from gainsafe.controllers.keys import Setting, as_table, check_at_most_one, check_finite, check_sizes
 from gainsafe.controllers.laws import Value, bounded, ratio
 from gainsafe.controllers.pid_law import PidLaw
 from gainsafe.controllers.windup import COMMON, AntiWindup
@@ -15,8 +15,14 @@ from gainsafe.errors import SpecError
 
 _PRESENT_SHARES = {"backward": 1.0, "trapezoid": 0.5, "forward": 0.0}
 _DERIVATIVE_FILTERS = ("filter_time", "filter_ratio", "smoothing")
-# Keys with a default that is filled in last, so that a key left out can be told from one that is stated.
-_DEFAULTS = {"derivative_on": "measurement", "integration": "backward", "measurement_term": "absolute"}
+_DECAY_SAMPLES = 100  # under "decay" the integral loses 1% in each sample, as ODrive's does
+# A key that a preset may give is None until it is filled in, so that one which is stated always wins.
+_DEFAULTS = {
+    "derivative_on": "measurement",
+    "filter_time": 0.0,
+    "integration": "backward",
+    "measurement_term": "absolute",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +49,11 @@ class Pid(PidGains):
     functional_range: float | None = None  # beyond this error the input is at a limit, and I and D reset
 
     def __post_init__(self) -> None:
-        for key, default in _DEFAULTS.items():
+        own_filter = any(getattr(self, key) is not None for key in _DERIVATIVE_FILTERS)
+        known = {k: x for k, x in self._preset.keys.items() if not (own_filter and k in _DERIVATIVE_FILTERS)}
+        for key, default in (_DEFAULTS | known).items():
             if getattr(self, key) is None:
                 object.__setattr__(self, key, default)
-        if self.filter_time is None:
-            object.__setattr__(self, "filter_time", 0.0)
         object.__setattr__(self, "filters", tuple(as_table(Filter, each) for each in self.filters))
         if isinstance(self.integral_limits, list):
             object.__setattr__(self, "integral_limits", tuple(self.integral_limits))
@@ -82,7 +88,7 @@ class Pid(PidGains):
 
     def law(self, params: Mapping[str, Value], *, dt: float | None = None) -> PidLaw:
         """The law with these parameters. `dt` serves where the controller declares none."""
-        x, dt = self._in_seconds(self._numbers(params), self._units(params)), self._sample_time(dt)
+        x, dt = self._in_seconds(self._numbers(params), self._units()), self._sample_time(dt)
         kp, b, c = x["kp"], x["setpoint_weight"], x["derivative_weight"]
         ki, kd = (x["ki"], x["kd"]) if self.form == "parallel" else (ratio(kp, x["ti"]), kp * x["td"])
         lag = x["filter_time"] if self.filter_ratio is None else abs(ratio(kd, kp * x["filter_ratio"]))
@@ -113,6 +119,7 @@ class Pid(PidGains):
             anti_windup=self.anti_windups[0],
             # The velocity form forgets all that a limit cuts off: back-calculation within one sample.
             tracking_time=0.0 if self.velocity else x.get("tracking_time", integral_time),
+            decay_time=_DECAY_SAMPLES * dt,
             integral_limits=self.input_limits if self.integral_limits == "input" else self.integral_limits,
             measurement_term=str(self.measurement_term),
             slew_limit=self.slew_limit,
@@ -121,10 +128,11 @@ class Pid(PidGains):
         )
 
     def _filters(self, tuned: Collection[str]) -> tuple[Filter, ...]:
-        return self.filters
+        return (*self._preset.filters(self.filters, tuned), *self.filters)
 
     def _check(self) -> None:
         check_sizes(self, "PID", (*_DERIVATIVE_FILTERS, "tracking_time"), zero=True)
+        check_finite(self, "PID", ("wrap", "filter_time", "setpoint_weight", "derivative_weight"))
         check_sizes(self, "PID", ("wrap", "slew_limit", "functional_range"), zero=False)
         check_at_most_one(self, "PID", *_DERIVATIVE_FILTERS[self.filter_time == 0 :])
         for each in self.filters if self.dt else ():
@@ -134,7 +142,7 @@ class Pid(PidGains):
             "a smoothing of 1 or more. Give the share of the old derivative, below 1": (self.smoothing or 0)
             >= 1,
             'a tracking_time. Remove it, or set anti_windup = "back_calculation"': (
-                self.tracking_time is not None and self.anti_windup not in ("back_calculation", "decay")
+                self.tracking_time is not None and self.anti_windup != "back_calculation"
             ),
             f"integral_limits of {list(own_limits)}. Give the lowest, then a higher one": (
                 not own_limits[0] < own_limits[1]
@@ -145,7 +153,6 @@ class Pid(PidGains):
             "a functional_range, beyond which its input is at a limit. Give two finite input_limits": (
                 self.functional_range and not all(map(math.isfinite, self.input_limits or [math.inf]))
             ),
-            "an infinite wrap. Give one turn in the output's units, such as 360": self.wrap == math.inf,
         }
         for fault in (text for text, found in faults.items() if found):
             raise SpecError(f"The PID has {fault}.")

@@ -10,7 +10,6 @@ import numpy as np
 
 from gainsafe.controllers.laws import Flags, Limits, Value, bounded, column, is_kind, limit, outside
 from gainsafe.controllers.pid_terms import PidTerms
-from gainsafe.controllers.sections import divided, multiplied, product, series
 from gainsafe.controllers.windup import CORRECTIONS, Sample
 from gainsafe.log import Array
 
@@ -29,6 +28,7 @@ class PidLaw(PidTerms):
     input_limits: Limits | None = None
     anti_windup: str | tuple[str, ...] = "freeze"  # several lie along the batch's last axis
     tracking_time: Value = 1.0
+    decay_time: float = 1.0
     integral_limits: Limits | None = None
     measurement_term: str = "absolute"
     slew_limit: float | None = None
@@ -59,9 +59,7 @@ class PidLaw(PidTerms):
             setpoint, memory["angle"] = output + self._wrapped(setpoint - output), output
         rate = -others[0] if self.reads_rate else 0.0
         command = input - others[-1] if self.reads_added else input
-        integral = command - self.kp * (self.setpoint_weight * setpoint - output) - self.kd * rate
-        if self.feedforward is not None:
-            integral = integral - self.feedforward * setpoint
+        integral = input - self._steady(setpoint, output, *others)
         levels = {"setpoint": setpoint, "measurement": output, "derivative": rate, "command": command}
         for k, section in enumerate(self.filters):
             if section.on == "error":
@@ -97,7 +95,9 @@ class PidLaw(PidTerms):
         signal = self.derivative_weight * setpoint - (0.0 if self.reads_rate else output)
         before = state.previous + others[0] * self.dt if self.reads_rate else state.previous
         rate = (self.filter_time * state.rate + signal - before) / (self.filter_time + self.dt)
-        integral = self._integrated(state.integral, error, output, memory, xp)
+        integral = self._integrated(state.integral, error, memory, xp)
+        if self.present_share and self._integral_bounds:
+            integral = self._bounded(integral, output, memory, xp)
         wanted = (
             self.kp * (self.setpoint_weight * setpoint - output)
             + (integral if self.present_share else state.integral)
@@ -122,6 +122,8 @@ class PidLaw(PidTerms):
             applied = memory["input"] = limit(applied, (last - reach, last + reach), xp)
         if self.input_limits or self.slew_limit:
             integral = self._corrected(state.integral, integral, wanted - applied, memory, xp)
+        if not self.present_share:
+            integral = self._bounded(integral, output, memory, xp)
         if self.functional_range and self.input_limits:
             integral, rate = xp.where(far, 0.0, integral), xp.where(far, 0.0, rate)
         return PidState(integral, rate, signal, memory), applied
@@ -163,23 +165,26 @@ class PidLaw(PidTerms):
         low, high = max(own[0], self.input_limits[0]), min(own[1], self.input_limits[1])
         return np.where(clamped, low, own[0])[()], np.where(clamped, high, own[1])[()]
 
-    def _integrated(self, before: Value, error: Value, output: Value, memory: dict, xp: ModuleType) -> Value:
+    def _integrated(self, before: Value, error: Value, memory: dict, xp: ModuleType) -> Value:
         if "error" in memory:
             share, last, memory["error"] = self.present_share, memory["error"], error
             error = share * error + (1 - share) * last
         change = self.ki * self.dt * error
         if "limited" in memory:
             change = xp.where(memory["limited"] & (change * before >= 0), 0.0, change)
+        return before + change
+
+    def _bounded(self, integral: Value, output: Value, memory: dict, xp: ModuleType) -> Value:
         if (bounds := self._integral_bounds) and self.measurement_term != "absolute":
             shift = self.kp * (1 - self.setpoint_weight) * memory.get("origin", output)
             bounds = bounds[0] + shift, bounds[1] + shift
-        return limit(before + change, bounds, xp)
+        return limit(integral, bounds, xp)
 
     def _corrected(self, before: Value, after: Value, excess: Value, memory: dict, xp: ModuleType) -> Value:
         if "limited" in memory:
             memory["limited"] = (excess != 0) & is_kind(self.anti_windup, "shrink")
         pull = None if self.anti_windup == "freeze" else self.dt / xp.maximum(self.tracking_time, self.dt)
-        sample = Sample(before, after, excess, pull)
+        sample = Sample(before, after, excess, pull, self.dt / max(self.decay_time, self.dt))
         for kind in self._kinds:
             if kind in CORRECTIONS:
                 kept = CORRECTIONS[kind](sample, xp)
@@ -199,23 +204,3 @@ class PidLaw(PidTerms):
     def _wrapped(self, angle: Value) -> Value:
         turn: Value = self.wrap
         return (angle + turn / 2) % turn - turn / 2
-
-    def _through(self, signal: Array, on: str) -> Array:
-        """A whole signal after its own filters and the error's."""
-        top, bottom = map(product, series(self.filters, on), series(self.filters, "error"))
-        first = signal[..., :1]
-        return signal if len(top) == 1 else first + divided(multiplied(top, signal - first), bottom)
-
-    def _integral_within(self, input: Array, error: Array, *signals: Array) -> Array:
-        """The integral that an input implies: what the other terms leave of it."""
-        on_u, on_r, on_y, *on_others = self._equation(None)
-        tops = on_r, product([-1.0], on_y), *on_others
-        moved = sum(multiplied(top, x - x[..., :1]) for top, x in zip(tops, signals, strict=True))
-        first = [x[..., 0] for x in signals]
-        resting = -self.rest(first[0], first[1], 0.0, *first[2:]).integral
-        integral = input - divided(np.asarray(moved), on_u) - column(resting)
-        top, bottom = series(self.filters, "command")
-        if len(top) > 1:  # the input shows the integral late, through these filters
-            summed = column(self.ki * self.dt) * (np.cumsum(error, -1) - (1 - self.present_share) * error)
-            integral = integral + summed - divided(multiplied(top, summed), bottom)
-        return integral

@@ -5,8 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from gainsafe.controllers.laws import Polynomials, Value, ratio
-from gainsafe.controllers.sections import Polynomial, Section, product, series, stacked, total
+from gainsafe.controllers.laws import Polynomials, Value, column, ratio
+from gainsafe.controllers.sections import (
+    Polynomial,
+    Section,
+    divided,
+    multiplied,
+    product,
+    series,
+    stacked,
+    total,
+)
+from gainsafe.log import Array
 
 _DIFFERENCE = (1.0, -1.0)
 
@@ -104,6 +114,34 @@ class PidTerms:
             *([product([-1.0], on_rate, under_e, under_r, under_y, top_u)] if self.reads_rate else []),
             *([on_u] if self.reads_added else []),
         ]
+
+    def _steady(self, setpoint: Value, output: Value, *others: Value) -> Value:
+        """What constant signals give the input, besides the integral."""
+        input = self.kp * (self.setpoint_weight * setpoint - output)
+        if self.feedforward is not None:
+            input = input + self.feedforward * setpoint
+        if self.reads_rate:
+            input = input - self.kd * others[0]
+        return input + others[-1] if self.reads_added else input
+
+    def _through(self, signal: Array, on: str) -> Array:
+        """A whole signal after its own filters and the error's."""
+        top, bottom = map(product, series(self.filters, on), series(self.filters, "error"))
+        first = signal[..., :1]
+        return signal if len(top) == 1 else first + divided(multiplied(top, signal - first), bottom)
+
+    def _integral_within(self, input: Array, error: Array, *signals: Array) -> Array:
+        """The integral that an input implies: what the other terms leave of it."""
+        on_u, on_r, on_y, *on_others = self._equation(None)
+        tops = on_r, product([-1.0], on_y), *on_others
+        moved = sum(multiplied(top, x - x[..., :1]) for top, x in zip(tops, signals, strict=True))
+        resting = self._steady(*(x[..., 0] for x in signals))
+        integral = input - divided(np.asarray(moved), on_u) - column(resting)
+        top, bottom = series(self.filters, "command")
+        if len(top) > 1:  # the input shows the integral late, through these filters
+            summed = column(self.ki * self.dt) * (np.cumsum(error, -1) - (1 - self.present_share) * error)
+            integral = integral + summed - divided(multiplied(top, summed), bottom)
+        return integral
 
 
 def _arrays(part: Any) -> dict[str, Any]:

@@ -16,6 +16,7 @@ class Sample(NamedTuple):
     after: Value  # with this sample's error taken in
     excess: Value  # the input that was wanted, less the one that was applied
     pull: Value  # the sample time over the tracking time, at most 1
+    leak: float  # the same for the decay time
 
 
 # The integral that is kept. "clamp" and "shrink" act before the input is known, so the law holds them.
@@ -23,5 +24,5 @@ CORRECTIONS: dict[str, Callable[[Sample, ModuleType], Value]] = {
     "freeze": lambda s, xp: xp.where(s.excess == 0, s.after, s.before),
     "conditional": lambda s, xp: xp.where(s.excess * (s.after - s.before) > 0, s.before, s.after),
     "back_calculation": lambda s, xp: s.after - s.pull * s.excess,
-    "decay": lambda s, xp: xp.where(s.excess == 0, s.after, (1 - s.pull) * s.before),
+    "decay": lambda s, xp: xp.where(s.excess == 0, s.after, (1 - s.leak) * s.before),
 }

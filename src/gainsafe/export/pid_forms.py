@@ -14,8 +14,16 @@ def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
     converted: Params = {}
     kept, notes = dict(params), []
     for loop, pid in _pids(spec).items():
-        settings = {gain: gain if (s := getattr(pid, gain)) is None else s for gain in GAINS[pid.form]}
-        terms = {gain: params.get(s) if isinstance(s, str) else s for gain, s in settings.items()}
+        if not pid.has_plain_gains(params):
+            raise ExportError(
+                "The PID's gains are written with a scale, a band, repeats or minutes, which other forms "
+                "would read differently. Export without --form."
+            )
+        every = pid.settings(params)
+        settings = {gain: every.pop(gain) for gain in GAINS[pid.form]}
+        terms = {
+            gain: params[s] if isinstance(s, str) else getattr(pid, gain) for gain, s in settings.items()
+        }
         gains = {
             gain: value for gain, value in terms.items() if value is not None and (gain, value) != ("ti", 0)
         }
@@ -26,9 +34,12 @@ def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
                 notes.append(f"{prefix}{gain} is infinite and is left out. Switch the integral off yourself.")
             elif term is not None:
                 converted[prefix + gain] = float(value)
-        for setting in settings.values():
-            kept.pop(setting, None)
-        shaped = pid.filter_time != 0 or pid.filter_ratio is not None or pid.setpoint_weight != 1
+        for setting in set(settings.values()) - set(every.values()):
+            kept.pop(str(setting), None)
+        shaped = (
+            pid.filter_time or pid.filter_ratio or pid.smoothing or pid.filters or pid.setpoint_weight != 1
+        )
+        shaped = shaped or pid.rate or pid.integration != "backward" or pid.derivative_weight not in (None, 1)
         if (pid.form == "series") != (form == "series") and (shaped or pid.derivative_on == "measurement"):
             notes.append(
                 "The series form treats the set-point and a derivative filter differently, so the response "
