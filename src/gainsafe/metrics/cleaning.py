@@ -95,9 +95,8 @@ def _wild(signal: Array, missing: Mask, sensor: Sensor, commanded: float) -> tup
     """The wild samples, and the sensor without them. Many of them inflate the noise, and so hide others."""
     spikes = find_spikes(signal, sensor, commanded) & ~missing
     if spikes.mean() > _OFTEN:
-        rows = np.arange(len(signal), dtype=float)
-        sensor = assess_sensor(signal[~(missing | spikes)])
-        spikes |= find_spikes(_fill(rows, signal, spikes), sensor, commanded) & ~missing
+        rest = ~(missing | spikes)
+        spikes[rest] = find_spikes(signal[rest], assess_sensor(signal[rest]), commanded)
         sensor = assess_sensor(signal[~(missing | spikes)])
     return spikes, sensor
 

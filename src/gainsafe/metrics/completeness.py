@@ -9,7 +9,7 @@ from gainsafe.log import Array
 from gainsafe.metrics.cleaning import Cleaned
 from gainsafe.metrics.noise import white_noise
 from gainsafe.metrics.response import StepResponse
-from gainsafe.metrics.steps import Step
+from gainsafe.metrics.steps import Step, undisturbed
 
 _OF_PEAK = ("overshoot", "oscillations", "settling_time", "score", "gentle_score")
 _INTEGRALS = ("iae", "ise", "itae")
@@ -25,7 +25,9 @@ class Hidden:
     note: str
 
 
-def find_hidden(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> list[Hidden]:
+def find_hidden(
+    cleaned: Cleaned, smooth: Array, steps: Sequence[Step], references: Sequence[Array]
+) -> list[Hidden]:
     if not steps:
         return []
     found = []
@@ -33,7 +35,9 @@ def find_hidden(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> list[
     def add(metrics: tuple[str, ...], cause: str, remedy: str) -> None:
         found.append(Hidden(metrics, f"{cause}, so the overshoot may be higher than measured. {remedy}."))
 
-    if all(_still_rising(smooth, step) for step in steps):
+    if all(
+        _still_rising(smooth, step) and _still_rising(smooth, undisturbed(step, references)) for step in steps
+    ):
         metrics = _OF_PEAK + _INTEGRALS * (len(steps) == 1)
         add(metrics, "The step ends while the output is still on its way", "Hold the set-point for longer")
     counts = max(abs(step.size) for step in steps) / (cleaned.sensor.resolution or np.nan)

@@ -105,7 +105,7 @@ def measure(
     metrics["damping"] = verdict.damping.ratio
     if verdict.unsafe and steps:
         metrics["settling_time"] = None
-    hidden = [] if verdict.unsafe else find_hidden(cleaned, smooth, steps)
+    hidden = [] if verdict.unsafe else find_hidden(cleaned, smooth, steps, references)
     if not inner:
         notes += _describe(log, steps, first, metrics, limits)
     return Measurement(

@@ -8,7 +8,7 @@ import numpy as np
 from gainsafe.log import Array
 from gainsafe.metrics.cleaning import clean_signal, hold
 from gainsafe.metrics.modes import MIN_SAMPLES, Mode, find_modes
-from gainsafe.metrics.noise import coarse_resolution
+from gainsafe.metrics.noise import coarse_resolution, white_noise
 from gainsafe.metrics.spikes import runs
 
 _RIPPLE = 1 / 6  # of its own range: a smaller swing is harmless in a signal that has no set-point
@@ -16,14 +16,19 @@ _UNDAMPED = 0.06  # a mode that may have more damping than this, within its stan
 _DYING = 0.42  # time constants: a mode that loses a third of its size over a hold's ending dies away
 _STEADY = 0.72  # of its highest so far; ringing that noise drives is below half of it much of the time
 _CYCLES = 2.5  # fewer cannot be told from one slow swing
+_HARMONICS = 9  # a square wave's higher ones are below the harmless ripple
 _ENDINGS = (0.5, 0.85)  # shares of a hold: without its transient, and long enough for a slow cycle
 _MAX_HOLDS = 12  # the longest are judged, which bounds the work
+_LOOKED = 50_000  # samples that give the noise well enough
 
 
 @dataclass(frozen=True)
 class Damping:
     ratio: float  # 1 where nothing rings, 0 for a steady oscillation, below 0 for a growing one
     error: float  # its standard error
+
+
+_NOTHING_RINGS = Damping(1.0, 0.2)  # a weak peak comes and goes with the noise, by about that much
 
 
 def instability(time: Array, signal: Array, references: Sequence[Array] = ()) -> str | None:
@@ -35,7 +40,7 @@ def instability(time: Array, signal: Array, references: Sequence[Array] = ()) ->
 def damping(time: Array, signal: Array, references: Sequence[Array] = ()) -> Damping:
     """The damping ratio of this signal's least damped mode."""
     trace = _trace(time, signal, references)
-    return Damping(1.0, 0.0) if trace is None else trace.damping()
+    return _NOTHING_RINGS if trace is None else trace.damping()
 
 
 def _trace(time: Array, signal: Array, references: Sequence[Array]) -> "Trace | None":
@@ -55,7 +60,7 @@ class Trace:
     ) -> None:
         self._span = float(np.ptp(signal))
         ripple = _RIPPLE * self._span if tolerance is None else tolerance
-        self._tolerance = max(ripple, coarse_resolution(signal))
+        self._tolerance = max(ripple, coarse_resolution(signal), 1.5 * white_noise(signal[:_LOOKED]))
         self._interval = float(time[-1] - time[0]) / (len(time) - 1)
         moving = [x for x in (hold(x) for x in references if np.isfinite(x).any()) if np.ptp(x) > 0]
         intervals = np.diff(time)
@@ -69,7 +74,7 @@ class Trace:
         ringing = [mode for mode in self._modes(slice(None)) if mode.cycles >= 1]
         least = min(ringing, key=lambda mode: mode.damping, default=None)
         if least is None or least.damping >= 1:
-            return Damping(1.0, 0.0)
+            return _NOTHING_RINGS
         return Damping(least.damping, least.damping_error)
 
     def instability(self) -> str | None:
@@ -78,15 +83,13 @@ class Trace:
                 continue
             end = self._time[ending][-1]
             for mode in self._modes(ending):
-                size = float(mode.envelope[-len(mode.envelope) // 3 :].mean())
-                if not self._tolerance < size < 2 * np.ptp(self._signal[ending]):
-                    continue
-                if self._lasts(mode):
+                if self._lasts(mode) and not self._is_harmonic(mode, ending):
+                    size = np.median(mode.envelope[-len(mode.envelope) // 4 :])
                     return (
                         f"sustained oscillation: ±{size:.2g} with a period of "
                         f"{2 * np.pi / mode.pole.imag:.2g} s, still going at {end:.6g} s"
                     )
-                if self._runs_away(mode) and ending.stop == len(self._time):
+                if ending.stop == len(self._time) and self._runs_away(mode):
                     return (
                         f"divergence: it doubles every {np.log(2) / mode.pole.real:.2g} s, "
                         f"and is still growing at {end:.6g} s"
@@ -114,19 +117,56 @@ class Trace:
                     yield slice(stop - int(share * (stop - start)), stop)
 
     def _lasts(self, mode: Mode) -> bool:
-        """Several large cycles that are not seen to die away, nor come and go as those that noise drives."""
-        decay = -mode.pole.real
-        if (
-            mode.cycles * np.mean(mode.envelope > self._tolerance) < _CYCLES
-            or decay + mode.error > _UNDAMPED * abs(mode.pole)
-            or (decay - mode.error) * mode.duration > _DYING
-        ):
+        """Several large cycles of an undamped mode, which hold their size or grow."""
+        if mode.cycles < _CYCLES or mode.error - mode.pole.real > _UNDAMPED * abs(mode.pole):
             return False
-        level = mode.envelope * np.exp(max(decay, 0) * np.linspace(0, mode.duration, len(mode.envelope)))
-        highest = np.maximum.accumulate(level)
-        return bool(np.quantile((level / highest)[highest > self._tolerance], 0.02) > _STEADY)
+        if mode.envelope.max() <= self._tolerance:
+            return False
+        least = self._tolerance / 4 if _grows(mode) else self._tolerance
+        if mode.cycles * min(np.mean(mode.envelope > least), np.mean(mode.swing > 0.9 * least)) < _CYCLES:
+            return False
+        with_wander = mode.cycles >= 3 * _CYCLES  # a shorter swing is too smooth to show anything
+        envelopes = [mode.envelope, mode.swing] if with_wander else [mode.envelope]
+        return any(self._holds(envelope, mode) for envelope in envelopes)
+
+    def _holds(self, envelope: Array, mode: Mode) -> bool:
+        """It is not seen to die away, nor does it come and go like ringing that noise drives."""
+        width = len(envelope) // 24 + 1
+        envelope = np.convolve(envelope, np.ones(width) / width, "valid")
+        along = np.linspace(0, 1, len(envelope))
+        fall = -np.polyfit(along, np.log(envelope + 1e-3 * self._tolerance), 1)[0]
+        if min(fall, (-mode.pole.real - mode.error) * mode.duration) > _DYING:
+            return False
+        level = envelope * np.exp(max(fall, 0) * along)
+        return envelope[-1] > self._tolerance and bool(
+            np.all(
+                (level / np.maximum.accumulate(level))[np.maximum.accumulate(level) > self._tolerance]
+                > _STEADY
+            )
+        )
+
+    def _is_harmonic(self, mode: Mode, part: slice) -> bool:
+        """Friction and saturation answer a periodic reference at multiples of its frequency."""
+        for reference in self._references:
+            rises = runs(reference[part] > reference[part].mean())[0]
+            periods = np.diff(rises[rises > 0])
+            if len(periods) and periods.std() < 0.1 * periods.mean():
+                multiple = mode.pole.imag * self._interval * periods.mean() / (2 * np.pi)
+                if 0.5 < multiple < _HARMONICS + 0.5 and abs(multiple - round(multiple)) < 0.05:
+                    return True
+        return False
 
     def _runs_away(self, mode: Mode) -> bool:
-        """It has grown tenfold beyond doubt, and makes up much of the signal's range."""
-        growth = (mode.pole.real - 3 * mode.error) * mode.duration
-        return bool(growth > np.log(10) and mode.envelope[-1] > _RIPPLE * self._span)
+        """A mode that grows without swinging, and has taken the signal far and ever faster to the end."""
+        if mode.pole.imag or not _grows(mode):
+            return False
+        width = max(round(0.5 / mode.pole.real / self._interval), 1)  # it grows by 65% in so many samples
+        ending = self._signal[-4 * width :].reshape(4, width).mean(axis=1)
+        moves = np.diff(ending) * np.sign(ending[-1] - ending[0])
+        far = abs(self._signal[-1] - np.median(mode.samples)) > max(self._tolerance, _RIPPLE * self._span)
+        return bool(far and moves[-1] > 1.2 * moves[-2] > 1.2**2 * abs(moves[-3]))
+
+
+def _grows(mode: Mode) -> bool:
+    """Tenfold, beyond doubt."""
+    return bool((mode.pole.real - 2 * mode.error) * mode.duration > np.log(10))

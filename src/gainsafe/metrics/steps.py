@@ -1,6 +1,7 @@
 """Finds the set-point steps in a log."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,6 +72,15 @@ def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:
         )
         for start, stop, before, after in changes
     )
+
+
+def undisturbed(step: Step, references: Sequence[Array]) -> Step:
+    """The step until another of the run's references moves, in the last nine tenths of it."""
+    start, stop = step.start + (step.stop - step.start) // 10 + _MIN_HOLD, step.stop
+    for reference in references:
+        moved = np.abs(reference[start:stop] - reference[start : start + 1]) > 0.05 * np.ptp(reference)
+        stop = start + int(np.argmax(moved)) if moved.any() else stop
+    return replace(step, stop=stop)
 
 
 def setpoint_changes(signal: Array, sensor: Sensor) -> list[_Change]:

@@ -37,10 +37,12 @@ def judge(
         )
     causes = [cause + where for where, trace in traces.items() if (cause := trace.instability())]
     lost = None if inner else _lost(cleaned, smooth, steps)
+    unsafe = lost or next(iter(causes), None)
+    least = min((trace.damping() for trace in traces.values()), key=lambda damping: damping.ratio)
     return Verdict(
-        unsafe=lost or next(iter(causes), None),
+        unsafe=unsafe,
         oscillating=any(cause.startswith("sustained") for cause in causes),
-        damping=min((trace.damping() for trace in traces.values()), key=lambda damping: damping.ratio),
+        damping=Damping(0.0, least.error) if unsafe and least.ratio > 0 else least,
     )
 
 
