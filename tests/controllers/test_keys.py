@@ -127,6 +127,7 @@ def test_a_study_stores_every_key_and_opens_again(tmp_path):
         ({"integral_limits": (1, -1)}, "lowest"),
         ({"velocity": True, "anti_windup": "clamp"}, "keeps no integral"),
         ({"functional_range": 10}, "finite input_limits"),
+        ({"pwm_period": 5, "input_limits": (0, 1)}, "State anti_windup"),
         ({"slew_limit": float("nan")}, "above zero"),
         ({"filters": [{"on": "output", "notch": 5}]}, "measurement, derivative, command"),
         ({"filters": [{"notch": 5}]}, "lacks the key 'on'"),
@@ -139,4 +140,4 @@ def test_a_study_stores_every_key_and_opens_again(tmp_path):
 )
 def test_a_wrong_key_is_refused(keys, message):
     with pytest.raises(SpecError, match=message):
-        Pid(**keys)
+        Pid(**keys).parameters(["kp", "ki"])

@@ -47,6 +47,7 @@ class Pid(PidGains):
     tracking_time: Setting | None = None  # in seconds; default: the integral time
     slew_limit: float | None = None  # the input's fastest change, per second
     functional_range: float | None = None  # beyond this error the input is at a limit, and I and D reset
+    pwm_period: float | None = None  # seconds in which an on/off input is switched on once
 
     def __post_init__(self) -> None:
         own_filter = any(getattr(self, key) is not None for key in _DERIVATIVE_FILTERS)
@@ -76,6 +77,13 @@ class Pid(PidGains):
             return (self.anti_windup,)
         limited = bounded(self.input_limits) or self.slew_limit
         return COMMON if limited and 0 not in (self.ki, self.ti, self.repeats) else COMMON[:1]
+
+    def parameters(self, tuned: Collection[str]) -> tuple[str, ...]:
+        if self.pwm_period and len(self.anti_windups) > 1:
+            raise SpecError(
+                "The PID has a pwm_period, and pulses cannot show its anti-windup. State anti_windup."
+            )
+        return super().parameters(tuned)
 
     def settings(self, tuned: Collection[str]) -> dict[str, Setting]:
         found = super().settings(tuned) | {"derivative_weight": float(self.derivative_on == "error")}
@@ -132,12 +140,15 @@ class Pid(PidGains):
 
     def _check(self) -> None:
         check_sizes(self, "PID", (*_DERIVATIVE_FILTERS, "tracking_time"), zero=True)
-        check_finite(self, "PID", ("wrap", "filter_time", "setpoint_weight", "derivative_weight"))
-        check_sizes(self, "PID", ("wrap", "slew_limit", "functional_range"), zero=False)
+        check_finite(
+            self, "PID", ("wrap", "pwm_period", "filter_time", "setpoint_weight", "derivative_weight")
+        )
+        check_sizes(self, "PID", ("wrap", "slew_limit", "functional_range", "pwm_period"), zero=False)
         check_at_most_one(self, "PID", *_DERIVATIVE_FILTERS[self.filter_time == 0 :])
         for each in self.filters if self.dt else ():
             each.check_rate(self._sample_time(None))
         own_limits = self.integral_limits if isinstance(self.integral_limits, tuple) else (0, 1)
+        two_limits = all(map(math.isfinite, self.input_limits or [math.inf]))
         faults = {
             "a smoothing of 1 or more. Give the share of the old derivative, below 1": (self.smoothing or 0)
             >= 1,
@@ -151,7 +162,10 @@ class Pid(PidGains):
                 self.velocity and (self.anti_windup or self.integral_limits)
             ),
             "a functional_range, beyond which its input is at a limit. Give two finite input_limits": (
-                self.functional_range and not all(map(math.isfinite, self.input_limits or [math.inf]))
+                self.functional_range and not two_limits
+            ),
+            "a pwm_period. Give the duties that mean off and on as input_limits": (
+                self.pwm_period and not two_limits
             ),
         }
         for fault in (text for text, found in faults.items() if found):

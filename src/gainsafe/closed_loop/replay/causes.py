@@ -82,7 +82,7 @@ def visible_cause(given: Comparison) -> str | None:
     if np.isin(input, (low, high)).all():
         return (
             f"The input is on or off ({low:.6g} or {high:.6g}), as from a relay or a slow PWM. Log the duty "
-            "that the controller asks for, or leave the input column out."
+            "that the controller asks for, declare its pwm_period, or leave the input column out."
         )
     held = 3 * max(1.0, *(part.clock.rows_per_tick for part in given.parts))
     for end in (low, high):

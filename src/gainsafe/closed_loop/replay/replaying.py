@@ -14,6 +14,7 @@ from gainsafe.closed_loop.replay.fitting import Comparison, Fit
 from gainsafe.closed_loop.replay.judging import judge
 from gainsafe.closed_loop.replay.part import Part
 from gainsafe.closed_loop.replay.readings import MIN_ROWS, Readings
+from gainsafe.controllers.on_off import as_duty
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import LogError
 from gainsafe.signals import Recording
@@ -69,6 +70,9 @@ class _Replayer:
     def _check(self, name: str) -> InputCheck:
         if np.isfinite(self.signals[name]).sum() < MIN_ROWS:
             return InputCheck(True, rest=float(self.signals[name][np.isfinite(self.signals[name])][0]))
+        self.signals[name] = as_duty(
+            self.recording.time, self.signals[name], self._parts(name, self._readings(name))
+        )
         readings = self._readings(name)
         if readings.seen.sum() < MIN_ROWS:
             return InputCheck(True, rest=float(readings.filled(name)[0]))
