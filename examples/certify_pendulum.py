@@ -24,9 +24,7 @@ prior = Prior(
     features=lambda x: jnp.array([jnp.sin(x[0]), x[1], jnp.tanh(x[1] / 0.5)]),
 )
 problem = Problem(
-    dynamics=learn_from_log(
-        prior, sys.argv[1], states=["position", "velocity"], inputs=["torque"], learn_input_matrix=True
-    ),
+    dynamics=learn_from_log(prior, sys.argv[1], states=["position", "velocity"], inputs=["torque"]),
     law=feedback_linearization(order=2, bandwidth=8, max_gain=100),
     reference=lambda t: jnp.array([-jnp.pi, 0]),
     error_bound=float(sys.argv[2]) if len(sys.argv) > 2 else 0.1,
@@ -35,5 +33,4 @@ problem = Problem(
     rate=200,
     box=[(-jnp.pi - 0.6, -jnp.pi + 0.6), (-6, 6)],
     input_limits=[(-1.5, 1.5)],  # the most that the log shows
-    sensor_noise=[0.001, 0.18],  # as learn_from_log reports it
 )

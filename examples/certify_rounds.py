@@ -17,7 +17,9 @@ def gains_by_round(guided, rounds=3, points=20, seed=0, **options):
     prior = example.problem.dynamics.prior
     data = [measure(prior, example.plant, np.array(list(product(np.linspace(-1, 1, 21), repeat=2))), rng)]
     for _ in range(rounds + 1):
-        dynamics = learn(prior, *(np.concatenate(column) for column in zip(*data, strict=True)))
+        dynamics = learn(
+            prior, *(np.concatenate(column) for column in zip(*data, strict=True)), learn_input_matrix=False
+        )
         certificate = certify(replace(example.problem, dynamics=dynamics), suggestions=points, **options)
         yield certificate.parameters["gain"] if certificate.certified else np.nan
         states = np.array(certificate.informative_states) if guided else rng.uniform(-1.2, 1.2, (points, 2))

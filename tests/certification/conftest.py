@@ -30,7 +30,14 @@ def integrator():
     rng = np.random.default_rng(0)
     prior = Prior(drift=jnp.zeros_like, input_matrix=jnp.ones_like)
     return Problem(
-        dynamics=learn(prior, rng.uniform(-1, 1, 200), np.zeros(200), rng.normal(0, 0.14, 200), fit=Offset),
+        dynamics=learn(
+            prior,
+            rng.uniform(-1, 1, 200),
+            np.zeros(200),
+            rng.normal(0, 0.14, 200),
+            fit=Offset,
+            learn_input_matrix=False,
+        ),
         law=feedback_linearization(1),
         reference=lambda t: 0.0,
         error_bound=0.1,

@@ -42,6 +42,32 @@ def test_sensor_noise_reaches_the_controller_alone(integrator):
     assert np.diff(trace.state[:, 0]) == pytest.approx(trace.input[:-1, 0] / 25)
 
 
+def test_the_gain_is_near_the_lowest_that_passes(certificate):
+    """Half of all checks pass at the gain for which one rollout in 2,975 fails."""
+    lowest = norm.isf(math.log(2) / 2062 / 2) / 0.99
+    assert 0.9 * lowest < certificate.parameters["gain"] < 1.5 * lowest
+
+
+def test_a_delay_of_part_of_a_sample_matches_its_recurrence(integrator):
+    trace = ClosedLoop(replace(integrator, delay=2.25 / 25)).simulate([5.0], lambda x, u: u + 0.2)
+    x = [0.0] * 4
+    for _ in range(99):
+        x.append(x[-1] + (0.2 - 5 * (0.75 * x[-3] + 0.25 * x[-4])) / 25)
+    assert trace.state[:, 0] == pytest.approx(x[3:])
+
+
+def test_a_delay_that_no_gain_survives_is_refused(certificate, integrator):
+    late = replace(integrator, delay=0.4)
+    assert not recheck(certificate, late, seed=0).certified
+    assert "The delay" in gs.certify(late, suggestions=0).statement
+
+
+def test_the_noise_of_a_log_is_the_default(integrator):
+    problem = replace(integrator, dynamics=replace(integrator.dynamics, sensor_noise=np.array([0.01])))
+    assert problem.conditions.sensor_noise == [0.01]
+    assert replace(problem, sensor_noise=0).conditions.sensor_noise == 0
+
+
 def test_a_certificate_saves_is_rechecked_and_starts_a_study(certificate, integrator, tmp_path):
     certificate.save(tmp_path / "c.json")
     loaded = Certificate.load(tmp_path / "c.json")
@@ -105,6 +131,7 @@ def test_a_stiff_plant_gets_a_finer_step(integrator):
     [
         ({"error_bound": 0}, "error_bound is 0"),
         ({"initial_error": 0.2}, "below the error bound"),
+        ({"delay": -0.01}, "delay is -0.01"),
         ({"horizon": 1e6}, "50,000"),
         ({"box": [(1, -1)]}, "low below high"),
         ({"input_limits": (-1, 1)}, "list of 1"),

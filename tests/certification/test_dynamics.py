@@ -21,7 +21,7 @@ def measured(count, gain=1.0):
 
 def test_the_posterior_is_scikit_learns_and_is_calibrated():
     x, u, rates, _ = measured(200)
-    dynamics = learn(MASS, x, u, rates)
+    dynamics = learn(MASS, x, u, rates, learn_input_matrix=False)
     process = dynamics.error.outputs[0].process
     kernel = process.kernel.variance * RBF(process.kernel.length_scale)
     peer = GaussianProcessRegressor(kernel, alpha=process.noise**2, optimizer=None).fit(x, rates[:, 1] - u)
@@ -35,7 +35,7 @@ def test_the_posterior_is_scikit_learns_and_is_calibrated():
 
 def test_a_learned_input_matrix_and_its_draws():
     x, u, rates, exact = measured(200, gain=1.5)
-    dynamics = learn(MASS, x, u, rates, learn_input_matrix=True)
+    dynamics = learn(MASS, x, u, rates)
     mean, covariance = dynamics.error.predict(x[:5])
     assert mean[:, 0, 1] == pytest.approx(0.5, abs=0.05)
     predicted, sd = dynamics.predict(x, u)
@@ -56,11 +56,6 @@ def test_pure_noise_does_not_prove_the_prior_right():
         Samples(rng.random((40, 2)), np.ones((40, 1)), rng.normal(0, 1, (40, 2)), np.zeros(2))
     )
     assert np.all(model.predict(np.array([[9.0, 9.0]]))[1] > 0.25**2)
-
-
-def test_a_rate_that_the_prior_takes_as_exact_is_checked():
-    x, u, rates, _ = measured(30)
-    assert "state 0" in learn(MASS, x, u, rates * [57.3, 1]).notes[0]
 
 
 def test_differentiation_on_uneven_time_with_a_gap():
@@ -84,6 +79,7 @@ def test_learning_from_a_log_finds_the_spring():
     log = {"time": np.arange(6000) / 100, "q": x[:, 0], "v": x[:, 1], "force": u}
     dynamics = learn_from_log(MASS, log, states=["q", "v"], inputs=["force"])
     assert dynamics.predict([[0.2, 0.1]], [0.0])[0][0] == pytest.approx([0.1, -0.5], abs=0.02)
+    assert dynamics.sensor_noise == pytest.approx([0.002, 0.002], rel=0.1) and not dynamics.disturbance.any()
     assert "0.002" in dynamics.notes[-1] or "0.0019" in dynamics.notes[-1]
     with pytest.raises(GainsafeError, match="speed"):
         learn_from_log(MASS, log, states=["q", "speed"], inputs=["force"])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gainsafe.certification import Lyapunov, Mechanism, Point, computed_torque, feedback_linearization
+from gainsafe.certification.algebra import inverse
 from gainsafe.certification.computed_torque import radial_gains
 from gainsafe.plants.arm import Arm
 from gainsafe.scenario.compiling import compiled
@@ -44,6 +45,11 @@ def test_the_arms_derivative_terms_are_those_of_its_lyapunov_function():
 
     given, differentiated = run(both, state)
     assert given == pytest.approx(differentiated)
+
+
+def test_the_inverse_needs_no_entry_on_the_diagonal():
+    matrix = np.random.default_rng(0).standard_normal((4, 4)) * (1 - np.eye(4))
+    assert run(inverse, matrix) == pytest.approx(np.linalg.inv(matrix))
 
 
 def test_the_network_has_the_papers_parameters_and_cost():

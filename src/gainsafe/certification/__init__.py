@@ -6,6 +6,7 @@ from gainsafe.certification.computed_torque import computed_torque
 from gainsafe.certification.differentiation import learn_from_log
 from gainsafe.certification.dynamics import Dynamics, learn
 from gainsafe.certification.error_model import ErrorModel, Functions, Samples
+from gainsafe.certification.exporting import export_c
 from gainsafe.certification.gaussian import GaussianError
 from gainsafe.certification.law import ControlLaw, Lyapunov, LyapunovTerms, Point
 from gainsafe.certification.linearization import feedback_linearization
@@ -32,6 +33,7 @@ __all__ = [
     "Samples",
     "certify",
     "computed_torque",
+    "export_c",
     "feedback_linearization",
     "learn",
     "learn_from_log",

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 
 def times(matrix: Any, vector: Any) -> Any:
@@ -15,4 +16,12 @@ def inverse(matrix: Any) -> Any:
     if matrix.shape == (2, 2):
         a, b, c, d = matrix[0, 0], matrix[0, 1], matrix[1, 0], matrix[1, 1]
         return jnp.array([[d, -b], [-c, a]]) / (a * d - b * c)
-    return jnp.linalg.inv(matrix)
+    # Gauss-Jordan. The pivot's row gains each row below it, signed to add up, which is as stable as a swap.
+    size = len(matrix)
+    table, index = jnp.hstack([matrix, np.eye(size)]), np.arange(size)
+    for column in range(size):
+        signs = jnp.where(table[:, column] < 0, -1.0, 1.0) * (index >= column)
+        pivot = times(table.T, signs)
+        pivot /= pivot[column]
+        table = jnp.where((index == column)[:, None], pivot, table - table[:, column, None] * pivot)
+    return table[:, size:]

@@ -6,11 +6,13 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from gainsafe.certification.diagnostics import Calibration
-from gainsafe.certification.problem import Conditions
+from gainsafe.certification.problem import Conditions, Problem
 from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
 
 Guarantee = Literal["tracking_error", "lyapunov_decrease_share"]
 
@@ -29,7 +31,7 @@ class Rollouts:
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """The scenario problem that gave the parameters."""
+    """The scenario problem that gave the parameters. A single gain is then set by the rollouts alone."""
 
     radius: float  # V had to fall outside it
     scenarios: int
@@ -56,11 +58,21 @@ class Certificate:
     design: Design
     rollouts: Rollouts | None
     informative_states: list[list[float]]  # where more data would lower the gains most, the best first
+    controller_outputs: list[float] | None = None  # at fixed states: the controller's signature
     version: Literal[1] = 1
 
     @property
     def theta(self) -> list[float]:
         return list(self.parameters.values())
+
+    def covers(self, problem: Problem, signature: Array) -> bool:
+        """Whether it was made under this problem's conditions, for the controller with this signature."""
+        outputs = np.array(self.controller_outputs or [])
+        # Another machine's arithmetic moves a fitted model a little.
+        same = (
+            outputs.shape == signature.shape and abs(outputs - signature).max() <= 1e-4 * abs(outputs).max()
+        )
+        return bool(same) and self.conditions == problem.conditions
 
     def study_parameters(self, factor: float = 10.0) -> dict[str, dict[str, float]]:
         """A Study spec's `parameters`: these values as its start, within `factor` and their bounds."""

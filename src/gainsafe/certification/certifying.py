@@ -1,20 +1,21 @@
 """`certify` and `recheck`."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from gainsafe.certification import wording
+from gainsafe.certification import one_gain, refusals, wording
 from gainsafe.certification.certificate import Certificate, Design, Guarantee, Rollouts
 from gainsafe.certification.decrease import Decrease
 from gainsafe.certification.informative import informative_states
 from gainsafe.certification.loop import ClosedLoop
-from gainsafe.certification.problem import Conditions, Problem
+from gainsafe.certification.problem import Problem, check_problem
 from gainsafe.certification.rollouts import Check, check, pilot, proven_risk, rollouts_needed
 from gainsafe.certification.search import ATTEMPT_SHARES, PILOT_STREAM, RECHECK_STREAM, Search, random_stream
 from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
 from gainsafe.scenario import Solution
 from gainsafe.scenario.bounds import check_probability, whole
 from gainsafe.threads import on_one_thread
@@ -38,7 +39,7 @@ def certify(
     paper's certificate, which does not bound the error; `method="classic"` runs its Algorithm 2.
     `suggestions` is the number of states to name for more data.
     """
-    _check_problem(problem)
+    check_problem(problem)
     check_probability("risk", risk)
     check_probability("beta", beta)
     seed, suggestions = whole("seed", seed, 0), whole("suggestions", suggestions, 0)
@@ -57,7 +58,7 @@ def certify(
     else:
         decrease, radius = Decrease(problem, near=0.0), problem.error_bound
         solution = decrease.solve(radius, risk=risk, beta=beta, seed=seed, method=method)
-        fault = wording.model_fault(problem, 0.0) or (None if solution.certified else solution.reason)
+        fault = refusals.model_fault(problem, 0.0) or (None if solution.certified else solution.reason)
         verdict = (
             _refused(fault)
             if fault
@@ -96,7 +97,7 @@ def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = No
 
     The problem may have new data or conditions, which the result records. Without a seed it takes a new one.
     """
-    _check_problem(problem)
+    check_problem(problem)
     if tuple(certificate.parameters) != problem.law.names:
         raise GainsafeError(
             f"The certificate has the parameters {list(certificate.parameters)[:6]}, and the law "
@@ -110,8 +111,15 @@ def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = No
             "This certificate certifies nothing, so there is nothing to recheck. Certify again."
         )
     substeps = pilot(loop, theta, random_stream(seed, PILOT_STREAM), loop.substeps).substeps
-    count = rollouts_needed(certificate.risk, beta)
-    fresh = check(loop, theta, random_stream(seed, RECHECK_STREAM), count, substeps, whole=True)
+    # A lowest gain fails a batch now and then. So what is unchanged gets as many batches as `certify` had.
+    shares = ATTEMPT_SHARES if certificate.covers(problem, loop.signature(theta)) else (1.0,)
+    for number, share in enumerate(shares):
+        stream, count = (
+            random_stream(seed, RECHECK_STREAM, number),
+            rollouts_needed(certificate.risk, share * beta),
+        )
+        if (fresh := check(loop, theta, stream, count, substeps, whole=True)).passed:
+            break
     setting = _setting(problem)
     for name, value in vars(setting["conditions"]).items():
         if not np.array_equal(value, before := getattr(certificate.conditions, name)):
@@ -122,30 +130,39 @@ def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = No
         seed=seed,
         assumptions=wording.assumptions(problem, "tracking_error", "tight"),
         **setting,
-        **_judged(loop, fresh, beta, beta),
+        **_judged(
+            loop, theta, fresh, share * beta, beta, refusals.model_fault(problem, loop.functions.missing)
+        ),
     )
 
 
 def _tracking(search: Search) -> tuple[float, Solution, dict[str, Any]]:
     problem = search.loop.problem
-    if fault := wording.model_fault(problem, search.loop.functions.missing):
+    if fault := refusals.model_fault(problem, search.loop.functions.missing):
         solution = search.decrease.solve(
             problem.error_bound, risk=search.risk, beta=search.beta, seed=search.seed
         )
         return problem.error_bound, solution, _refused(fault)
-    tried = search.run()
+    single = one_gain.applies(search.loop)
+    tried = search.run(one_gain.proposals if single else Search.by_radius)
     fresh = [candidate for candidate in tried if candidate.beta is not None]
     best = (
         fresh[-1]
         if fresh
         else min(tried, key=lambda c: np.quantile(c.check.outcomes.peak, 0.9, method="lower"))
     )
-    infeasible = best.solution.status == "infeasible"
-    return best.radius, best.solution, _judged(search.loop, best.check, best.beta, search.beta, infeasible)
+    infeasible, fault = best.solution.status == "infeasible" and not single, None
+    if not best.certified:
+        fault = refusals.rollout_fault(problem, best.check, infeasible)
+    return (
+        best.radius,
+        best.solution,
+        _judged(search.loop, best.solution.theta, best.check, best.beta, search.beta, fault),
+    )
 
 
 def _judged(
-    loop: ClosedLoop, found: Check, spent: float | None, beta: float, infeasible: bool = False
+    loop: ClosedLoop, theta: Array, found: Check, spent: float | None, beta: float, fault: str | None
 ) -> dict[str, Any]:
     """`spent` is the part of beta that a fresh check used, or None for a pilot."""
     rollouts = Rollouts(
@@ -156,11 +173,11 @@ def _judged(
         substeps=found.substeps,
         step_change=found.step_change,
     )
-    fault = wording.model_fault(loop.problem, loop.functions.missing)
     if fault or spent is None or not found.passed:
-        return _refused(fault or wording.rollout_fault(loop.problem, found, infeasible), rollouts)
+        return _refused(fault or refusals.rollout_fault(loop.problem, found, False), rollouts)
     risk = proven_risk(rollouts.count, spent)
-    return _granted(wording.tracking_claim(loop.problem, found, risk, beta), risk, rollouts)
+    granted = _granted(wording.tracking_claim(loop.problem, found, risk, beta), risk, rollouts)
+    return granted | {"controller_outputs": loop.signature(theta).tolist()}
 
 
 def _granted(claim: str, risk: float, rollouts: Rollouts | None = None) -> dict[str, Any]:
@@ -172,33 +189,19 @@ def _refused(fault: str, rollouts: Rollouts | None = None) -> dict[str, Any]:
 
 
 def _setting(problem: Problem) -> dict[str, Any]:
-    dynamics, times = problem.dynamics, np.linspace(0, problem.horizon, 1000)
-    outside = dynamics.outside_data(problem.references(times)[0])
-    coverage = "The reference stays within the data."
-    if outside.any():
-        coverage = (
-            f"The reference leaves the data for {outside.mean():.0%} of the horizon, first at "
-            f"{times[outside.argmax()]:.3g} s. There the model rests on its kernel alone: add data."
-        )
-    plain = {field.name: getattr(problem, field.name) for field in fields(Conditions)}
-    plain = {
-        name: value if value is None else np.asarray(value, float).tolist() for name, value in plain.items()
-    }
-    for name in ("box", "input_limits"):
-        plain[name] = plain[name] and [(_finite(low), _finite(high)) for low, high in plain[name]]
-    plain["initial_error"] = float(problem.initial_radius)
+    dynamics = problem.dynamics
+    carried = [
+        f"Each rollout has a disturbance beside the model, since {found}."
+        for found in dynamics.patterns
+        if not found.gross
+    ]
     return {
-        "conditions": Conditions(**plain),
+        "conditions": problem.conditions,
         "calibration": dynamics.calibration,
-        "reference_outside_data": float(outside.mean()),
-        "notes": [str(dynamics.calibration), coverage, *dynamics.notes],
+        "reference_outside_data": float(refusals.outside_data(problem)[2].mean()),
+        "notes": [str(dynamics.calibration), *carried, *dynamics.notes],
     }
 
 
 def _finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
-
-
-def _check_problem(problem: object) -> None:
-    if not isinstance(problem, Problem):
-        raise GainsafeError(f"The problem is {problem!r}. Give a gainsafe.certification.Problem.")

@@ -1,16 +1,13 @@
-"""Whether to trust the learned model: its calibration on held-out data, and where the data are."""
+"""Whether the learned model's uncertainty is as large as its errors on held-out data."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import bdtr, chdtrc
 
 from gainsafe.certification.error_model import ErrorModel, Samples
-from gainsafe.log import Array
 
 SIGNIFICANCE = 1e-3
-MARGIN = 0.1  # of the data's range: this near to the data is always within it
 
 
 @dataclass(frozen=True)
@@ -43,13 +40,3 @@ def calibration(model: ErrorModel, held_out: Samples) -> Calibration:
     scores = np.nan_to_num(scores, nan=1e9, posinf=1e9, neginf=1e9)
     within, ratio = np.mean(abs(scores) <= 1.96, axis=0), np.sqrt(np.mean(scores**2, axis=0))
     return Calibration(len(scores), float(within.min()), float(ratio.max()))
-
-
-def outside_data(data: Array, points: Array) -> Array:
-    """Which points lie beyond the data's range, or in a gap wider than the data's own spacing."""
-    low, width = data.min(axis=0), np.maximum(np.ptp(data, axis=0), 1e-12)
-    data, points = np.unique((data - low) / width, axis=0), (points - low) / width
-    tree = KDTree(data)
-    spacing = np.quantile(np.minimum(tree.query(data[:: len(data) // 2000 + 1], [2])[0], 1), 0.9)
-    beyond = np.any(abs(points - 0.5) > 0.5 + MARGIN / 2, axis=1)
-    return beyond | (tree.query(points)[0] > max(1.5 * spacing, MARGIN))

@@ -41,7 +41,7 @@ def learn_from_log(
     inputs: Sequence[Column],
     options: LogOptions | None = None,
     window: int | None = None,
-    learn_input_matrix: bool = False,
+    learn_input_matrix: bool | None = None,
     fit: Callable[[Samples], ErrorModel] = GaussianError.fit,
 ) -> Dynamics:
     """`learn` from a path, a dict of columns or a DataFrame. Each input holds until the next row.
@@ -71,7 +71,7 @@ def learn_from_log(
         f"The log gave {len(found.states):,} rates, each from {window} rows. The noise of its states is "
         f"about {', '.join(f'{value:.2g}' for value in noise)} (standard deviation)."
     )
-    return replace(dynamics, notes=(*notes, summary, *dynamics.notes))
+    return replace(dynamics, sensor_noise=noise, notes=(*notes, summary))
 
 
 def sensor_noise(time: Array, states: Array) -> Array:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gainsafe.certification.diagnostics import Calibration, calibration, outside_data
+from gainsafe.certification.coverage import MARGIN, InputCover, outside_data
+from gainsafe.certification.diagnostics import Calibration, calibration
 from gainsafe.certification.error_model import ErrorModel, Samples
 from gainsafe.certification.gaussian import GaussianError
 from gainsafe.certification.prior import Prior, Terms
+from gainsafe.certification.residuals import Pattern, patterns
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.compiling import batched
@@ -27,26 +29,37 @@ class Dynamics:
     state_count: int
     input_count: int
     terms: Callable[[Array], Terms] = field(repr=False)  # the prior at each row of states
+    input_cover: InputCover
+    patterns: tuple[Pattern, ...] = ()  # in the residuals
+    sensor_noise: Array | float = 0.0  # of each state, where a log showed it
     notes: tuple[str, ...] = ()
+
+    @property
+    def disturbance(self) -> Array:
+        """For each rate, the size of what the data show and the model does not explain."""
+        sizes = np.zeros(self.state_count)
+        for pattern in self.patterns:
+            sizes[pattern.state] = max(sizes[pattern.state], pattern.size)
+        return sizes
 
     def predict(self, states: ArrayLike, inputs: ArrayLike) -> tuple[Array, Array]:
         """Mean and standard deviation of the state's rate, without measurement noise, for each row."""
         states = _table("states", states, self.state_count)
         inputs = _table("inputs", inputs, self.input_count, len(states))
+        return _predicted(self.error, self.terms(states), inputs)
+
+    def mean_model(self, states: Array) -> tuple[Array, Array]:
+        """f and G at each row, with their learned errors."""
         terms = self.terms(states)
-        mean, covariance = self.error.predict(terms.features)
-        regressors = np.c_[np.ones(len(inputs)), inputs][:, : mean.shape[-1]]
-        error = np.einsum("nso,noa,na->ns", terms.error_matrix, mean, regressors)
-        variance = np.maximum(np.einsum("na,noab,nb->no", regressors, covariance, regressors), 0)
-        return _rates(terms, inputs) + error, np.sqrt(
-            np.einsum("nso,no->ns", terms.error_matrix**2, variance)
+        error = terms.error_matrix @ self.error.predict(terms.features)[0]
+        return terms.drift + error[..., 0], terms.input_matrix + (
+            error[..., 1:] if error.shape[-1] > 1 else 0
         )
 
-    def outside_data(self, states: ArrayLike) -> Array:
-        """For each row, whether the model has to extrapolate there."""
-        return outside_data(
-            self.samples.features, self.terms(_table("states", states, self.state_count)).features
-        )
+    def outside_data(self, states: ArrayLike, margin: float = MARGIN) -> Array:
+        """For each row, whether the model has to extrapolate by more than `margin` of the data's range."""
+        features = self.terms(_table("states", states, self.state_count)).features
+        return outside_data(self.samples.features, features, margin)
 
 
 def learn(
@@ -55,12 +68,15 @@ def learn(
     inputs: ArrayLike,
     rates: ArrayLike,
     *,
-    learn_input_matrix: bool = False,
+    learn_input_matrix: bool | None = None,
     fit: Callable[[Samples], ErrorModel] = GaussianError.fit,
     noise: ArrayLike = 0.0,
     run_length: int = 1,
 ) -> Dynamics:
     """Learn the prior's error from rows of states, inputs and the states' measured rates of change.
+
+    The input matrix's error is learned whenever an input varies. `learn_input_matrix=False` declares that
+    it has none, which is the only way to certify inputs that the data do not show.
 
     `noise` is the least standard deviation of each rate's measurement; the fit may find more. A fifth of
     the rows is held out of a second fit to check calibration, `run_length` neighbouring rows at a time.
@@ -95,39 +111,46 @@ def learn(
         np.linalg.pinv(terms.error_matrix) if prior.matched else terms.error_matrix.transpose(0, 2, 1)
     )
     unexplained = rates - _rates(terms, inputs)
+    learned = np.ptp(inputs, axis=0).any() if learn_input_matrix is None else learn_input_matrix
+    varied = slice(None if learned else 0)
     samples = Samples(
         features=terms.features,
-        regressors=np.c_[np.ones(count), inputs] if learn_input_matrix else np.ones((count, 1)),
+        regressors=np.c_[np.ones(count), inputs[:, varied]],
         errors=np.einsum("nos,ns->no", projection, unexplained),
         least_noise=np.sqrt(np.mean(projection**2 @ np.broadcast_to(np.square(noise), size), axis=0)),
+        input_effect=np.sqrt(np.mean((projection @ terms.input_matrix[..., varied]) ** 2, axis=0)),
     )
     runs = np.arange(count) // run_length
     held_out = np.random.default_rng(0).permutation(runs[-1] + 1)[runs] % 5 == 0
     checked = calibration(_conforming(fit(samples.subset(~held_out)), samples), samples.subset(held_out))
-    left_over = unexplained - np.einsum("nso,no->ns", terms.error_matrix, samples.errors)
+    model = fit(samples)
+    found = patterns(states, inputs, rates, _predicted(model, terms, inputs)[0])
+    misfit = np.isin([f"input {number}" for number in range(inputs.shape[1])], [one.follows for one in found])
     return Dynamics(
         prior=prior,
-        error=fit(samples),
+        error=model,
         samples=samples,
         calibration=checked,
         state_count=size,
         input_count=inputs.shape[1],
         terms=terms_at,
-        notes=tuple(_contradictions(left_over, rates, np.broadcast_to(noise, size))),
+        input_cover=InputCover.of(
+            inputs, exact=learn_input_matrix is not None and not learned, misfit=misfit
+        ),
+        patterns=found,
     )
+
+
+def _predicted(model: ErrorModel, terms: Terms, inputs: Array) -> tuple[Array, Array]:
+    mean, covariance = model.predict(terms.features)
+    regressors = np.c_[np.ones(len(inputs)), inputs][:, : mean.shape[-1]]
+    error = np.einsum("nso,noa,na->ns", terms.error_matrix, mean, regressors)
+    variance = np.maximum(np.einsum("na,noab,nb->no", regressors, covariance, regressors), 0)
+    return _rates(terms, inputs) + error, np.sqrt(np.einsum("nso,no->ns", terms.error_matrix**2, variance))
 
 
 def _rates(terms: Terms, inputs: Array) -> Array:
     return terms.drift + np.einsum("nsi,ni->ns", terms.input_matrix, inputs)
-
-
-def _contradictions(left_over: Array, rates: Array, noise: Array) -> list[str]:
-    misfit, size = (np.sqrt(np.mean(values**2, axis=0)) for values in (left_over, rates))
-    return [
-        f"The prior takes the rate of state {state} as exact, but the data differ from it by "
-        f"{misfit[state]:.3g} (RMS). Unless that is noise, check its units or declare it uncertain."
-        for state in np.flatnonzero(misfit > 0.1 * size + 3 * noise + 1e-9)
-    ]
 
 
 def _conforming(model: ErrorModel, samples: Samples) -> ErrorModel:
@@ -137,7 +160,7 @@ def _conforming(model: ErrorModel, samples: Samples) -> ErrorModel:
     if shapes != expected:
         raise GainsafeError(
             f"At two points, the error model's mean, covariance and noise have shapes {shapes}. "
-            f"Return {expected}."
+            f"Return {expected}." + " For a model of f alone, pass learn_input_matrix=False." * (terms > 1)
         )
     return model
 

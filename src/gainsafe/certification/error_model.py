@@ -5,7 +5,7 @@ The error at a state is a matrix of shape (outputs, terms), which multiplies the
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,9 +21,12 @@ class Samples:
     regressors: Array  # (n, terms)
     errors: Array  # (n, outputs)
     least_noise: Array  # (outputs,): the standard deviation that the sensors alone explain
+    input_effect: Array | float = 0.0  # (outputs, terms - 1): the size of the prior's G, in the errors' units
 
     def subset(self, rows: Any) -> "Samples":
-        return Samples(self.features[rows], self.regressors[rows], self.errors[rows], self.least_noise)
+        return replace(
+            self, features=self.features[rows], regressors=self.regressors[rows], errors=self.errors[rows]
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

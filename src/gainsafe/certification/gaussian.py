@@ -1,7 +1,9 @@
 """The default error model: one Gaussian process for each output.
 
-With G learned, the kernel is k(x, x') (1 + Σ uⱼ u'ⱼ / sⱼ²). Each function is then affine in the input,
-and its terms are its value at u = 0 and its changes from there to each unit input.
+With G learned, the kernel is k(x, x') (1 + Σ uⱼ u'ⱼ / sⱼ²) + Σ cⱼ² uⱼ u'ⱼ. Each function is then affine in
+the input, and its terms are its value at u = 0 and its changes from there to each unit input. The last
+sum is an error in G that is the same everywhere, as from a wrong mass. Its size c is not fitted: it is as
+large as G itself, so that G is known only as far as the data show it.
 """
 
 from dataclasses import dataclass
@@ -41,11 +43,11 @@ class GaussianError:
 
     def functions(self, features: Array) -> Functions:
         bases = [output.basis(features) for output in self.outputs]
-        edges = np.cumsum([0, *(len(basis.centres) for basis in bases)])
+        edges = np.cumsum([0, *(basis.mean.shape[-1] for basis in bases)])
 
         def evaluate(weights: Any, point: Any) -> Any:
             parts = zip(bases, edges, edges[1:], strict=False)
-            return jnp.stack([(weights[:, a:b] * basis.at(point)).sum(axis=1) for basis, a, b in parts])
+            return jnp.stack([basis.evaluate(weights[:, a:b], point) for basis, a, b in parts])
 
         def draw(rng: np.random.Generator, count: int) -> Array:
             return np.concatenate([basis.draw(rng, count) for basis in bases], axis=-1)
@@ -56,16 +58,16 @@ class GaussianError:
 
 @dataclass(frozen=True, eq=False)
 class _Basis:
-    """Functions Σ wᵢ k(x, centreᵢ), which interpolate exact posterior draws at the centres."""
+    """Functions Σ wᵢ k(x, centreᵢ) + w₀, which interpolate exact posterior draws at the centres."""
 
     correlation: Any
     centres: Array
-    mean: Array  # (terms, centres)
-    root: Array  # (terms, centres, normal variables)
+    mean: Array  # (terms, centres + 1), with w₀ last
+    root: Array  # (terms, centres + 1, normal variables)
     missing: float
 
-    def at(self, point: Any) -> Any:
-        return self.correlation(point[None], self.centres)[0]
+    def evaluate(self, weights: Any, point: Any) -> Any:
+        return (weights[:, :-1] * self.correlation(point[None], self.centres)[0]).sum(axis=1) + weights[:, -1]
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         return self.mean + np.tensordot(rng.standard_normal((count, self.root.shape[-1])), self.root, (1, 2))
@@ -75,7 +77,8 @@ class _Basis:
 class _Output:
     process: GP
     correlation: Any  # the kernel on the features, with unit variance
-    variances: Array  # of each term, before any data
+    variances: Array  # of the part of each term that varies with the features, before any data
+    offsets: Array  # the standard deviation c of the constant part of each term but the first
 
     def _whitened(self, features: Array) -> Array:
         """`GP.whiten` for each term, as (terms, points of the process, n)."""
@@ -88,10 +91,11 @@ class _Output:
 
     def predict(self, features: Array) -> tuple[Array, Array]:
         means, covariances, rows = [], [], BLOCK // len(self.process.x)
+        prior = np.diag(self.variances + np.append(0, self.offsets**2))
         for first in range(0, len(features), rows):
             white = self._whitened(features[first : first + rows])
             means.append((self.process.residual @ white).T)
-            covariances.append(np.diag(self.variances) - np.einsum("aij,bij->jab", white, white))
+            covariances.append(prior - np.einsum("aij,bij->jab", white, white))
         return np.concatenate(means), np.concatenate(covariances)
 
     def basis(self, features: Array) -> _Basis:
@@ -101,15 +105,21 @@ class _Output:
         inverse = solve_triangular(factor, np.eye(len(factor)), lower=True)
         unexplained = 1 - np.sum((inverse @ self.correlation(centres, others)) ** 2, axis=0)
 
-        # In coordinates where the prior at the centres is standard normal:
+        # What the data show of the centres, then of the constants, in units of their standard normal priors:
+        terms, count = len(self.variances), len(centres)
+        inputs = self.process.x[:, features.shape[1] :]
+        constant = (self.process.inverse_factor @ (self.offsets * inputs)).T
+        varying = self._whitened(centres).transpose(0, 2, 1)
+        varying[1:] -= (self.offsets[:, None] * constant)[:, None]
         deviations = np.sqrt(self.variances)[:, None, None]
-        seen = np.concatenate(inverse @ self._whitened(centres).transpose(0, 2, 1) / deviations)
+        seen = np.vstack([*(inverse @ varying / deviations), constant])
         spread, axes = np.linalg.eigh(np.eye(len(seen)) - seen @ seen.T)
         columns = np.c_[seen @ self.process.residual, axes * np.sqrt(np.maximum(spread, 0))]
-        weights = deviations * (inverse.T @ columns.reshape(len(deviations), len(centres), -1))
 
-        spare = -len(centres) % 8  # a round size lets similar models share compiled code
-        weights = np.pad(weights, [(0, 0), (0, spare), (0, 0)])
+        spare = -count % 8  # a round size lets similar models share compiled code
+        weights = np.zeros((terms, count + spare + 1, columns.shape[1]))
+        weights[:, :count] = deviations * (inverse.T @ columns[: terms * count].reshape(terms, count, -1))
+        weights[1:, -1] = self.offsets[:, None] * columns[terms * count :]
         centres = np.pad(centres, [(0, spare), (0, 0)], mode="edge")
         missing = float(np.clip(unexplained.mean() / max(left.min(), 1e-10), 0, 1))
         return _Basis(self.correlation, centres, weights[..., 0], weights[..., 1:], missing)
@@ -121,11 +131,14 @@ def _fitted(samples: Samples, output: int, family: Any) -> _Output:
     amplitude = float(np.sqrt(np.mean(errors**2))) + 1e-9
     scales = np.where(np.ptp(features, axis=0) > 0, 1.5 * features.std(axis=0), 1.0)
     kernel = family(variance=amplitude**2, length_scale=scales, columns=range(size))
-    spread = [AMPLITUDE_SPREAD, *np.ones(size)]
+    spread, offsets = [AMPLITUDE_SPREAD, *np.ones(size)], np.zeros(0)
     if inputs.size:
         reach = np.where(inputs.any(axis=0), np.sqrt(np.mean(inputs**2, axis=0)), 1.0)
-        kernel = kernel * (Constant() + Linear(length_scale=reach, columns=range(size, x.shape[1])))
-        spread += [0, 0, *np.full(len(reach), AMPLITUDE_SPREAD)]
+        effect = np.broadcast_to(samples.input_effect, (samples.errors.shape[1], len(reach)))[output]
+        offsets, columns = np.hypot(effect, amplitude / reach), range(size, x.shape[1])
+        kernel *= Constant() + Linear(length_scale=reach, columns=columns)
+        kernel += Linear(length_scale=1 / offsets, columns=columns)
+        spread += [0, 0, *np.full(len(reach), AMPLITUDE_SPREAD), 0, *np.zeros(len(reach))]
 
     # A few hyper-parameters need far fewer points than the function does.
     some = np.random.default_rng(0).permutation(len(x))[: int(np.clip(len(x) // 4, 600, 1200))]
@@ -134,8 +147,7 @@ def _fitted(samples: Samples, output: int, family: Any) -> _Output:
     tuned = fit(start, x[some], errors[some], spread=np.array(spread), noise_spread=1.5, known_noise=least)
     process = condition_sparse(GP(tuned.kernel, noise=float(np.hypot(tuned.noise, least))), x, errors)
 
-    probes = np.eye(1 + inputs.shape[1])[:, 1:]
-    variances = tuned.kernel.diagonal(np.c_[np.zeros((len(probes), size)), probes])
-    variances[1:] -= variances[0]
-    scales = np.exp(tuned.kernel.log_parameters[1 : size + 1])
-    return _Output(process, family(length_scale=scales), variances)
+    # The logarithms of the amplitude, the length scales, two fixed ones, then each s.
+    fitted = np.exp(tuned.kernel.log_parameters)
+    variances = (fitted[0] / np.append(1, fitted[size + 3 :][: len(offsets)])) ** 2
+    return _Output(process, family(length_scale=fitted[1 : size + 1]), variances, offsets)

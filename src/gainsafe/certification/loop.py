@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gainsafe.certification.algebra import times
+from gainsafe.certification.coverage import EXCESS_EFFECT
 from gainsafe.certification.law import Point
 from gainsafe.certification.problem import Problem
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.compiling import batched, compiled
-from gainsafe.scenario.stream import rows
+from gainsafe.scenario.stream import length, rows
 
 BATCH = 128  # rollouts at a time
 MAX_SUBSTEPS = 64
 TUBE_POINTS = 2000
+PROBES = 16
 FINE_SUBSTEPS = 10  # on the user's own plant
 
 
@@ -30,6 +32,8 @@ class Cases(NamedTuple):
     weights: Any  # of the error function
     initial_error: Any
     noise_seed: Any
+    disturbance: Any  # a constant that adds to the state's rate
+    excess_effect: Any  # of each input, beyond those that the data tried
 
 
 class Outcomes(NamedTuple):
@@ -37,10 +41,14 @@ class Outcomes(NamedTuple):
     left_box: Any
     saturated: Any  # the share of controller steps at an input limit
 
+    def severity(self, bound: float) -> Array:
+        """The peak, raised past the bound where the state left the box."""
+        return self.peak + bound * self.left_box
+
 
 class _Moment(NamedTuple):
     state: Any
-    control: Any
+    commands: Any  # the controller's latest outputs, in a ring
     error: Any
     so_far: Outcomes
 
@@ -61,12 +69,11 @@ class ClosedLoop:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         rng = np.random.default_rng(0)
-        centres, _ = problem.references(rng.uniform(0, problem.horizon, TUBE_POINTS))
-        norms = problem.error_bound * np.minimum(rng.uniform(0, 1.5, TUBE_POINTS), 1)
-        tube = np.clip(centres + problem.errors(rng, norms), *problem.corners)
-        tube += np.asarray(problem.sensor_noise) * rng.standard_normal(tube.shape)
+        tube = problem.tube(rng.uniform(0, problem.horizon, TUBE_POINTS), rng)
+        tube += np.asarray(problem.noise) * rng.standard_normal(tube.shape)
         self.functions = problem.dynamics.error.functions(problem.dynamics.terms(tube).features)
         self._limits = problem.input_range
+        self._first_input = np.clip(problem.needed_inputs(np.zeros(1))[0], *self._limits)
 
     @cached_property
     def substeps(self) -> int:
@@ -86,8 +93,14 @@ class ClosedLoop:
     def controller(self, theta: ArrayLike) -> Callable[[float, ArrayLike], Array]:
         """The function from time and measured state to input that the rollouts ran."""
         values = self._checked(theta)
-        code = compiled(self._control, values, 0.0, self.problem.corners[0], name="the control law")
+        code = compiled(self.control, values, 0.0, self.problem.corners[0], name="the control law")
         return lambda time, state: code(values, float(time), np.asarray(state, float))
+
+    def signature(self, theta: ArrayLike) -> Array:
+        """The controller's outputs at a few fixed states near the reference."""
+        times, control = np.linspace(0, self.problem.horizon, PROBES), self.controller(theta)
+        states = self.problem.tube(times, np.random.default_rng(0))
+        return np.concatenate([control(time, state) for time, state in zip(times, states, strict=True)])
 
     def simulate(self, theta: ArrayLike, plant: Callable[[Any, Any], Any], *, seed: int = 0) -> Trace:
         """One run on `plant(state, input) -> rate`, from a random initial error, with ten substeps a step."""
@@ -97,7 +110,11 @@ class ClosedLoop:
 
             def recorded(before: _Moment, number: Any) -> tuple[_Moment, Any]:
                 after = advance(number, before)
-                return after, (before.state, after.control, after.error)
+                return after, (
+                    before.state,
+                    after.commands[number // FINE_SUBSTEPS % len(after.commands)],
+                    after.error,
+                )
 
             return jax.lax.scan(recorded, start, jnp.arange(self.problem.steps * FINE_SUBSTEPS))[1]
 
@@ -110,29 +127,43 @@ class ClosedLoop:
         """Initial errors are uniform in their ball."""
         norms = self.problem.initial_radius * rng.random(count) ** (1 / len(self.problem.box))
         weights = np.asarray(self.functions.draw(rng, count))
-        return Cases(weights, self.problem.errors(rng, norms), rng.integers(2**62, size=count))
+        errors, seeds = self.problem.errors(rng, norms), rng.integers(2**62, size=count)
+        disturbance = self.problem.dynamics.disturbance * rng.standard_normal(errors.shape)
+        excess_effect = rng.uniform(*EXCESS_EFFECT, (count, self.problem.dynamics.input_count))
+        return Cases(weights, errors, seeds, disturbance, excess_effect)
+
+    def rollouts(self, cases: Cases, theta: Array, substeps: int) -> Outcomes:
+        """Runs each case under the parameters, or under its own row of them."""
+        return self.compiled_rollouts(
+            (cases, np.broadcast_to(theta, (length(cases), theta.shape[-1]))), substeps
+        )
 
     @cached_property
-    def rollouts(self) -> Callable[[Cases, Array, int], Outcomes]:
-        """Runs each case under the parameters, with so many substeps to a sample."""
+    def compiled_rollouts(self) -> Callable[[tuple[Cases, Array], int], Outcomes]:
+        def run(row: tuple[Cases, Any], substeps: Any) -> Outcomes:
+            case, theta = row
 
-        def run(case: Cases, theta: Any, substeps: Any) -> Outcomes:
             def plant(state: Any, control: Any) -> Any:
                 drift, input_matrix = self._model(case.weights, state)
-                return drift + times(input_matrix, control)
+                tried = jnp.clip(control, *self.problem.dynamics.input_cover.tried)
+                return (
+                    drift
+                    + times(input_matrix, tried + case.excess_effect * (control - tried))
+                    + case.disturbance
+                )
 
             start, advance = self._stepper(theta, plant, case, substeps)
             return jax.lax.fori_loop(0, self.problem.steps * substeps, advance, start).so_far
 
-        case = rows(self.cases(np.random.default_rng(0), 1), 0)
-        shared = np.zeros(len(self.problem.law.names)), 1
-        return batched(run, case, shared=shared, size=BATCH, name="the control law or the error model")
+        row = rows(self.cases(np.random.default_rng(0), 1), 0), np.zeros(len(self.problem.law.names))
+        return batched(run, row, shared=(1,), size=BATCH, name="the control law or the error model")
 
     def _model(self, weights: Any, state: Any) -> tuple[Any, Any]:
         terms = self.problem.dynamics.prior.at(state)
         return terms.corrected(self.functions.evaluate(weights, terms.features))
 
-    def _control(self, theta: Any, time: Any, state: Any) -> Any:
+    def control(self, theta: Any, time: Any, state: Any) -> Any:
+        """The whole controller, in jax.numpy."""
         point = Point(time, state, *self.problem.reference_at(time), *self._model(self.functions.mean, state))
         return jnp.clip(self.problem.law.input(theta, point), *self._limits)
 
@@ -141,30 +172,39 @@ class ClosedLoop:
     ) -> tuple[_Moment, Callable[[Any, _Moment], _Moment]]:
         """The first moment, and one substep of the midpoint rule. One loop serves any number of substeps."""
         problem, (low, high) = self.problem, self.problem.corners
-        length = 1 / (problem.rate * substeps)
+        step = 1 / (problem.rate * substeps)
+        samples, fraction = divmod(problem.delay * problem.rate, 1)
+        waiting, ring = int(samples), int(samples) + 2
 
-        def moment(time: Any, state: Any, control: Any, so_far: Outcomes) -> _Moment:
+        def moment(time: Any, state: Any, commands: Any, so_far: Outcomes) -> _Moment:
             error = problem.norm(state - problem.reference_at(time)[0])
             error = jnp.where(jnp.isnan(error), jnp.inf, error)
             outside = jnp.any((state < low) | (state > high))
             so_far = Outcomes(jnp.maximum(so_far.peak, error), so_far.left_box | outside, so_far.saturated)
-            return _Moment(state, control, error, so_far)
+            return _Moment(state, commands, error, so_far)
 
         def advance(number: Any, now: _Moment) -> _Moment:
-            seen = now.state
-            if np.any(problem.sensor_noise):
-                key = jax.random.fold_in(jax.random.key(case.noise_seed), number // substeps)
-                seen += np.asarray(problem.sensor_noise) * jax.random.normal(key, seen.shape)
-            control = jnp.where(
-                number % substeps == 0, self._control(theta, number * length, seen), now.control
+            seen, (sample, substep) = now.state, divmod(number, substeps)
+            if np.any(problem.noise):
+                key = jax.random.fold_in(jax.random.key(case.noise_seed), sample)
+                seen += np.asarray(problem.noise) * jax.random.normal(key, seen.shape)
+            command = jnp.where(
+                substep == 0, self.control(theta, number * step, seen), now.commands[sample % ring]
             )
-            state = now.state + length * plant(now.state + length / 2 * plant(now.state, control), control)
-            at_limit = jnp.any((control <= self._limits[0]) | (control >= self._limits[1]))
+            commands = now.commands.at[sample % ring].set(command)
+            # A substep in which a command arrives takes the mean of that and the one before.
+            before = jnp.clip(fraction * substeps - substep, 0, 1)
+            control = (
+                before * commands[(sample - waiting - 1) % ring]
+                + (1 - before) * commands[(sample - waiting) % ring]
+            )
+            state = now.state + step * plant(now.state + step / 2 * plant(now.state, control), control)
+            at_limit = jnp.any((command <= self._limits[0]) | (command >= self._limits[1]))
             saturated = now.so_far.saturated + at_limit / (problem.steps * substeps)
-            return moment((number + 1) * length, state, control, now.so_far._replace(saturated=saturated))
+            return moment((number + 1) * step, state, commands, now.so_far._replace(saturated=saturated))
 
         state = problem.reference_at(0.0)[0] + case.initial_error
-        return moment(0.0, state, jnp.zeros(problem.dynamics.input_count), Outcomes(0.0, False, 0.0)), advance
+        return moment(0.0, state, jnp.tile(self._first_input, (ring, 1)), Outcomes(0.0, False, 0.0)), advance
 
     def _checked(self, theta: ArrayLike) -> Array:
         values, count = np.ravel(theta).astype(float), len(self.problem.law.names)

@@ -1,7 +1,7 @@
 """A tracking task, and the conditions under which its error bound must hold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from math import ceil
 from numbers import Real
@@ -33,7 +33,9 @@ class Conditions:
         None  # radius of a ball, in the same norm; by default a quarter of the bound
     )
     error_weights: float | Sequence[float] = 1.0
-    sensor_noise: float | Sequence[float] = 0.0  # standard deviation, in the state that the controller sees
+    # Standard deviation, in the state that the controller sees; by default what the dynamics' log showed.
+    sensor_noise: float | Sequence[float] | None = None
+    delay: float = 0.0  # seconds from measuring the state until the input acts
 
     @property
     def initial_radius(self) -> float:
@@ -51,12 +53,6 @@ class Conditions:
     def corners(self) -> Array:
         """The box's low ends, then its high ends."""
         return np.array(self.box, float).T
-
-    @property
-    def input_range(self) -> Array:
-        """The inputs' low limits, then their high ones. A side given as None is open."""
-        limits = np.array([(None, None)] if self.input_limits is None else self.input_limits, float)
-        return np.where(np.isnan(limits), [-np.inf, np.inf], limits).T
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,6 +72,8 @@ class Problem(Conditions):
             raise GainsafeError(
                 f"initial_error is {self.initial_error!r}. Give zero or more, below the error bound."
             )
+        if not (isinstance(self.delay, Real) and 0 <= self.delay < self.horizon):
+            raise GainsafeError(f"delay is {self.delay!r}. Give seconds: zero or more, below the horizon.")
         if self.horizon * self.rate > MAX_STEPS:
             raise GainsafeError(
                 f"{self.horizon:g} s at {self.rate:g} Hz is over the limit of {MAX_STEPS:,} controller "
@@ -85,11 +83,11 @@ class Problem(Conditions):
         _check_ranges("box", self.box, size, finite=True)
         if self.input_limits is not None:
             _check_ranges("input_limits", self.input_limits, self.dynamics.input_count, finite=False)
-        for name, least, words in (
-            ("error_weights", 1e-300, "above zero"),
-            ("sensor_noise", 0, "zero or more"),
+        for name, given, least, words in (
+            ("error_weights", self.error_weights, 1e-300, "above zero"),
+            ("sensor_noise", self.noise, 0, "zero or more"),
         ):
-            values = _numbers(getattr(self, name))
+            values = _numbers(given)
             if values.shape not in ((), (size,)) or not np.all((values >= least) & (values < np.inf)):
                 raise GainsafeError(
                     f"{name} is {getattr(self, name)!r}. "
@@ -102,6 +100,42 @@ class Problem(Conditions):
                 f"At {times[row]:.3g} s the reference is {states[row]}, with the rate {rates[row]}. "
                 f"Keep it differentiable and within the box {self.box}, or widen the box."
             )
+
+    @property
+    def noise(self) -> Any:
+        return self.dynamics.sensor_noise if self.sensor_noise is None else self.sensor_noise
+
+    @property
+    def input_range(self) -> Array:
+        """The lowest inputs that the controller gives, then the highest: within the limits and the data."""
+        limits = np.array([(None, None)] if self.input_limits is None else self.input_limits, float).T
+        limits = np.where(np.isnan(limits), [[-np.inf], [np.inf]], limits)
+        return np.clip(self.dynamics.input_cover.allowed, *limits)
+
+    @property
+    def conditions(self) -> Conditions:
+        """As plain values, with the defaults filled in. An open end of a range is None."""
+        given = {field.name: getattr(self, field.name) for field in fields(Conditions)}
+        given |= {"sensor_noise": self.noise, "initial_error": self.initial_radius}
+        plain: dict[str, Any] = {
+            name: None if x is None else np.asarray(x, float).tolist() for name, x in given.items()
+        }
+        for name in ("box", "input_limits"):
+            plain[name] = plain[name] and [
+                tuple(x if np.isfinite(x) else None for x in ends) for ends in plain[name]
+            ]
+        return Conditions(**plain)
+
+    def needed_inputs(self, times: Array) -> Array:
+        """The inputs that keep the mean model on the reference, by least squares."""
+        states, rates = self.references(times)
+        drift, input_matrix = self.dynamics.mean_model(states)
+        return np.einsum("nis,ns->ni", np.linalg.pinv(input_matrix), rates - drift)
+
+    def tube(self, times: Array, rng: np.random.Generator) -> Array:
+        """A state within the bound of the reference at each time. A third of them lie on the bound."""
+        norms = self.error_bound * np.minimum(rng.uniform(0, 1.5, len(times)), 1)
+        return np.clip(self.references(times)[0] + self.errors(rng, norms), *self.corners)
 
     def reference_at(self, time: Any) -> tuple[Any, Any]:
         """The reference and its rate."""
@@ -126,6 +160,11 @@ class Problem(Conditions):
         if uneven:
             directions *= np.exp(2 * rng.standard_normal(directions.shape))
         return directions * (norms / np.linalg.norm(directions, axis=1))[:, None] / self.weights
+
+
+def check_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise GainsafeError(f"The problem is {problem!r}. Give a gainsafe.certification.Problem.")
 
 
 def _numbers(values: Any) -> Array:

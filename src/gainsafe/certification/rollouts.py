@@ -27,6 +27,7 @@ THREADS = min(os.cpu_count() or 1, 8)
 class Check:
     outcomes: Outcomes
     failed: Array
+    hardest: Cases  # one batch of them, the worst first
     substeps: int
     step_change: float | None  # the most that halving the step moved a peak, among the worst rollouts
     step_is_fine: bool  # a failure stands without this check
@@ -61,24 +62,29 @@ def check(
     loop: ClosedLoop, theta: Array, seed: Any, count: int, substeps: int, *, whole: bool = False
 ) -> Check:
     """Up to `count` rollouts. Unless `whole`, it stops with the first batch that holds a failure."""
-    rng, bound = np.random.default_rng(seed), loop.problem.error_bound
-    batches, worst = [], None
+    bound = loop.problem.error_bound
+    outcomes, hardest = roll(loop, theta, np.random.default_rng(seed), count, substeps, whole=whole)
+    if (failed := _failed(outcomes, bound)).any():
+        return Check(outcomes, failed, hardest, substeps, None, True)
+    fine = loop.rollouts(hardest, theta, 2 * substeps)
+    change = float(np.max(abs(np.minimum(fine.peak, 2 * bound) - np.sort(outcomes.peak)[::-1][:BATCH])))
+    converged = change <= STEP_MARGIN / 2 * bound and not fine.left_box.any()
+    return Check(outcomes, failed, hardest, substeps, change, converged)
+
+
+def roll(
+    loop: ClosedLoop, theta: Array, rng: np.random.Generator, count: int, substeps: int, *, whole: bool
+) -> tuple[Outcomes, Cases]:
+    """Every outcome, and a batch of the hardest cases in order."""
+    bound, batches = loop.problem.error_bound, []
+    kept: list[tuple[Cases, Array]] = []
     for cases, rolled in _batches(loop, theta, rng, count, substeps):
         batches.append(rolled)
-        latest = (cases, batches[-1].peak)
-        pool = latest if worst is None else joined([worst, latest])
-        worst = rows(pool, np.argsort(-pool[1])[:BATCH])
-        if not whole and _failed(batches[-1], bound).any():
+        pool = joined([*kept, (cases, rolled.severity(bound))])
+        kept = [rows(pool, np.argsort(-pool[1])[:BATCH])]
+        if not whole and _failed(rolled, bound).any():
             break
-    outcomes = joined(batches)
-    if (failed := _failed(outcomes, bound)).any():
-        return Check(outcomes, failed, substeps, None, True)
-    assert worst is not None
-    fine = loop.rollouts(worst[0], theta, 2 * substeps)
-    change = float(np.max(abs(np.minimum(fine.peak, 2 * bound) - worst[1])))
-    return Check(
-        outcomes, failed, substeps, change, change <= STEP_MARGIN / 2 * bound and not fine.left_box.any()
-    )
+    return joined(batches), kept[0][0]
 
 
 def pilot(loop: ClosedLoop, theta: Array, seed: Any, substeps: int) -> Check:
@@ -94,14 +100,14 @@ def _batches(
 ) -> Iterator[tuple[Cases, Outcomes]]:
     """One batch on each core at a time. They come in order, so the number of cores changes no result."""
     sizes = [min(BATCH, count - first) for first in range(0, count, BATCH)]
-    rollouts = loop.rollouts  # compiled here, once
+    _ = loop.compiled_rollouts  # compiled here, and not once in each thread
     with ThreadPoolExecutor(THREADS) as pool:
         for first in range(0, len(sizes), THREADS):
             group = [loop.cases(rng, size) for size in sizes[first : first + THREADS]]
             yield from zip(
-                group, pool.map(lambda cases: rollouts(cases, theta, substeps), group), strict=True
+                group, pool.map(lambda cases: loop.rollouts(cases, theta, substeps), group), strict=True
             )
 
 
 def _failed(outcomes: Outcomes, bound: float) -> Array:
-    return outcomes.left_box | (outcomes.peak > (1 - STEP_MARGIN) * bound)
+    return outcomes.severity(bound) > (1 - STEP_MARGIN) * bound

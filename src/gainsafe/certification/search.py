@@ -1,9 +1,11 @@
 """Finds parameters whose rollouts keep the bound.
 
-The one knob is the radius outside which V must fall: the smaller it is, the higher the gains. It starts
-at the error bound, as in the paper, and shrinks until a pilot batch of rollouts looks safe. If that never
-happens, the gains may be too high for the limits or the rate, and it grows instead. Only a fresh batch,
-which had no part in choosing the parameters, certifies them.
+Candidates are proposed with the help of pilot batches. Only a fresh batch, which had no part in choosing
+the parameters, certifies them.
+
+For a law with several parameters, the one knob is the radius outside which V must fall: the smaller it
+is, the higher the gains. It starts at the error bound, as in the paper, and shrinks until a pilot looks
+safe. If that never happens, the gains may be too high for the limits or the rate, and it grows instead.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,9 +18,9 @@ from gainsafe.certification.loop import MAX_SUBSTEPS, ClosedLoop
 from gainsafe.certification.rollouts import STEP_MARGIN, Check, check, pilot, rollouts_needed
 from gainsafe.scenario import Solution
 
-ATTEMPT_SHARES = (1 / 2, 1 / 4, 1 / 4)  # of beta, one for each fresh batch
+ATTEMPT_SHARES = (0.5, 0.1, 0.1, 0.1, 0.1, 0.1)  # of beta, one for each fresh batch
 TIGHTENINGS, LOOSENINGS = 8, 6
-PILOT_STREAM, FRESH_STREAM, RECHECK_STREAM = 1, 2, 3  # keep their random numbers apart
+PILOT_STREAM, FRESH_STREAM, RECHECK_STREAM, SURVEY_STREAM = 1, 2, 3, 4  # keep their random numbers apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +44,11 @@ class Search:
     seed: int
     progress: Callable[[int, int | None], None]
 
-    def run(self) -> list[Candidate]:
+    def run(self, propose: Callable[["Search", list[Candidate]], Iterator[Candidate]]) -> list[Candidate]:
         """Every candidate tried, in order. If one is certified, it is the last."""
         tried: list[Candidate] = []
         shares, substeps = list(ATTEMPT_SHARES), 1
-        for candidate in self._promising(tried):
+        for candidate in propose(self, tried):
             beta = shares.pop(0) * self.beta
             seed, size = random_stream(self.seed, FRESH_STREAM, len(shares)), rollouts_needed(self.risk, beta)
             substeps = max(substeps, candidate.check.substeps)
@@ -57,22 +59,22 @@ class Search:
             substeps = substeps if fresh.step_is_fine else min(2 * substeps, MAX_SUBSTEPS)
         return tried
 
-    def _promising(self, tried: list[Candidate]) -> Iterator[Candidate]:
+    def by_radius(self, tried: list[Candidate]) -> Iterator[Candidate]:
         """First those whose pilot forecasts a pass, then those whose pilot merely passed."""
         target = (1 - STEP_MARGIN) * self.loop.problem.error_bound
         size, doubtful = rollouts_needed(self.risk, self.beta), []
-        for candidate in self._piloted(tried, target, size):
+        for candidate in self._radii(tried, target, size):
             if candidate.check.passed and candidate.check.forecast(size) <= target:
                 yield candidate
             elif candidate.check.passed:
                 doubtful.append(candidate)
         yield from sorted(doubtful, key=lambda candidate: candidate.check.forecast(size))
 
-    def _piloted(self, tried: list[Candidate], target: float, size: int) -> Iterator[Candidate]:
+    def _radii(self, tried: list[Candidate], target: float, size: int) -> Iterator[Candidate]:
         bound = radius = best_radius = self.loop.problem.error_bound
         best, idle = np.inf, 0
         for _ in range(TIGHTENINGS):
-            yield (candidate := self._candidate(tried, radius))
+            yield (candidate := self.piloted(tried, radius, self.solve(radius)))
             forecast = candidate.check.forecast(size)
             idle = 0 if forecast < 0.98 * best else idle + 1
             patience = 4 if best < 2 * bound else 2  # near the bound, forecasts scatter as much as they fall
@@ -85,18 +87,22 @@ class Search:
             radius *= float(np.clip(0.9 * target / max(forecast, 1e-300), 0.4, 0.85))
         for power in range(1, LOOSENINGS + 1):
             try:
-                yield (candidate := self._candidate(tried, bound * 2**power))
+                solution = self.solve(radius := bound * 2**power)
             except NoStatesError:
                 return
+            yield (candidate := self.piloted(tried, radius, solution))
             if best * 1.5 < candidate.check.forecast(size) and best < 2 * bound:
                 return
             best = min(best, candidate.check.forecast(size))
 
-    def _candidate(self, tried: list[Candidate], radius: float) -> Candidate:
-        self.progress(len(tried), None)
-        # These scenarios only propose parameters. No risk is claimed from them.
+    def solve(self, radius: float) -> Solution:
+        """These scenarios only propose parameters. No risk is claimed from them."""
         scenarios = 4000 + 32 * len(self.loop.problem.law.names)
-        solution = self.decrease.solve(radius, scenarios=scenarios, seed=self.seed)
+        return self.decrease.solve(radius, scenarios=scenarios, seed=self.seed)
+
+    def piloted(self, tried: list[Candidate], radius: float, solution: Solution) -> Candidate:
+        """The solution with its pilot, which joins `tried`."""
+        self.progress(len(tried), None)
         substeps = max(
             (candidate.check.substeps for candidate in tried if candidate.check.passed),
             default=self.loop.substeps,

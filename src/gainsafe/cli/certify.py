@@ -22,6 +22,9 @@ def command(
     ] = "tracking_error",
     method: Annotated[str, typer.Option(help="Or classic: the paper's Algorithm 2.")] = "tight",
     out: Annotated[Path | None, typer.Option(help="Save the certificate to this JSON file.")] = None,
+    export_c: Annotated[
+        Path | None, typer.Option(help="If it certifies, write the whole controller to this C file.")
+    ] = None,
     recheck: Annotated[
         Path | None, typer.Option(help="Check this saved certificate on fresh rollouts, at its own risk.")
     ] = None,
@@ -30,10 +33,15 @@ def command(
     """Compute low gains from dynamics data, with a certificate. Exits 1 if it cannot certify."""
     from gainsafe import certification
 
-    if out is not None and (out.is_dir() or not out.parent.is_dir() or out.resolve() == file.resolve()):
-        raise GainsafeError(
-            f"Cannot save the certificate as {out}. Name a JSON file in a folder that exists."
-        )
+    taken = [file.resolve()]
+    for what, path in (("certificate", out), ("controller", export_c)):
+        if path is not None and (path.is_dir() or not path.parent.is_dir() or path.resolve() in taken):
+            raise GainsafeError(
+                f"Cannot save the {what} as {path}. Name a file of its own, in a folder that exists."
+            )
+        taken += [other.resolve() for other in (path, recheck) if other]
+    if export_c is not None and guarantee != "tracking_error":
+        raise GainsafeError("Only a bound on the tracking error can be exported. Leave out --guarantee.")
     saved = None if recheck is None else certification.Certificate.load(recheck)
     options: dict[str, Any] = {"risk": risk, "beta": beta, "guarantee": guarantee, "method": method}
     with redirect_stdout(sys.stderr), progress_bar("Certifying") as progress:
@@ -44,6 +52,8 @@ def command(
             certificate = certification.certify(problem, seed=seed or 0, progress=progress, **options)
     if out is not None:
         certificate.save(out)
+    if export_c is not None and certificate.certified:
+        certification.export_c(certificate, problem, export_c)
     if json:
         print_json({"theta": certificate.theta, **certificate.as_dict()})
     else:

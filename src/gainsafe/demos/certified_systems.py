@@ -46,7 +46,7 @@ def gain_example(seed: int, offset: float | None = None) -> Example:
 
     prior = Prior(drift=oscillator.linear_drift, input_matrix=oscillator.input_matrix, uncertain=[1])
     problem = Problem(
-        dynamics=learn(prior, *measure(prior, plant, _grid(21, 2), rng)),
+        dynamics=learn(prior, *measure(prior, plant, _grid(21, 2), rng), learn_input_matrix=False),
         law=feedback_linearization(2),
         reference=lambda t: jnp.array([jnp.sin(t), jnp.cos(t)]),
         box=[(-1.2, 1.2)] * 2,
@@ -68,7 +68,7 @@ def arm_example(seed: int) -> Example:
 
     box = [(-1.2, 1.2)] * 4
     problem = Problem(
-        dynamics=learn(guess.prior, *measure(guess.prior, plant, _grid(4, 4), rng)),
+        dynamics=learn(guess.prior, *measure(guess.prior, plant, _grid(4, 4), rng), learn_input_matrix=False),
         law=computed_torque(guess, basis_functions=10, box=box),
         reference=lambda t: jnp.array([jnp.sin(t), jnp.cos(t), jnp.cos(t), -jnp.sin(t)]),
         box=box,
@@ -83,7 +83,10 @@ def arm_example(seed: int) -> Example:
 def measure(
     prior: Prior, plant: Callable[[Any, Any], Any], states: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """States, inputs and noisy rates, with no input applied. Each input drives two states."""
+    """States, inputs and noisy rates, with no input applied: the paper takes G as known.
+
+    Each input drives two states.
+    """
     inputs = np.zeros((len(states), states.shape[1] // 2))
     exact = batched(lambda x: (plant(x, inputs[0]), prior.at(x).error_matrix), states[0], name="the plant")
     rates, error_matrix = exact(states)

@@ -1,0 +1,230 @@
+"""Translates a traced JAX function into C statements.
+
+An array is held as the addresses of its entries: n ≥ 0 is the C variable w[n], and ~n a known number.
+Work on known numbers is done here, and so is work that only rearranges entries. What is left becomes
+loops where the addresses are evenly spaced, and else a statement for each entry. Every value is a double.
+"""
+
+import re
+from collections.abc import Sequence
+from textwrap import fill
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import Literal
+
+from gainsafe.certification.c_operations import CALLS, ELEMENTWISE, REARRANGING, REDUCTIONS, literal
+from gainsafe.errors import GainsafeError
+from gainsafe.log import Array
+
+UNROLLED = 4  # entries, up to which a loop would be longer than its statements
+MAX_STATEMENTS = 100_000  # more would take a compiler minutes
+
+
+class Translation:
+    def __init__(self) -> None:
+        self.statements: list[str] = []
+        self.tables: list[str] = []  # declarations of constant arrays
+        self.size = 0  # of w
+        self._numbers = np.zeros(0)
+
+    def variables(self, shape: tuple[int, ...]) -> Array:
+        first, self.size = self.size, self.size + int(np.prod(shape))
+        return np.arange(first, self.size).reshape(shape)
+
+    def known(self, values: Any) -> Array:
+        first, self._numbers = len(self._numbers), np.append(self._numbers, np.asarray(values, float))
+        return np.asarray(~np.arange(first, len(self._numbers)).reshape(np.shape(values)))
+
+    def entry(self, address: Any) -> str:
+        return f"w[{address}]" if address >= 0 else literal(self._numbers[~address])
+
+    def run(self, traced: Any, arguments: Sequence[Array]) -> list[Array]:
+        """Writes the statements of a jaxpr, closed or not, and gives the addresses of its results."""
+        jaxpr, constants = getattr(traced, "jaxpr", traced), getattr(traced, "consts", [])
+        places = dict(
+            zip([*jaxpr.constvars, *jaxpr.invars], [*map(self.known, constants), *arguments], strict=True)
+        )
+
+        def read(variable: Any) -> Array:
+            return self.known(variable.val) if isinstance(variable, Literal) else np.asarray(places[variable])
+
+        for step in _needed(jaxpr):
+            places.update(zip(step.outvars, self._step(step, [*map(read, step.invars)]), strict=True))
+            if len(self.statements) > MAX_STATEMENTS:
+                raise GainsafeError(
+                    f"The controller takes over {MAX_STATEMENTS:,} statements of C. Simplify it."
+                )
+        return [*map(read, jaxpr.outvars)]
+
+    def _step(self, step: Any, operands: list[Array]) -> list[Array]:
+        name, options, result = step.primitive.name, step.params, step.outvars[0].aval
+        if name in CALLS:
+            return self.run(options[CALLS[name]], operands)
+        if all(np.all(operand < 0) for operand in operands):
+            return [self.known(value) for value in _applied(step, self._values(step.invars, operands))]
+        if name in REARRANGING:
+            return self._rearranged(step, operands)
+        if name in ("scatter", "scatter-add") and np.all(operands[1] < 0):
+            return [self._scattered(step, *operands)]
+        if name == "cond":
+            branches = [self.run(branch, operands[1:]) for branch in options["branches"]]
+            return [self._chosen(operands[0], choices) for choices in zip(*branches, strict=True)]
+        if name == "scan":
+            return self._scanned(options, operands)
+        if name == "select_n":
+            return [self._chosen(operands[0], operands[1:])]
+        if name == "dot_general":
+            return [self._product(*operands, *options["dimension_numbers"])]
+        if name in REDUCTIONS:
+            return [self._reduced(*REDUCTIONS[name], options["axes"], operands)]
+        form = ELEMENTWISE.get(name)
+        if (
+            form is None
+            or result.dtype.kind == "c"
+            or (name in ("and", "or", "not") and result.dtype != bool)
+        ):
+            raise _unsupported(name)
+        form = form.replace("POWER", str(options.get("y")))
+        if result.dtype == bool and name == "convert_element_type":
+            form = "{0} != 0"
+        elif result.dtype.kind in "iu":
+            form = f"trunc({form})"
+        return [operands[0] if form == "{0}" else self._assigned(form, result.shape, operands)]
+
+    def _values(self, variables: Sequence[Any], operands: Sequence[Array]) -> list[Any]:
+        return [self._numbers[~x].astype(v.aval.dtype) for v, x in zip(variables, operands, strict=True)]
+
+    def _rearranged(self, step: Any, operands: list[Array]) -> list[Array]:
+        """JAX itself moves the addresses. Operands after the data say where to, and one entry may vary."""
+        data = [np.asarray(operand, float) for operand in operands[: REARRANGING[step.primitive.name]]]
+        variables, indices = step.invars[len(data) :], operands[len(data) :]
+
+        def moved(indices: Sequence[Array]) -> list[Array]:
+            results = _applied(step, [*data, *self._values(variables, indices)])
+            return [np.where(np.isnan(x), self.known(np.nan), x).astype(int) for x in results]
+
+        varying = {int(address) for index in indices for address in index[index >= 0]}
+        if not varying:
+            return moved(indices)
+        if len(varying) > 1 or step.params.get("mode") == jax.lax.GatherScatterMode.FILL_OR_DROP:
+            raise _unsupported(f"{step.primitive.name} at computed indices")
+        places = self.known(np.arange(max(data[0].shape)))
+        choices = [moved([np.where(index >= 0, place, index) for index in indices])[0] for place in places]
+        return [self._chosen(np.array(varying.pop()), choices)]
+
+    def _scattered(self, step: Any, base: Array, indices: Array, updates: Array) -> Array:
+        """`base.at[indices].set(updates)` or `.add`. Each update is followed alone to where it lands."""
+        result, (where,) = base.copy(), self._values(step.invars[1:2], [indices])
+        for address, marker in zip(updates.flat, np.eye(updates.size), strict=True):
+            marked = [np.zeros(base.shape), where, marker.reshape(updates.shape)]
+            landed = _applied(step, marked)[0] != 0
+            form = "{1}" if step.primitive.name == "scatter" else "{0} + {1}"
+            result[landed] = self._assigned(form, (landed.sum(),), [result[landed], np.array(address)])
+        return result
+
+    def _chosen(self, which: Array, choices: Sequence[Array]) -> Array:
+        form = "".join(f"{{0}} <= {number} ? {{{number + 1}}} : " for number in range(len(choices) - 1))
+        return self._assigned(f"{form}{{{len(choices)}}}", choices[0].shape, [which, *choices])
+
+    def _scanned(self, options: Any, operands: list[Array]) -> list[Array]:
+        fixed, count = operands[: options["num_consts"]], options["num_carry"]
+        carry, sequences = operands[len(fixed) :][:count], operands[len(fixed) + count :]
+        order, outputs = slice(None, None, -1 if options["reverse"] else 1), []
+        for number in range(options["length"])[order]:
+            results = self.run(options["jaxpr"], [*fixed, *carry, *(x[number] for x in sequences)])
+            carry = results[:count]
+            outputs.append(results[count:])
+        return [*carry, *map(np.stack, zip(*outputs[order], strict=True))]
+
+    def _product(self, left: Array, right: Array, summed: Any, shared: Any) -> Array:
+        """Both get the axes (shared, the left's own, the right's own, summed)."""
+        arranged = []
+        for side, x in enumerate((left, right)):
+            own = [axis for axis in range(x.ndim) if axis not in (*shared[side], *summed[side])]
+            arranged.append(x.transpose(*shared[side], *own, *summed[side]))
+        first, last = len(shared[0]), len(summed[0])
+        left = np.expand_dims(
+            arranged[0], tuple(range(left.ndim - last, left.ndim + right.ndim - first - 2 * last))
+        )
+        right = np.expand_dims(arranged[1], tuple(range(first, arranged[0].ndim - last)))
+        return self._reduced("{0} + {1} * {2}", 0.0, range(left.ndim - last, left.ndim), [left, right])
+
+    def _reduced(self, form: str, start: float, axes: Sequence[int], operands: list[Array]) -> Array:
+        shape = np.broadcast_shapes(*(x.shape for x in operands))
+        total = self._assigned(
+            literal(start), tuple(1 if axis in axes else n for axis, n in enumerate(shape)), []
+        )
+        self._write("{0} = " + form, [total, *operands])
+        return total.squeeze(tuple(axes))
+
+    def _assigned(self, form: str, shape: tuple[int, ...], operands: Sequence[Array]) -> Array:
+        target = self.variables(shape)
+        self._write(f"{{{len(operands)}}} = {form}", [*operands, target])
+        return target
+
+    def _write(self, form: str, operands: Sequence[Array]) -> None:
+        """The statement, for every entry of the operands."""
+        arrays = [x.squeeze() for x in np.broadcast_arrays(*operands)]
+        shape = arrays[0].shape
+        if arrays[0].size <= UNROLLED or not all(np.all(x < 0) or _strides(x) for x in arrays):
+            self.statements += [
+                form.format(*(self.entry(x[at]) for x in arrays)) + ";" for at in np.ndindex(shape)
+            ]
+            return
+        loops = "".join(f"for (int i{axis} = 0; i{axis} < {n}; i{axis}++) " for axis, n in enumerate(shape))
+        used = {int(number) for number in re.findall(r"\{(\d+)\}", form)}
+        entries = [self._indexed(x) if number in used else "" for number, x in enumerate(arrays)]
+        self.statements.append(loops + form.format(*entries) + ";")
+
+    def _indexed(self, addresses: Array) -> str:
+        """An entry within the loops. Known numbers become a table, less the axes that they repeat along."""
+        name = "w"
+        if np.all(addresses < 0):
+            kept = tuple(
+                slice(None if np.ptp(addresses, axis).any() else 1) for axis in range(addresses.ndim)
+            )
+            values, name = self._numbers[~addresses[kept]], f"table{len(self.tables)}"
+            if values.size == 1:
+                return literal(values.item())
+            text = fill(
+                ", ".join(map(literal, values.flat)),
+                100,
+                initial_indent="    ",
+                subsequent_indent="    ",
+                break_on_hyphens=False,
+            )
+            self.tables.append(f"static const double {name}[] = {{\n{text}\n}};")
+            addresses = np.broadcast_to(np.arange(values.size).reshape(values.shape), addresses.shape)
+        terms = [f"{stride} * i{axis}" for axis, stride in enumerate(_strides(addresses)) if stride]
+        return f"{name}[{' + '.join([str(addresses.flat[0]), *terms])}]"
+
+
+def _strides(addresses: Array) -> list[int]:
+    """The step along each axis, if these are variables and evenly spaced; else nothing."""
+    steps = [np.diff(addresses, axis=axis) for axis in range(addresses.ndim)]
+    even = np.all(addresses >= 0) and not any(np.ptp(step) for step in steps)
+    return [int(step.flat[0]) for step in steps] if even else []
+
+
+def _needed(jaxpr: Any) -> list[Any]:
+    """The steps that the results depend on."""
+    wanted, steps = set(map(id, jaxpr.outvars)), []
+    for step in reversed(jaxpr.eqns):
+        if wanted.intersection(map(id, step.outvars)):
+            wanted.update(map(id, step.invars))
+            steps.append(step)
+    return steps[::-1]
+
+
+def _applied(step: Any, values: Sequence[Any]) -> list[Array]:
+    results = step.primitive.bind(*map(jax.numpy.asarray, values), **step.params)
+    return [np.asarray(x) for x in (results if step.primitive.multiple_results else [results])]
+
+
+def _unsupported(name: str) -> GainsafeError:
+    return GainsafeError(
+        f"The controller uses JAX's {name}, which has no translation into C. Write the prior, the reference "
+        "and the law with arithmetic, the functions of math.h, jnp.where, jnp.interp and matrix products."
+    )
