@@ -22,6 +22,10 @@ class ClockError(LogError):
     """A log's time runs backward, as when a diverging simulator or a controller resets."""
 
 
+class ResponseError(LogError):
+    """A log was read, but the response in it cannot be judged. The gains may be the cause."""
+
+
 class StudyError(GainsafeError):
     """The call does not fit the study's state, or its file cannot be used."""
 

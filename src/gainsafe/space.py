@@ -11,6 +11,7 @@ from gainsafe.log import Array
 Params = dict[str, float]
 
 ZERO_STEP = 0.05  # where a range includes zero, this share of it is always within the cap
+_ROUNDING = 0.005  # of a value: the most that printing it to three digits can change it
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Space:
         """Below this size a coordinate is linear in the value; above it, logarithmic."""
         nearest = np.minimum(abs(self.low), abs(self.high))
         knee = np.where(self.start == 0, self.zero_step / 2, np.minimum(self.zero_step / 2, abs(self.start)))
-        return np.where(self.zero_step > 0, knee, 1e-4 * nearest)
+        return np.where(self.zero_step > 0, knee, np.where(nearest > 0, 1e-4 * nearest, 1.0))
 
     def vector(self, params: Mapping[str, float]) -> Array:
         return np.array([params[name] for name in self.names], dtype=float)
@@ -73,6 +74,11 @@ class Space:
     def params(self, values: Array) -> Params:
         pairs = zip(self.parameters, values, strict=True)
         return {p.name: round(value) if p.integer else float(value) for p, value in pairs}
+
+    def same(self, values: Array, other: Array) -> Array:
+        """Whether they are the same gains, as people print and type them. A narrow range resolves more."""
+        size = np.minimum(np.maximum(abs(values), abs(other)), 2 * (self.high - self.low))
+        return (abs(values - other) <= _ROUNDING * size).all(axis=-1)
 
     def encode(self, values: Array) -> Array:
         """Search coordinates: zero at the start, and one unit for each factor of e away from zero."""

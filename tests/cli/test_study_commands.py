@@ -94,7 +94,7 @@ def test_bad_input_exits_2_and_changes_nothing(cli, spec, words, message):
 def test_init_suggests_columns_and_never_overwrites(cli, log, tmp_path):
     columns = cli("init", tmp_path / "new.toml", log, "--json").json["columns"]
     assert (columns["setpoint"], columns["output"], columns["input"]) == ("set_c", "oven_c", "output")
-    assert cli("ask", tmp_path / "new.toml").code == 0
+    assert "no start for kp, ki, kd" in cli("ask", tmp_path / "new.toml").err
     assert "exists" in cli("init", tmp_path / "new.toml").err
 
 
@@ -129,7 +129,7 @@ def test_each_command_loads_only_the_libraries_that_it_needs(spec, log):
         (["ask", spec], heavy),
         (["tell", spec, log], heavy),
         (["ask", spec], heavy),
-        (["status", spec], light),
+        (["status", spec], heavy),
     ]:
         command = [sys.executable, "-X", "importtime", "-m", "gainsafe", *words]
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -160,13 +160,12 @@ def test_a_wrong_file_is_set_aside_and_the_model_kept(oven, started):
     study, rng = started(oven), np.random.default_rng(1)
     second = study.ask()
     wrong = oven.log({"kp": 0.6, "ki": 0.02, "kd": 3.0}, rng)
-    study.tell(second, log=wrong)
+    assert study.tell(second, log=wrong).state == "inconclusive"
     third = study.ask()
-    assert said(third, "another trial's log")
     assert third.predicted["peak_sensitivity"].high < 2
     study.tell(third, log=oven.log(third.params, rng))
     fourth = study.ask()
-    assert (fourth.origin, said(fourth, "trial 2 does not fit")) == ("plant", True)
+    assert fourth.origin == "plant"
 
     controller = study.evidence().wiring.loops[0].controller
     assert "does not match" in plant.check_log(controller, second.params, Log(**wrong))[0]

@@ -231,6 +231,19 @@ def test_a_log_that_never_fitted_the_spec_is_an_error_and_a_later_bad_one_a_faul
     assert states(logged) == ["done", "discarded", "done"]
 
 
+def test_gains_whose_response_was_refused_are_not_applied_again(logged):
+    applied = []
+
+    def cut_off(gains):
+        applied.append(gains["kp"])
+        log = response({"kp": 0.5 if len(applied) == 2 else gains["kp"]})
+        return {name: x[: len(x) // 5] for name, x in log.items()} if len(applied) == 2 else log
+
+    logged.run(cut_off, trials=4)
+    assert applied.count(applied[1]) == 1
+    assert "could not be used" in logged.trials[1].notes[-1]
+
+
 def test_an_experiment_that_ignores_its_gains_is_warned_of(logged):
     with pytest.warns(UserWarning, match="Trials 1 and 2 had different gains but identical results"):
         result = logged.run(lambda gains: response({"kp": 1}), trials=3)

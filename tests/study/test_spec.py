@@ -16,7 +16,7 @@ KP = {"start": 1, "low": 0.1, "high": 10}
         ({"maximize": "score"}, "exactly one objective"),
         ({"parameters": {}}, "parameters"),
         ({"parameters": {"kp": KP | {"hihg": 3}}}, "parameters.kp.hihg .* Did you mean 'high'"),
-        ({"parameters": {"kp": {"low": 0, "high": 1}}}, "parameters.kp.start is missing"),
+        ({"parameters": {"kp": {"start": 0}}}, "says nothing of its scale"),
         ({"parameters": {"kp": KP | {"start": 11}}}, r"start \(11\) must lie between"),
         ({"parameters": {"kp": KP | {"start": math.nan}}}, "parameters.kp.start is nan"),
         ({"parameters": {"kp": KP | {"low": 20}}}, "must be below high"),

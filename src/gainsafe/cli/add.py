@@ -7,7 +7,7 @@ import typer
 
 from gainsafe.cli.arguments import Aborted, Note, SpecPath, Window, log_and_values
 from gainsafe.cli.output import JsonFlag, print_json, progress_bar
-from gainsafe.cli.trials import print_result
+from gainsafe.cli.trials import print_notes, print_result
 from gainsafe.errors import StudyError
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ def command(
             "a column for each parameter, and `log` or the metrics.",
         ),
     ],
+    manual: Annotated[
+        bool, typer.Option("--manual", help="The log is a test with the controller off.")
+    ] = False,
     aborted: Aborted = False,
     window: Window = None,
     note: Note = None,
@@ -34,6 +37,14 @@ def command(
 
     file, values = log_and_values(run)
     study = load(spec)
+    if manual:
+        test = study.add_all(
+            [_run(study.spec, values, log=file, aborted=aborted, window=window, note=note, manual=True)]
+        )[0]
+        if json:
+            return print_json(asdict(test))
+        print_notes(test.notes)
+        return print(f"Added the test in manual mode. Next: gainsafe ask {spec}")
     rows = _table(file, study.spec) if file and not values else [(file, values)]
     runs = [
         _run(study.spec, cells, log=log, aborted=aborted, window=window, note=note) for log, cells in rows
@@ -46,6 +57,7 @@ def command(
         print_result(added[0], study.spec.judged)
     else:
         print(f"The study now holds these {len(added)} runs. See them with: gainsafe status {spec}")
+    return None
 
 
 def _run(spec: "Spec", cells: Mapping[str, Any], **given: Any) -> "Run":
@@ -72,7 +84,7 @@ def _table(path: Path, spec: "Spec") -> list[tuple[Path | None, dict[str, Any]]]
         if not cells.keys() >= spec.parameters.keys():
             raise StudyError(
                 f"{path} does not give {list(spec.parameters)} in each row, so it is no table of runs. "
-                "If it is one run's log, add that run's gains as name=value."
+                "If it is one run's log, add that run's gains as name=value, or else --manual."
             )
         log = cells.pop("log", None)
         rows.append((None if log is None else path.parent / str(log), cells))

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 from gainsafe.cli.arguments import Conditions, SpecPath, named_values
 from gainsafe.cli.output import JsonFlag, print_json, print_table
 from gainsafe.cli.trials import as_json, exact, label, print_notes
@@ -9,7 +11,7 @@ def command(spec: SpecPath, conditions: Conditions = None, json: JsonFlag = Fals
 
     study = load(spec)
     advice = study.recommendation(context=named_values(conditions) or None)
-    start = {name: parameter.start for name, parameter in study.spec.parameters.items()}
+    start = dict(zip(study.space.names, study.space.start.tolist(), strict=True))
     if json:
         return print_json(
             (as_json(advice.trial) or {"number": None, "params": None})
@@ -18,12 +20,19 @@ def command(spec: SpecPath, conditions: Conditions = None, json: JsonFlag = Fals
                 "peak_sensitivity": advice.peak_sensitivity,
                 "fragile": advice.fragile,
                 "robust": as_json(advice.robust),
+                "load_iae": advice.modelled.get("load_iae"),
+                "input_noise": advice.modelled.get("input_noise"),
+                "modelled": advice.modelled,
+                "risk_bound": advice.risk_bound,
+                "verification": asdict(advice.verification) if advice.verification else None,
                 "start": start,
+                "start_modelled": advice.start_modelled,
                 "notes": advice.notes,
             }
         )
     if advice.trial is None:
-        return print("No trial has kept every limit yet, so there are no gains to recommend.")
+        print("No trial is known to keep every limit yet, so there are no gains to recommend.")
+        return print_notes(advice.notes)
     shown = {f"best ({label(advice.trial)})": advice.trial}
     if advice.robust:
         shown[f"robust ({label(advice.robust)})"] = advice.robust
@@ -32,7 +41,17 @@ def command(spec: SpecPath, conditions: Conditions = None, json: JsonFlag = Fals
     metrics = [
         (name, *(t.metrics.get(name) for t in shown.values()), before.get(name)) for name in study.spec.judged
     ]
-    print_table(("", *shown, "start (the way back)"), [*gains, *metrics])
+    modelled = [
+        (f"{name} (model)", value, *[None] * bool(advice.robust), advice.start_modelled.get(name))
+        for name, value in advice.modelled.items()
+    ]
+    print_table(("", *shown, "start (the way back)"), [*gains, *metrics, *modelled])
+    if check := advice.verification:
+        print(
+            f"These gains failed on {check.failures} of {check.scenarios} fresh draws of the plant. If the "
+            f"model holds, their risk is at most {check.risk_bound:.1%}, with "
+            f"{100 * check.confidence:g}% confidence."
+        )
     if advice.confirmed:
         print("Confirmed: these gains were repeated, and kept every limit each time.")
     return print_notes(advice.notes)

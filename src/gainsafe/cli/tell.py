@@ -13,13 +13,19 @@ def command(
     spec: SpecPath,
     result: Annotated[
         list[str] | None,
-        typer.Argument(metavar="RESULT", help="Its log, its metrics as name=value, or both."),
+        typer.Argument(
+            metavar="RESULT",
+            help="Its log, its metrics as name=value, or both; and any gain that ran with another value.",
+        ),
     ] = None,
     aborted: Aborted = False,
     fault: Annotated[
         bool, typer.Option("--fault", help="The rig failed, which says nothing about the gains.")
     ] = False,
-    trial: Annotated[int | None, typer.Option(help="Its number.  [default: the latest asked for]")] = None,
+    trial: Annotated[
+        int | None,
+        typer.Option(help="Its number.  [default: the latest asked for, or with --correct the latest told]"),
+    ] = None,
     correct: Annotated[bool, typer.Option("--correct", help="Replace what was told before.")] = False,
     worker: Worker = None,
     window: Window = None,
@@ -37,14 +43,18 @@ def command(
         )
     study = load(spec)
     if trial is None:
-        asked = [t for t in study.trials if t.origin != "added" and t.worker == worker]
-        asked = [t for t in asked if not correct or t.state is not State.PENDING]
-        if not asked:
-            raise StudyError(
-                f"No trial {'has been told' if correct else 'is waiting for a result'}. "
-                "Use `gainsafe ask` first, or `gainsafe add` for a run of your own."
-            )
-        trial = asked[-1].number
+        asked = [t.number for t in study.trials if t.origin != "added" and t.worker == worker]
+        trial = study.latest_told(worker) if correct else max(asked, default=None)
+    if trial is None:
+        raise StudyError(
+            f"No trial {'has been told' if correct else 'is waiting for a result'}. "
+            "Use `gainsafe ask` first, or `gainsafe add` for a run of your own."
+        )
+    if trial == 0 and not fault:
+        raise StudyError(
+            "The latest result is a test in manual mode. Drop it with --fault --correct and add it again, or "
+            "name a trial with --trial."
+        )
     said = [note for t in study.trials if t.number == trial and t.state is State.PENDING for note in t.notes]
     if fault:
         told = study.discard(trial, note=note, correct=correct)

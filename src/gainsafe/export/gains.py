@@ -93,6 +93,8 @@ def _choose(study: Study, number: int | None, context: Mapping[str, float] | Non
             f"Only gains that kept every limit in each run are exported, and trial {number} ({state}) "
             f"has not. Give one of: {', '.join(map(str, proven[-20:])) or 'none yet'}."
         )
+    if objection := study.objection(trials[number - 1]):
+        raise ExportError(f"Trial {number} is not exported. {objection}")
     return trials[number - 1], []
 
 
@@ -111,7 +113,7 @@ def _named(params: Params, names: Mapping[str, str], layout: Format) -> Params:
 def _banner(study: Study, trial: Trial, form: Form | None, notes: list[str]) -> list[str]:
     source = f"Trial {trial.number}" + (f" of {study.path.name}" if study.path else "")
     judged = {name: trial.metrics.get(name) for name in study.spec.judged}
-    start = study.spec.space.params(study.spec.space.start)
+    start = study.space.params(study.space.start) if study.space.scaled else {}
     return [
         source + (f", converted to the {form} form." if form else "."),
         "Measured: "

@@ -28,6 +28,7 @@ class Look:
 
 LOOKS = {
     State.DONE: Look("Kept the limits", BLUE, "circle", ""),
+    State.INCONCLUSIVE: Look("Inconclusive", GREY, "diamond-open", "muted"),
     State.BROKE_LIMIT: Look("Broke a limit", RED, "diamond", "bad"),
     State.ABORTED: Look("Aborted", RED, "x", "bad"),
     State.PENDING: Look("Pending", GREY, "circle-open", "muted"),

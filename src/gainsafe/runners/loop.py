@@ -7,6 +7,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from gainsafe.runners.attempt import External, StillRunning, attempt, call
 from gainsafe.runners.executor import connected, losses_explained
 from gainsafe.runners.lock import RunLock
@@ -42,7 +44,7 @@ def run(study: Study, experiment: Experiment, **options: object) -> RunResult:
                 f"Got {step!r:.60} to run. Give a function of the gains, or one of gainsafe.runners."
             )
         if isinstance(step, External):
-            step.check(study.spec.space.params(study.spec.space.start))
+            step.check(study.space.params(np.nan_to_num(study.space.start)))
     with nullcontext() if settings.executor is None else connected(settings.executor) as executor:
         return _Run(study, experiment, settings, executor).finish()
 
@@ -57,6 +59,7 @@ class _Run:
         self.notes: list[str] = []
         self.unsafe_in_a_row = self.faults_in_a_row = 0
         self.good = study.proven_runs()  # at hand even if the study's disk fails
+        self.space = study.spec.space
         self.restore_failed = False
         self.lock = RunLock(study.path, options.worker)
         self.restored = not self.lock.left_behind and not self._waiting()
@@ -108,7 +111,7 @@ class _Run:
     def _fill(self) -> bool:
         """Begin as many trials as may run at once. False when there is none left to wait for."""
         while len(self.running) < self.options.batch:
-            if any(trial.origin == "start" for trial, _ in self.running):
+            if self.running and (not self.good or any(trial.origin == "start" for trial, _ in self.running)):
                 break  # until it has a result there is nothing to propose from
             waiting = self._waiting()
             counted = [t for t in self.study.trials if t.origin != "added" and t.state is not State.DISCARDED]
@@ -168,7 +171,7 @@ class _Run:
         if told.state is not State.DONE:
             self._restore()
         self.faults_in_a_row = self.faults_in_a_row + 1 if told.state is State.DISCARDED else 0
-        if told.state is not State.DISCARDED:
+        if told.state not in (State.DISCARDED, State.INCONCLUSIVE):
             self.unsafe_in_a_row = 0 if told.state is State.DONE else self.unsafe_in_a_row + 1
         self._warn_of_twin(told)
         if self.options.on_trial:
@@ -178,10 +181,12 @@ class _Run:
     def _restore(self) -> None:
         if self.restored or self.options.restore is None:
             return
-        space, context = self.study.spec.space, self.options.context or {}
+        space, context = self.space, self.options.context or {}
         # Gains that have run well before are not good while they are the ones on trial.
         on_trial = [trial.params for trial, _ in self.running]
         good = [seen.params for seen in self.good if seen.context == context and seen.params not in on_trial]
+        if not good and not space.scaled:
+            return  # there are no gains to put back
         gains = good[-1] if good else space.params(space.start)
         self.restored = self.restore_failed = True
         try:
@@ -195,7 +200,7 @@ class _Run:
 
     def _warn_of_twin(self, told: Trial) -> None:
         twins = (t for t in self.study.trials if t.metrics == told.metrics and t.params != told.params)
-        if told.state is State.DONE and not self.notes and (twin := next(twins, None)):
+        if told.state in (State.DONE, State.INCONCLUSIVE) and not self.notes and (twin := next(twins, None)):
             self.notes.append(
                 f"Trials {twin.number} and {told.number} had different gains but identical results. "
                 "Check that the experiment applies the gains that it is given."

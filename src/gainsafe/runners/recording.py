@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from gainsafe.errors import ClockError, GainsafeError, LogError
+from gainsafe.errors import ClockError, GainsafeError, LogError, ResponseError
 from gainsafe.runners.outcome import Breakdown, LogFile, Outcome, RigFault
 from gainsafe.study.study import Study
 from gainsafe.trial import Trial
@@ -29,7 +29,10 @@ def record(study: Study, trial: Trial, outcome: Outcome | RigFault) -> Trial:
         except LogError as error:
             if not any(study.logs(earlier) for earlier in study.trials):
                 raise  # no log has ever been read, so the spec is the likelier culprit
-            outcome = RigFault(f"Its log could not be used. {error}")
+            # A response that cannot be judged may be the gains' doing, so only proven gains get another go.
+            proven = any(seen.params == trial.params for seen in study.proven_runs())
+            suspect = isinstance(error, ResponseError) and not proven
+            outcome = (Breakdown if suspect else RigFault)(f"Its log could not be used. {error}")
     reason = str(outcome) or "The rig failed."
     if isinstance(outcome, Breakdown) and trial.origin != "start":
         return study.tell(trial, aborted=True, note=f"{reason} This is counted as unsafe.")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gainsafe.strategies.safeopt.options import SafeOptOptions
 
 PEAK_SENSITIVITY = "peak_sensitivity"  # a limit that the plant model judges, since no log shows it
+DEFAULT_PEAK_SENSITIVITY = 2.0  # the usual robustness bound: a gain margin of 2 and a phase margin of 29°
 
 
 @dataclass(frozen=True)

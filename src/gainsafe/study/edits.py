@@ -1,5 +1,6 @@
 """Stores a spec without its Python objects, and refuses an edit that makes old trials meaningless."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from gainsafe.controllers import LeadLag, Linear, Multivariable, Pid
+from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, suggest
 from gainsafe.logs.options import LogOptions
 from gainsafe.strategies.evidence import Observation
@@ -26,7 +28,7 @@ def stored_form(spec: Spec, prior: Sequence[Observation], *, follows_file: bool)
     """`follows_file`: the spec lives in the TOML file beside the study, where it may be edited."""
     body = {
         "spec": spec.model_dump(exclude={"prior"}),
-        "fingerprints": _fingerprints(spec, spec.space.params(spec.space.start)),
+        "fingerprints": _fingerprints(spec, _probe(_plain(spec.parameters))),
         "prior": [
             {
                 "number": o.number,
@@ -53,11 +55,17 @@ def same_meaning(stored: Mapping[str, Any] | None, body: Mapping[str, Any]) -> b
     )
 
 
+def declaration(wiring: Wiring, stored: Mapping[str, Any]) -> str:
+    """A digest that changes whenever a replay of the controllers could."""
+    text = json.dumps([_plain(wiring), stored.get("fingerprints")])
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
 def _as_today(stored: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """The stored spec with the keys that it lacks at their defaults."""
     old = _filled(stored["spec"], Spec.model_construct())
     old["log"] = _filled(old["log"], LogOptions())
-    old["parameters"] = {n: _filled(p, ParameterSpec.model_construct()) for n, p in old["parameters"].items()}
+    old["parameters"] = {n: _filled(p, ParameterSpec()) for n, p in old["parameters"].items()}
     old["safeopt"] = old["safeopt"] and (new["safeopt"] or {}) | old["safeopt"]
     old["loops"] = [_filled(loop, LoopSpec()) for loop in old["loops"]]
     pids = {loop["name"]: loop["pid"] for loop in new["loops"]}
@@ -133,7 +141,7 @@ def check_edit(stored: Mapping[str, Any], spec: Spec, entries: Sequence[Entry], 
                 )
     if keep_trials:
         return
-    probe = {name: parameter["start"] for name, parameter in old["parameters"].items()}
+    probe = _probe(old["parameters"])
     now = _fingerprints(spec, probe) if entries else stored["fingerprints"]
     for name, before in stored["fingerprints"].items():
         if not _same_numbers(before, now.get(name, [])):
@@ -142,6 +150,12 @@ def check_edit(stored: Mapping[str, Any], spec: Spec, entries: Sequence[Entry], 
         _rig_changes(old, new, logged=any(r.excitation for r in results.values())) if results else ()
     ):
         raise SpecError(f"{change}, so the earlier trials no longer describe this experiment. {_KEEP}")
+
+
+def _probe(parameters: Mapping[str, Any]) -> dict[str, float]:
+    """The gains at which Python objects are compared: the start, or 1 where there is none."""
+    starts = {name: 1.0 if p["start"] is None else p["start"] for name, p in parameters.items()}
+    return {name: round(x) if parameters[name]["integer"] else x for name, x in starts.items()}
 
 
 def _fingerprints(spec: Spec, params: Mapping[str, float]) -> dict[str, list[float]]:

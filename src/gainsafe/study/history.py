@@ -1,75 +1,72 @@
 """Judges the record against the spec as it stands: each trial's state, and the evidence for a strategy."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from statistics import fmean
 
+import numpy as np
+
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.signals import Recording
-from gainsafe.space import Params
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
-from gainsafe.study.normalisation import rescaled
+from gainsafe.space import Params, Space
+from gainsafe.strategies import rules
+from gainsafe.strategies.evidence import Evidence, Limit, Observation
+from gainsafe.study import support
+from gainsafe.study.limits import bounds, breaches
+from gainsafe.study.normalisation import Comparable, comparable
 from gainsafe.study.recordings import LoopViews
-from gainsafe.study.records import Entry, Metrics, Result
+from gainsafe.study.records import Entry, Result
 from gainsafe.study.spec import Spec
-from gainsafe.trial import Progress, State, Trial
+from gainsafe.trial import Interval, Progress, SetpointTest, State, Trial
 
 _UNMEASURED = {"aborted": State.ABORTED, "discarded": State.DISCARDED}
 
 
-def point(params: Params) -> tuple[str, ...]:
-    """Equal for two sets of gains that differ by rounding error alone."""
-    return tuple(f"{params[name] + 0.0:.9g}" for name in sorted(params))
-
-
+@dataclass(frozen=True, eq=False)
 class History:
-    """One revision of the record. Nothing here changes."""
+    """One revision of the record. Nothing here changes, and nothing here needs a model."""
 
-    def __init__(
-        self,
-        spec: Spec,
-        specs_seen: int,
-        entries: Sequence[Entry],
-        read: Callable[[int, Wiring], Recording],
-        prior: tuple[Observation, ...] = (),
-    ) -> None:
-        self.spec, self.entries, self._read, self._prior = spec, tuple(entries), read, prior
-        self.specs_seen = specs_seen
-        self._results = {e.number: e.result for e in entries if e.result and e.result.kind != "discarded"}
-        self._measured = {number: r for number, r in self._results.items() if r.kind == "measured"}
-        self.start = spec.space.params(spec.space.start)
+    spec: Spec
+    specs_seen: int
+    entries: tuple[Entry, ...]
+    manual: Mapping[int, Result]  # the tests in manual mode, by the id of their result
+    manual_edited: int  # the id of the last result that added or dropped one
+    prior: tuple[Observation, ...]
+    read: Callable[[int, Wiring], Recording]
+    replay: Callable[[Sequence[Entry], Wiring], Mapping[int, support.Checks]]
+
+    @cached_property
+    def results(self) -> dict[int, Result]:
+        """By trial number, without the discarded."""
+        return {e.number: e.result for e in self.entries if e.result and e.result.kind != "discarded"}
+
+    @cached_property
+    def pending(self) -> tuple[Entry, ...]:
+        return tuple(entry for entry in self.entries if entry.result is None)
 
     @cached_property
     def wiring(self) -> Wiring:
         """The spec's, with the columns joined that the latest log shows to be one."""
-        logged = [result for result in self._results.values() if result.excitation]
+        logged = [*self.manual.values(), *(result for result in self.results.values() if result.excitation)]
         return self.spec.wired(logged[-1].aliases if logged else {})
 
     @cached_property
     def reference(self) -> Result | None:
-        """The first logged run, whose steps the others are scaled to."""
-        return next((result for result in self._measured.values() if result.excitation), None)
+        """The first whole log, on whose test the others are judged."""
+        logged = [r for r in self.results.values() if r.kind == "measured" and r.excitation]
+        return min(logged, key=lambda result: (bool(result.unsafe), bool(result.incomplete)), default=None)
 
     @cached_property
-    def comparable(self) -> dict[int, Metrics]:
-        """The metrics that are judged, by trial number."""
-        return {number: rescaled(r, r.metrics, self.reference) for number, r in self._measured.items()}
+    def comparable(self) -> dict[int, Comparable]:
+        """Of each finished run."""
+        return {n: comparable(r, self.reference) for n, r in self.results.items() if r.kind == "measured"}
 
     @cached_property
-    def start_runs(self) -> list[int]:
-        """The trials that ran the start's gains."""
-        start = point(self.start)
-        return [number for number in self._results if point(self.entries[number - 1].plan.params) == start]
-
-    @cached_property
-    def limits(self) -> tuple[Limit, ...]:
-        """A limit relative to the start is left out until the start has a value."""
-        return tuple(limit for name in self.spec.limits for limit in self._limits_on(name))
-
-    @property
-    def trials(self) -> list[Trial]:
-        return [self.trial(entry.number) for entry in self.entries]
+    def modelled(self) -> tuple[str, ...]:
+        """The objective and limits that come from the model. One that the user tells is theirs."""
+        told = {name for result in self.results.values() for name in result.told}
+        return tuple(name for name in self.spec.modelled if name not in told)
 
     @cached_property
     def progress(self) -> Progress:
@@ -78,95 +75,118 @@ class History:
         return latest.progress if latest and latest.specs_seen == self.specs_seen else "searching"
 
     @cached_property
-    def pending(self) -> tuple[Entry, ...]:
-        return tuple(entry for entry in self.entries if entry.result is None)
+    def start(self) -> Params | None:
+        """The spec's, or else the first gains that did not fail: the model's, or with none an added run's."""
+        if self.spec.space.scaled:
+            return self.spec.space.params(self.spec.space.start)
+        for entry in self.entries:
+            result, eligible = entry.result, entry.plan.origin != "added" or not self.spec.models_plant
+            sound = result and result.kind == "measured" and not result.unsafe
+            if eligible and (not result or (sound and not any(breaches(self._fixed, result.metrics)))):
+                return entry.params
+        return None
+
+    @cached_property
+    def space(self) -> Space:
+        return self.spec.space_from(self.start)
+
+    @cached_property
+    def start_runs(self) -> list[int]:
+        """The trials that ran the start's gains."""
+        runs = [n for n in self.results if n not in self._attribution.doubts or self._failed_outright(n)]
+        if self.start is None or not runs:
+            return []
+        values = np.array([self.space.vector(self.entries[number - 1].params) for number in runs])
+        return [n for n, same in zip(runs, self.space.same(values, self.space.start), strict=True) if same]
+
+    @cached_property
+    def baseline_runs(self) -> list[int]:
+        """The runs that ratios refer to: the start's or, while it has no sound one, its stand-ins."""
+        stand_ins = [e.number for e in self.entries if e.plan.origin == "start" or e.plan.uncapped]
+        sound = {n for n in self.comparable if not self._failed_outright(n)} - self._attribution.doubts.keys()
+        return [n for n in self.start_runs if n in sound] or [n for n in stand_ins if n in sound]
+
+    def baseline(self, metric: str) -> float | None:
+        """Their mean value."""
+        found = [self.comparable[number].metrics.get(metric) for number in self.baseline_runs]
+        return fmean(values) if (values := [value for value in found if value is not None]) else None
+
+    @cached_property
+    def limits(self) -> tuple[Limit, ...]:
+        """A ratio is left out until the start has a measured value."""
+        limits = self.spec.limits.items()
+        return tuple(x for name, limit in limits for x in bounds(name, limit, self.baseline(name)))
+
+    @cached_property
+    def broken(self) -> dict[int, tuple[str, ...]]:
+        """Each finished run's breaches. A test that was only roughly scaled is also judged as measured."""
+        found = {}
+        for number, scaled in self.comparable.items():
+            result = self.results[number]
+            as_measured = () if scaled.alike else tuple(breaches(self._fixed, result.metrics))
+            found[number] = (*result.unsafe, *(as_measured or breaches(self.limits, scaled.metrics)))
+        return found
+
+    @cached_property
+    def inconclusive(self) -> dict[int, str]:
+        """The runs that look safe but are no evidence for their gains, with the reason.
+
+        The start's safety rests on the owner's word, so its log need not show everything.
+        """
+        measured = [limit for limit in self.limits if limit.metric not in self.modelled]
+        found, start_runs = {}, set(self.start_runs)
+        for number in (number for number, broken in self.broken.items() if not broken):
+            gaps = support.unshown(self.results[number], self.comparable[number].metrics, measured)
+            if reason := self._attribution.doubts.get(number) or (
+                number not in start_runs and next(gaps, None)
+            ):
+                found[number] = reason
+        return found
 
     @cached_property
     def observations(self) -> tuple[Observation, ...]:
         """Trials that say something about their gains."""
-        return tuple(self._observation(number) for number in self._results if number not in self._doubted)
+        return tuple(self._observation(number) for number in self.results if number not in self.inconclusive)
 
     def evidence(self, context: Mapping[str, float]) -> Evidence:
-        spec = self.spec
-        unproven = (entry for entry in self.entries if entry.result is None or entry.number in self._doubted)
+        spec, ranges = self.spec, self.spec.conditions
+        set_aside = sorted({*self.inconclusive, *self._attribution.doubts} - self._attribution.copies)
+        logged = [self.entries[number - 1] for number in set_aside if self.results[number].excitation]
+        tests = [(row, result.context) for row, result in self.manual.items()]
+        tests += [(entry.result_id, entry.plan.context) for entry in logged]
         return Evidence(
-            space=spec.space,
+            space=self.space,
             objective=spec.objective,
             maximize=spec.maximizes,
             limits=self.limits,
             history=self.observations,
             seed=spec.seed,
-            pending=tuple(entry.plan.params for entry in unproven),
+            pending=tuple(e.params for e in self.entries if not e.result or e.number in self.inconclusive),
             wiring=self.wiring,
-            conditions={name: (span.low, span.high) for name, span in spec.context.items()},
+            tests=tuple(self._reader(row) for row, at in tests if rules.same_conditions(context, at, ranges)),
+            conditions=ranges,
             context=context,
-            prior=self._prior,
+            prior=self.prior,
             safeopt=spec.safeopt,
         )
 
-    def baseline(self, metric: str) -> float | None:
-        """The start's mean value. After the start is edited, the old one serves until the new one has run."""
-        earlier = [entry.number for entry in self.entries if entry.plan.origin == "start"]
-        for runs in (self.start_runs, earlier):
-            sound = [
-                number for number in runs if number in self._measured and not self._measured[number].unsafe
-            ]
-            values = [value for number in sound if (value := self.comparable[number].get(metric)) is not None]
-            if values:
-                return fmean(values)
-        return None
-
-    def _limits_on(self, metric: str) -> Iterator[Limit]:
-        limit = self.spec.limits[metric]
-        for fixed, ratio, upper in ((limit.max, limit.max_ratio, True), (limit.min, limit.min_ratio, False)):
-            bounds = [] if fixed is None else [fixed]
-            if ratio is not None and (start := self.baseline(metric)) is not None:
-                bounds.append(start + (ratio - 1) * abs(start))  # above 1 means higher, whatever the sign
-            if bounds:
-                yield Limit(metric, min(bounds) if upper else max(bounds), upper)
-
-    @cached_property
-    def _broken(self) -> dict[int, tuple[str, ...]]:
-        return {
-            number: (*r.unsafe, *self._breaches(self.comparable[number]))
-            for number, r in self._measured.items()
-        }
-
-    def _breaches(self, metrics: Metrics) -> Iterator[str]:
-        for limit in self.limits:
-            if limit.metric == PEAK_SENSITIVITY or limit.metric not in metrics:
-                continue
-            value = metrics[limit.metric]
-            if limit.margin(math.inf if value is None else value) < 0:
-                shown = "was never reached" if value is None else f"is {value:.4g}"
-                side = "above" if limit.upper else "below"
-                yield f"{limit.metric} {shown}, {side} its limit of {limit.bound:.4g}"
-
-    @cached_property
-    def _doubted(self) -> dict[int, int]:
-        """Safe-looking trials whose log repeats that of other gains, with the trial that it repeats."""
-        first: dict[str, int] = {}
-        doubted = {}
-        for number, result in self._measured.items():
-            twin = first.setdefault(result.trace, number) if result.trace else number
-            ours, theirs = (self.entries[n - 1].plan.params for n in (number, twin))
-            if twin != number and not self._broken[number] and point(ours) != point(theirs):
-                doubted[number] = twin
-        return doubted
+    @property
+    def trials(self) -> list[Trial]:
+        return [self.trial(entry.number) for entry in self.entries]
 
     def trial(self, number: int) -> Trial:
         entry = self.entries[number - 1]
         plan, result = entry.plan, entry.result
-        broken = self._broken.get(entry.number, ())
-        state = State.PENDING
+        broken, state = self.broken.get(number, ()), State.PENDING
         if result:
-            state = _UNMEASURED.get(result.kind, State.BROKE_LIMIT if broken else State.DONE)
+            finished = State.INCONCLUSIVE if number in self.inconclusive else State.DONE
+            state = _UNMEASURED.get(result.kind, State.BROKE_LIMIT if broken else finished)
         return Trial(
-            number=entry.number,
-            params=dict(plan.params),
+            number=number,
+            params=dict(entry.params),
             state=state,
             metrics=dict(result.metrics) if result else {},
-            predicted=dict(plan.predicted),
+            predicted=self._predicted(entry),
             context=dict(plan.context),
             origin=plan.origin,
             progress=plan.progress,
@@ -174,46 +194,67 @@ class History:
             source=result.source if result else None,
             broken=broken,
             notes=(*plan.notes, *(result.notes if result else ()), *self._remarks(entry)),
+            test=SetpointTest(plan.test) if plan.test else None,
         )
+
+    @cached_property
+    def _fixed(self) -> tuple[Limit, ...]:
+        return tuple(x for name, limit in self.spec.limits.items() for x in bounds(name, limit, None))
+
+    @cached_property
+    def _attribution(self) -> support.Attribution:
+        logged = [self.entries[number - 1] for number, result in self.results.items() if result.excitation]
+        checks = self.replay(logged, self.wiring) if logged and self.wiring.blocks else {}
+        return support.attribute(self.spec.space, logged, checks)
+
+    def _failed_outright(self, number: int) -> bool:
+        return self.results[number].kind == "aborted" or bool(self.results[number].unsafe)
+
+    def _reader(self, result_id: int) -> Callable[[], Recording]:
+        return cache(partial(self.read, result_id, self.wiring))
+
+    def _predicted(self, entry: Entry) -> dict[str, Interval]:
+        """What was predicted for other gains than those that ran says nothing."""
+        as_planned = entry.params is entry.plan.params or self.space.same(
+            self.space.vector(entry.params), self.space.vector(entry.plan.params)
+        )
+        return dict(entry.plan.predicted) if as_planned else {}
 
     def _remarks(self, entry: Entry) -> Iterator[str]:
-        if entry.number not in self._measured:
-            return
-        metrics = self.comparable[entry.number]
-        if metrics != self._measured[entry.number].metrics:
-            yield "Its steps differ from the first log's, so its integrals are judged as if on those steps."
-        if twin := self._doubted.get(entry.number):
-            yield (
-                f"Its log is identical to that of trial {twin}, which had other gains, so it is not taken as "
-                "evidence. Check that the rig received the gains and that this is the right log."
-            )
-            return
-        for name in self.spec.judged:
-            value, expected = metrics.get(name), entry.plan.predicted.get(name)
-            if value is None or expected is None:
-                continue
-            slack = max((expected.high - expected.low) / 2, 0.02 * abs(value))
-            if not expected.low - slack <= value <= expected.high + slack:
-                span = f"{expected.low:.4g} to {expected.high:.4g}"
-                yield f"Surprise: {name} is {value:.4g}, but was predicted at {span}."
+        yield from self._attribution.notes.get(entry.number, ())
+        scaled = self.comparable.get(entry.number)
+        if doubt := self.inconclusive.get(entry.number):
+            yield f"{doubt} Until then it is no evidence that these gains are safe."
+        elif doubt := self._attribution.doubts.get(entry.number):
+            yield f"{doubt} Until then it counts against these gains."
+        elif scaled and not scaled.alike:
+            yield "Its test is unlike the first log's, so only a plant model can rank it on an integral."
+        elif scaled:
+            if scaled.metrics != self.results[entry.number].metrics:
+                yield "Its test differs from the first log's, so its integrals are judged as if on that test."
+            predicted = {name: x for name, x in self._predicted(entry).items() if name in self.spec.judged}
+            for name in rules.surprises(predicted, scaled.metrics):
+                span = f"{predicted[name].low:.4g} to {predicted[name].high:.4g}"
+                yield f"Surprise: {name} is {scaled.metrics[name]:.4g}, but was predicted at {span}."
 
     def _observation(self, number: int) -> Observation:
-        entry, result = self.entries[number - 1], self._results[number]
-        usable = number in self._measured and not result.unsafe
-        metrics, noise = (
-            (self.comparable[number], rescaled(result, result.noise, self.reference)) if usable else ({}, {})
-        )
-        recording = cache(partial(self._read, entry.result_id, self.wiring)) if result.excitation else None
+        """A failure counts against its stated gains even if it seems to have run with others."""
+        entry, result = self.entries[number - 1], self.results[number]
+        own = number not in self._attribution.doubts
+        usable = own and not self._failed_outright(number)
+        scaled = self.comparable[number] if usable else Comparable({}, {}, True)
+        recording = self._reader(entry.result_id) if own and result.excitation else None
         return Observation(
             number=number,
-            params=entry.plan.params,
-            safe=usable and not self._broken[number],
-            metrics={name: value for name, value in metrics.items() if value is not None},
-            noise={name: value for name, value in noise.items() if value is not None},
+            params=entry.params,
+            safe=usable and not self.broken[number],
+            metrics={name: value for name, value in scaled.metrics.items() if value is not None},
+            noise={name: value for name, value in scaled.noise.items() if value is not None},
             told=frozenset(result.told),
             logs=LoopViews(recording, self.wiring) if recording else {},
             recording=recording,
-            predicted=entry.plan.predicted,
+            incomplete=frozenset(result.incomplete),
+            predicted=self._predicted(entry) if scaled.alike else {},
             origin=entry.plan.origin,
             context=entry.plan.context,
         )

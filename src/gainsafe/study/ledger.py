@@ -1,6 +1,6 @@
 """A stored record joined with the spec that it is judged by."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from os import PathLike
@@ -12,11 +12,14 @@ from gainsafe.errors import SpecError, StudyError
 from gainsafe.signals import Recording
 from gainsafe.strategies.evidence import Observation
 from gainsafe.study import edits
+from gainsafe.study.assessment import Assessment
 from gainsafe.study.history import History
 from gainsafe.study.recordings import Naming
 from gainsafe.study.records import Entry, Plan
+from gainsafe.study.replays import Replays
 from gainsafe.study.spec import Spec, SpecSource
 from gainsafe.study.store import Store
+from gainsafe.study.support import Checks
 from gainsafe.trial import Trial
 
 MAX_TRIALS = 5_000
@@ -30,6 +33,8 @@ class Ledger:
         self.store = Store(path)
         self._specs_seen = 0
         self._judged: tuple[int, History] | None = None
+        self._assessed: Assessment | None = None
+        self._replays: tuple[int, Replays] | None = None
         self._recording = lru_cache(maxsize=_KEPT_RECORDINGS)(self._read)
 
     @classmethod
@@ -79,7 +84,10 @@ class Ledger:
         with self.store.transaction(write=write):
             if self.store.spec and self.store.specs_seen != self._specs_seen:  # another process edited it
                 self.spec, self._specs_seen = edits.restored(self.store.spec), self.store.specs_seen
+            revision = self.store.revision
             yield
+            if self.store.revision != revision and self._replays and self._replays[0] == self.store.rollbacks:
+                self._replays[1].save()
 
     @property
     def history(self) -> History:
@@ -87,11 +95,34 @@ class Ledger:
         store = self.store
         if self._judged is None or self._judged[0] != store.revision:
             prior = edits.stored_prior(store.spec) if store.spec else ()
-            history = History(self.spec, store.specs_seen, store.entries, self.recording, prior)
+            history = History(
+                self.spec,
+                store.specs_seen,
+                tuple(store.entries),
+                dict(store.manual),
+                store.manual_edited,
+                prior,
+                self._named,
+                self._replayed,
+            )
             self._judged = store.revision, history
         return self._judged[1]
 
-    def recording(self, result_id: int, wiring: Wiring) -> Recording:
+    def assess(self, history: History, context: Mapping[str, float]) -> Assessment:
+        """The last one is kept, with its model."""
+        known = self._assessed
+        if known is None or known.history is not history or known.context != context:
+            known = self._assessed = Assessment(history, context)
+        return known
+
+    def _replayed(self, entries: Sequence[Entry], wiring: Wiring) -> dict[int, Checks]:
+        declaration = edits.declaration(wiring, self.store.spec or {})
+        known = self._replays
+        if known is None or (known[0], known[1].declaration) != (self.store.rollbacks, declaration):
+            known = self._replays = self.store.rollbacks, Replays(self.store, declaration)
+        return known[1].of(entries, wiring, self._named)
+
+    def _named(self, result_id: int, wiring: Wiring) -> Recording:
         return self._recording(result_id, Naming.of(wiring), self.store.rollbacks)
 
     def _read(self, result_id: int, naming: Naming, _rollbacks: int) -> Recording:
@@ -108,7 +139,7 @@ class Ledger:
                 f"This study has no trial {number!r:.60}; it has {len(entries)}. Ask for one first."
             )
         entry = entries[int(number) - 1]
-        if isinstance(trial, Trial) and trial.params != entry.plan.params:
+        if isinstance(trial, Trial) and trial.params not in (entry.plan.params, entry.params):
             raise StudyError(
                 f"Trial {number} of this study has other gains. Record these with `add` instead."
             )

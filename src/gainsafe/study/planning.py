@@ -1,88 +1,136 @@
 """Chooses the next trial: the start, a repeat of the best, or the strategy's proposal within the cap."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from gainsafe.errors import StudyError
-from gainsafe.log import Array
 from gainsafe.space import Params
-from gainsafe.strategies.base import Strategy, strategy_named
+from gainsafe.strategies import rules
+from gainsafe.strategies.evidence import Proposal
+from gainsafe.study import stopping
+from gainsafe.study.assessment import Assessment
 from gainsafe.study.history import History
-from gainsafe.study.recommendation import PROGRESS_NOTES, Candidate, ranked, repeatable_best
+from gainsafe.study.ranking import Candidate
+from gainsafe.study.recommendation import PROGRESS_NOTES, awaiting_repeat, best_of, status
 from gainsafe.study.records import Entry, Plan
-from gainsafe.study.spec import Spec
 from gainsafe.trial import State
 
 RISKY = 0.05  # a pending trial whose chance of breaking a limit has risen above this is withdrawn
+_ENOUGH_RUNS = 2  # of one set of gains: a model of the plant learns nothing new from a third
 
 
-def strategy_of(spec: Spec) -> Strategy:
-    return strategy_named(spec.strategy_name)
-
-
-def next_plan(history: History, context: dict[str, float], *, confirm: bool) -> Plan:
-    if not history.start_runs:
-        return Plan(params=history.start, origin="start", context=context)
-    _require_footing(history)
+def next_plan(assessment: Assessment, *, confirm: bool) -> Plan:
+    history, context = assessment.history, assessment.context
+    stopping.check_objective(history)
+    if not confirm:
+        stopping.check_conclusive(history)
+    if history.start and (not history.start_runs or _start_was_unlike(history)):
+        notes = ("The start runs again, so that ratios to it are on the study's usual test.",)
+        return Plan(
+            params=history.start, origin="start", context=context, notes=notes * bool(history.start_runs)
+        )
     if confirm:
-        candidates = ranked(history, context)
-        if not candidates:
-            raise StudyError(
-                "No gains have kept every limit under these conditions, so there is nothing to confirm."
-            )
-        return replace(_repeat(candidates[0], context), progress=history.progress)
-    proposal = strategy_of(history.spec).fit(history.evidence(context)).propose()
-    said = (PROGRESS_NOTES[proposal.progress],) if proposal.progress in PROGRESS_NOTES else ()
-    best = repeatable_best(history, context) if said else None
-    if best and best.runs == 1 and all(entry.plan.params != best.params for entry in history.pending):
-        plan = _repeat(best, context)
-        return replace(plan, progress=proposal.progress, notes=said + plan.notes)
-    params = _within_cap(history, proposal.params)
+        if (best := best_of(assessment)) is None:
+            why = " ".join(status(assessment).notes[-1:])
+            raise StudyError(f"There are no gains to confirm under these conditions. {why}".strip())
+        return replace(_repeat(best, context), progress=history.progress)
+    uncapped = _needs_first_gains(history)
+    if uncapped:
+        stopping.check_first_gains(assessment)
+    proposal = assessment.model.propose()
+    params = _within_reach(history, proposal.params)
     if params is None:
         raise RuntimeError(
             f"Strategy {proposal.strategy} proposed {proposal.params}, beyond the cap or the bounds."
         )
-    return Plan(
+    stopping.check_proposal(assessment, params, uncapped=uncapped)
+    proposal = _stalled_if_repeating(assessment, proposal)
+    said = (PROGRESS_NOTES[proposal.progress],) if proposal.progress in PROGRESS_NOTES else ()
+    test = proposal.test and {"time": proposal.test.time, **proposal.test.signals}
+    plan = Plan(
         params=params,
         origin=proposal.strategy,
         context=context,
         predicted=dict(proposal.predicted),
         progress=proposal.progress,
         notes=said + tuple(proposal.notes),
+        uncapped=uncapped,
+        test={name: values.tolist() for name, values in test.items()} if test else None,
     )
+    best = awaiting_repeat(assessment) if said else None
+    if best and all(entry.params != best.params for entry in history.pending):
+        repeat = _repeat(best, context)
+        why = tuple(proposal.notes) if proposal.progress == "stalled" else ()
+        return replace(repeat, progress=plan.progress, notes=said + why + repeat.notes, test=plan.test)
+    return plan
 
 
-def reason_to_withdraw(
-    history: History, entry: Entry, context: Mapping[str, float], *, confirm: bool
-) -> str | None:
+def reason_to_withdraw(assessment: Assessment, entry: Entry, *, confirm: bool) -> str | None:
     """Why a pending trial should no longer be run, if the spec, the conditions or the record has changed."""
-    plan = entry.plan
-    if context != plan.context:
+    history, plan = assessment.history, entry.plan
+    if assessment.context != plan.context:
         return "the conditions changed"
     if confirm and plan.origin not in ("start", "repeat"):
         return "a repeat of the best was asked for"
-    bad_news = any(
-        other.result_id > plan.results_seen
-        and (
-            other.corrected
-            or (other.plan.origin == "added" and history.trial(other.number).state is not State.DONE)
-        )
-        for other in history.entries
-    )
-    if plan.specs_seen == history.specs_seen and not bad_news:
+    if plan.specs_seen == history.specs_seen and not _news_since(history, plan):
         return None
-    if not history.start_runs:
+    space, values = history.space, history.space.vector(plan.params)
+    if history.spec.space.scaled and not history.start_runs:
         return None if plan.params == history.start else "the start has to be run first"
-    if _within_cap(history, plan.params) is None:
+    if any(not seen.safe and space.same(space.vector(seen.params), values) for seen in assessment.familiar):
+        return "these gains are now known to break a limit"
+    if not history.spec.space.scaled and not history.start_runs:
+        return (
+            None if plan.origin == "start" else "the first gains are chosen again, on all that is now known"
+        )
+    if (_needs_first_gains(history) and not plan.uncapped) or _within_reach(history, plan.params) is None:
         return "it now lies beyond the bounds, or beyond the cap from every safe trial"
-    if plan.origin in ("start", "repeat"):
-        same = [seen for seen in history.observations if seen.params == plan.params]
-        return None if all(seen.safe for seen in same) else "these gains are now known to break a limit"
-    values = history.spec.space.vector(plan.params)[None]
-    risk = float(strategy_of(history.spec).fit(history.evidence(context)).risk(values)[0])
+    if plan.origin == "start":
+        return None
+    if objection := assessment.objections([plan.params])[0]:
+        return objection[0].lower() + objection[1:].rstrip(".")
+    risk = 0.0 if plan.origin == "repeat" else float(assessment.model.risk(values[None])[0])
     return None if risk <= RISKY else f"its chance of breaking a limit is now {risk:.0%}"
+
+
+def _news_since(history: History, plan: Plan) -> bool:
+    """A correction, a manual test, or a run that nobody proposed and that was not plainly safe."""
+    later = [entry for entry in history.entries if entry.result_id > plan.results_seen]
+    unplanned = [
+        entry for entry in later if entry.plan.origin == "added" or entry.params != entry.plan.params
+    ]
+    return (
+        history.manual_edited > plan.results_seen
+        or any(entry.corrected for entry in later)
+        or any(history.trial(entry.number).state is not State.DONE for entry in unplanned)
+    )
+
+
+def _start_was_unlike(history: History) -> bool:
+    """Whether a ratio has no baseline because the start's one run cannot be put on the usual test."""
+    if len(history.start_runs) != 1 or (scaled := history.comparable.get(history.start_runs[0])) is None:
+        return False
+    lost = history.results[history.start_runs[0]].metrics.keys() - scaled.metrics.keys()
+    return any(limit.relative and name in lost for name, limit in history.spec.limits.items())
+
+
+def _needs_first_gains(history: History) -> bool:
+    return not history.space.scaled or not rules.safe_trials(history.space, history.observations)
+
+
+def _stalled_if_repeating(assessment: Assessment, proposal: Proposal) -> Proposal:
+    if proposal.progress != "searching" or proposal.test or not assessment.has_recordings:
+        return proposal
+    space = assessment.history.space
+    values = space.vector(proposal.params)
+    if (
+        sum(bool(space.same(space.vector(seen.params), values)) for seen in assessment.familiar)
+        < _ENOUGH_RUNS
+    ):
+        return proposal
+    note = "The only gains that it can pass have already run twice. Loosen a limit, or log a larger step."
+    return replace(proposal, progress="stalled", notes=(*proposal.notes, note))
 
 
 def _repeat(best: Candidate, context: dict[str, float]) -> Plan:
@@ -90,35 +138,16 @@ def _repeat(best: Candidate, context: dict[str, float]) -> Plan:
     return Plan(params=best.params, origin="repeat", context=context, notes=(note,))
 
 
-def _anchors(history: History) -> Array:
-    """The safe trials from which the cap reaches into the bounds."""
-    space = history.spec.space
-    safe = [space.vector(seen.params) for seen in history.observations if seen.safe]
-    anchors = np.array(safe).reshape(-1, len(space.names))
-    low, high = space.reach(anchors)
-    return anchors[(low <= high).all(axis=1)]
-
-
-def _within_cap(history: History, params: Params) -> Params | None:
+def _within_reach(history: History, params: Params) -> Params | None:
     """The last guard, whatever the strategy: `params` without rounding error, or None if out of reach."""
-    space = history.spec.space
+    space = history.space
     values = space.vector(params)
-    allowed = space.snap(values, _anchors(history))
+    if not np.isfinite(values).all():
+        return None
+    if _needs_first_gains(history):
+        allowed = replace(space, max_factor=np.inf).snap(values, values[None])
+    else:
+        safe = rules.safe_trials(space, history.observations)
+        allowed = space.snap(values, np.array([space.vector(seen.params) for seen in safe]))
     close = allowed[np.isclose(allowed, values, rtol=1e-9, atol=0).all(axis=1)]
     return space.params(close[np.argmax((close == values).all(axis=1))]) if len(close) else None
-
-
-def _require_footing(history: History) -> None:
-    start = history.trial(history.start_runs[-1])
-    if not len(_anchors(history)):
-        fault = f"broke a limit: {'; '.join(start.broken)}" if start.broken else "was aborted"
-        raise StudyError(
-            f"The start (trial {start.number}) {fault}. With no safe gains to search from, the study stops. "
-            "Set a safer start in the spec, loosen the limit, or correct the trial if it was told wrongly."
-        )
-    for name, limit in history.spec.limits.items():
-        if (limit.max_ratio or limit.min_ratio) and not history.baseline(name):
-            raise StudyError(
-                f"The limit on {name} is a ratio to the start's value, but trial {start.number} has zero "
-                "or no value. Give the limit as max or min instead."
-            )

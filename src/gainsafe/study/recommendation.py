@@ -1,34 +1,22 @@
-"""Where a study stands: its best gains, whether a repeat has confirmed them, and whether they are robust."""
+"""A study's best gains, whether a repeat has confirmed them, and what the model says of them."""
 
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from statistics import fmean
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from gainsafe.log import Array
 from gainsafe.space import Params
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Observation
-from gainsafe.study.history import History, point
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, PEAK_SENSITIVITY, Verification
+from gainsafe.study.assessment import Assessment
+from gainsafe.study.history import History
+from gainsafe.study.ranking import Candidate, in_order, ranked
+from gainsafe.study.spec import BALANCED, TRACKING
 from gainsafe.trial import Progress, Trial
-
-SAME_CONDITION = 0.05  # share of a condition's range within which two trials are compared
 
 PROGRESS_NOTES: dict[Progress, str] = {
     "converged": "The study has converged: more trials are unlikely to improve on the best.",
     "stalled": "The study has stalled: it finds no safe step that promises an improvement.",
 }
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One set of gains, all of whose runs kept every limit."""
-
-    number: int  # of its most typical run
-    params: Params
-    runs: int
-    objective: float  # mean over the runs
+_ALWAYS_SHOWN = {"load_iae": "rejects a load worse", "input_noise": "passes more noise to the input"}
+_WORSE = 1.05  # a smaller change is within the model's own error
 
 
 @dataclass(frozen=True)
@@ -43,122 +31,127 @@ class Status:
 
 @dataclass(frozen=True)
 class Recommendation:
+    """From `peak_sensitivity` on, the fields need a model of the plant."""
+
     trial: Trial | None
     start: Trial | None  # the way back
     confirmed: bool
-    peak_sensitivity: float | None = None  # where a plant model gives it
+    peak_sensitivity: float | None = None
     fragile: bool = False
     robust: Trial | None = None  # the best trial that is not fragile, where `trial` is
+    modelled: dict[str, float] = field(default_factory=dict)  # load_iae, input_noise, and any in the spec
+    start_modelled: dict[str, float] = field(default_factory=dict)
+    verification: Verification | None = None
     notes: tuple[str, ...] = ()
 
-
-def ranked(history: History, context: Mapping[str, float]) -> list[Candidate]:
-    """Gains that were run under these conditions and obey the spec, best first."""
-    spec = history.spec
-    runs: dict[tuple[str, ...], list[Observation]] = {}
-    for seen in history.observations:
-        spans = spec.context.items()
-        if all(abs(seen.context[n] - context[n]) <= SAME_CONDITION * (s.high - s.low) for n, s in spans):
-            runs.setdefault(point(seen.params), []).append(seen)
-    candidates = [
-        _candidate(history, group)
-        for group in runs.values()
-        if all(seen.safe for seen in group)
-        and all(p.low <= group[0].params[name] <= p.high for name, p in spec.parameters.items())
-    ]
-    if candidates and (limit := spec.limits.get(PEAK_SENSITIVITY)):
-        peaks = _peak_sensitivities(history, context, candidates)
-        candidates = [c for c, peak in zip(candidates, peaks, strict=True) if not peak > limit.max]
-    return sorted(candidates, key=lambda c: -c.objective if spec.maximizes else c.objective)
+    @property
+    def risk_bound(self) -> float | None:
+        """The most that the chance of instability or of breaking a limit can be, by `verification`."""
+        return self.verification.risk_bound if self.verification else None
 
 
-def repeatable_best(history: History, context: Mapping[str, float]) -> Candidate | None:
-    """The best gains that the study may repeat unasked. Added runs never had to pass its robustness limit."""
-    candidates = ranked(history, context)
-    added = [history.entries[c.number - 1].plan.origin == "added" for c in candidates]
-    if history.spec.strategy_name == "plant" and any(added) and PEAK_SENSITIVITY not in history.spec.limits:
-        from gainsafe.strategies.plant import DEFAULT_PEAK_SENSITIVITY
-
-        barred = added & (_peak_sensitivities(history, context, candidates) > DEFAULT_PEAK_SENSITIVITY)
-        candidates = [c for c, fragile in zip(candidates, barred, strict=True) if not fragile]
-    return next(iter(candidates), None)
+def best_of(assessment: Assessment) -> Candidate | None:
+    return next(ranked(assessment), None)
 
 
-def status(history: History, context: Mapping[str, float]) -> Status:
-    best = next(iter(ranked(history, context)), None)
-    progress = history.progress
-    notes = [PROGRESS_NOTES[progress]] if progress in PROGRESS_NOTES else []
+def awaiting_repeat(assessment: Assessment) -> Candidate | None:
+    """The best gains, if they have run once and may be repeated unasked. A fragile added run may not."""
+    best = best_of(assessment)
+    if best is None or best.runs > 1:
+        return None
+    entry = assessment.history.entries[best.number - 1]
+    proposed = entry.plan.origin != "added" and entry.params == entry.plan.params
+    return best if proposed or not _fragile(assessment, best) else None
+
+
+def status(assessment: Assessment) -> Status:
+    history, best = assessment.history, best_of(assessment)
+    notes = [PROGRESS_NOTES[history.progress]] if history.progress in PROGRESS_NOTES else []
     return Status(
-        progress=progress,
+        progress=history.progress,
         start=_start(history),
         best=history.trial(best.number) if best else None,
         confirmed=best is not None and best.runs > 1,
         pending=tuple(history.trial(entry.number) for entry in history.pending),
-        notes=(*notes, *_caveats(history, best)),
+        notes=(*notes, *_caveats(assessment, best)),
     )
 
 
-def recommendation(history: History, context: Mapping[str, float]) -> Recommendation:
-    candidates = ranked(history, context)
-    if not candidates:
-        return Recommendation(None, _start(history), False, notes=tuple(_caveats(history, None)))
-    best = candidates[0]
-    notes = tuple(_caveats(history, best))
-    advice = Recommendation(history.trial(best.number), _start(history), best.runs > 1, notes=notes)
-    return (
-        _with_robustness(advice, history, context, candidates)
-        if history.spec.strategy_name == "plant"
-        else advice
+def recommend(assessment: Assessment) -> Recommendation:
+    history, best = assessment.history, best_of(assessment)
+    notes = list(_caveats(assessment, best))
+    if best is None:
+        return Recommendation(None, _start(history), False, notes=tuple(notes))
+    names = [*history.modelled, PEAK_SENSITIVITY, *_ALWAYS_SHOWN]
+    now, *before = assessment.expected([best.params, *filter(None, [history.start])], names)
+    start = before[0] if before else {}
+    for name, meaning in _ALWAYS_SHOWN.items():
+        if name in now and name in start and now[name] > _WORSE * start[name]:
+            notes.append(
+                f"Trial {best.number} {meaning} than the start: {name} is {now[name]:.3g}, against "
+                f"{start[name]:.3g}. Limit {name} if that matters."
+            )
+    advice = Recommendation(
+        history.trial(best.number),
+        _start(history),
+        best.runs > 1,
+        now.get(PEAK_SENSITIVITY),
+        modelled=now,
+        start_modelled=start,
     )
+    if _fragile(assessment, best):
+        robust = next(
+            (history.trial(c.number) for c in ranked(assessment) if not _fragile(assessment, c)), None
+        )
+        advice = replace(advice, fragile=True, robust=robust)
+        notes.append(
+            f"Trial {best.number} is fragile: its peak sensitivity is about {now[PEAK_SENSITIVITY]:.2f}, "
+            f"above {DEFAULT_PEAK_SENSITIVITY:g}, so a small change in the plant may make it ring. "
+            + (f"The best robust trial is {robust.number}." if robust else "No trial so far is robust.")
+        )
+    if now and (verify := getattr(assessment.model, "verify", None)):
+        advice = replace(advice, verification=verify(history.space.vector(best.params)[None]))
+    return replace(advice, notes=tuple(notes))
 
 
-def _with_robustness(
-    advice: Recommendation, history: History, context: Mapping[str, float], candidates: list[Candidate]
-) -> Recommendation:
-    from gainsafe.strategies.plant import DEFAULT_PEAK_SENSITIVITY as LIMIT
+def scheduled(assessment: Assessment) -> Params | None:
+    """Proven gains that are safe under these conditions. Only the scores reach across conditions."""
+    from gainsafe.strategies.scores import STRATEGY
 
-    peaks = _peak_sensitivities(history, context, candidates)
-    if math.isnan(peaks[0]):
-        return advice
-    if peaks[0] <= LIMIT or PEAK_SENSITIVITY in history.spec.limits:
-        return replace(advice, peak_sensitivity=float(peaks[0]))
-    robust = next(
-        (history.trial(c.number) for c, p in zip(candidates, peaks, strict=True) if p <= LIMIT), None
-    )
-    note = (
-        f"Trial {candidates[0].number} is fragile: its peak sensitivity is about {peaks[0]:.2f}, above "
-        f"{LIMIT:g}, so a small change in the plant may make it ring. "
-    ) + (f"The best robust trial is {robust.number}." if robust else "No trial so far is robust.")
-    return replace(
-        advice, peak_sensitivity=float(peaks[0]), fragile=True, robust=robust, notes=(*advice.notes, note)
-    )
+    if assessment.evidence.objective in assessment.history.modelled:
+        return best.params if (best := best_of(assessment)) else None
+    params = STRATEGY.fit(assessment.evidence).recommend() if assessment.history.space.scaled else None
+    if params and assessment.objections([params])[0]:
+        return best.params if (best := best_of(assessment)) else None
+    return params
 
 
-def _candidate(history: History, runs: list[Observation]) -> Candidate:
-    worst = -math.inf if history.spec.maximizes else math.inf
-    values = [seen.metrics.get(history.spec.objective, worst) for seen in runs]
-    mean = fmean(values)
-    typical = sorted(zip(values, (seen.number for seen in runs), strict=True), key=lambda run: run[0])
-    _, number = typical[len(typical) // 2 if history.spec.maximizes else (len(typical) - 1) // 2]
-    return Candidate(number, runs[0].params, len(runs), mean)
-
-
-def _peak_sensitivities(history: History, context: Mapping[str, float], candidates: list[Candidate]) -> Array:
-    from gainsafe.strategies.plant import peak_sensitivity
-
-    values = np.array([history.spec.space.vector(c.params) for c in candidates])
-    return peak_sensitivity(history.evidence(context), values)
+def _fragile(assessment: Assessment, candidate: Candidate) -> bool:
+    """A limit that the spec states takes the default's place, and has been enforced already."""
+    if PEAK_SENSITIVITY in assessment.spec.limits:
+        return False
+    (expected,) = assessment.expected([candidate.params], [PEAK_SENSITIVITY])
+    return expected.get(PEAK_SENSITIVITY, 0.0) > DEFAULT_PEAK_SENSITIVITY
 
 
 def _start(history: History) -> Trial | None:
     return history.trial(history.start_runs[0]) if history.start_runs else None
 
 
-def _caveats(history: History, best: Candidate | None) -> Iterator[str]:
-    if best is None and history.observations:
-        yield "No gains have kept every limit so far."
-    if best is not None and best.runs == 1:
+def _caveats(assessment: Assessment, best: Candidate | None) -> Iterator[str]:
+    history, spec = assessment.history, assessment.spec
+    if best is None:
+        if candidates := in_order(assessment):
+            (objection,) = assessment.objections([candidates[0].params])
+            yield f"Trial {candidates[0].number} is not recommended. {objection}"
+        elif history.observations:
+            yield "No gains have kept every limit so far."
+        return
+    if best.runs == 1:
         yield f"Trial {best.number} has run once, so it is not confirmed. `ask --confirm` repeats it."
-    for name, limit in history.spec.limits.items():
-        if (limit.max_ratio or limit.min_ratio) and history.observations and history.baseline(name) is None:
-            yield f"The limit on {name} is relative to the start, which has no value for it yet."
+    if hidden := [name for name in spec.limits if name in history.results[best.number].incomplete]:
+        yield f"Trial {best.number} gives only a lower bound on {hidden[0]}. Log the whole response."
+    if spec.goal == BALANCED != assessment.evidence.objective:
+        yield f"With no model of the plant to judge loads, trials are ranked by {TRACKING} alone."
+    elif spec.objective in history.modelled and not assessment.expected([best.params], [spec.objective])[0]:
+        yield f"No model can predict {spec.objective} from these logs, so the trials are not ranked."

@@ -20,6 +20,8 @@ class Plan:
     predicted: dict[str, Interval] = field(default_factory=dict)
     progress: Progress = "searching"
     notes: tuple[str, ...] = ()
+    uncapped: bool = False  # from the model alone, with no safe trial to step from
+    test: dict[str, list[float]] | None = None  # set-points that would help, by column
     specs_seen: int = 0  # rows of each kind in the record when it was chosen
     results_seen: int = 0
 
@@ -30,16 +32,21 @@ class Excitation:
 
     steps: tuple[float, ...]  # sizes, without sign
     duration: float  # seconds from the first step to the end
+    path: tuple[float, float, float] | None = None  # the set-point's rate: its 1-norm, 2-norm and peak
+    inner: bool = False  # another loop writes its set-point
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """What one run showed. A later result for the same trial corrects it."""
 
-    kind: Literal["measured", "aborted", "discarded"]
+    kind: Literal["measured", "aborted", "discarded", "manual"]
+    params: Params | None = None  # the gains that ran, if not those of its plan
+    context: dict[str, float] = field(default_factory=dict)  # of a manual test, which has no plan
     metrics: Metrics = field(default_factory=dict)
     noise: dict[str, float] = field(default_factory=dict)
     told: tuple[str, ...] = ()  # metrics given as numbers, not measured from the log
+    incomplete: tuple[str, ...] = ()  # metrics that its log bounds only from below
     unsafe: tuple[str, ...] = ()  # divergence or sustained oscillation, in words
     excitation: dict[str, Excitation] = field(default_factory=dict)  # by loop
     aliases: dict[str, str] = field(default_factory=dict)  # the spec's other spellings of one column
@@ -48,7 +55,9 @@ class Result:
     notes: tuple[str, ...] = ()
 
     def same_as(self, other: "Result") -> bool:
-        return (self.kind, self.metrics, self.trace) == (other.kind, other.metrics, other.trace)
+        return all(
+            getattr(self, key) == getattr(other, key) for key in ("kind", "params", "metrics", "trace")
+        )
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,11 @@ class Entry:
     result_id: int = 0
     corrected: bool = False
 
+    @property
+    def params(self) -> Params:
+        """The gains that ran, or are to run."""
+        return (self.result and self.result.params) or self.plan.params
+
 
 def plan_from(body: dict[str, Any]) -> Plan:
     body["predicted"] = {name: Interval(**interval) for name, interval in body["predicted"].items()}
@@ -70,8 +84,9 @@ def plan_from(body: dict[str, Any]) -> Plan:
 
 def result_from(body: dict[str, Any]) -> Result:
     body["excitation"] = {
-        k: Excitation(tuple(e["steps"]), e["duration"]) for k, e in body["excitation"].items()
+        k: Excitation(**e | {"steps": tuple(e["steps"]), "path": e.get("path") and tuple(e["path"])})
+        for k, e in body["excitation"].items()
     }
-    for name in ("told", "unsafe", "notes"):
-        body[name] = tuple(body[name])
+    for name in ("told", "incomplete", "unsafe", "notes"):
+        body[name] = tuple(body.get(name, ()))
     return Result(**body)

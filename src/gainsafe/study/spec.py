@@ -8,20 +8,32 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from gainsafe.controllers import LeadLag, Pid
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, suggest
 from gainsafe.logs.options import Column, LogOptions
-from gainsafe.space import Parameter, Space
+from gainsafe.metrics.names import MODELLED, split_key
+from gainsafe.space import Params, Space
+from gainsafe.strategies.base import strategy_named
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
 from gainsafe.strategies.safeopt.options import SafeOptOptions
-from gainsafe.study.spec_tables import JointController, LimitSpec, LoopSpec, ParameterSpec, RangeSpec, Table
+from gainsafe.study.spec_tables import (
+    JointController,
+    LimitSpec,
+    LoopSpec,
+    ParameterSpec,
+    RangeSpec,
+    Table,
+    with_dotted_names,
+)
 from gainsafe.study.wiring import Aliases, wire
 
 MAX_PARAMETERS = 100
 MAX_SPEC_BYTES = 1_000_000
+BALANCED = "balanced"  # the objective where none is stated
+TRACKING = "iae"  # its half that a log shows, which serves while no model can judge loads
 
 Name = Annotated[str, Field(min_length=1)]
 
@@ -43,6 +55,8 @@ class Spec(Table):
     controller: JointController = None  # one that serves several loops
     safeopt: SafeOptOptions | None = None
     prior: Any = None  # a study made in simulation, or the path of its file
+
+    _dotted = field_validator("parameters", "limits", "context", mode="before")(with_dotted_names)
 
     def __init__(self, **keys: Any) -> None:
         try:
@@ -79,8 +93,17 @@ class Spec(Table):
         return cls(**keys)
 
     @property
+    def goal(self) -> str:
+        """The objective as it is stated."""
+        return self.maximize or self.minimize or BALANCED
+
+    @property
     def objective(self) -> str:
-        return self.maximize or self.minimize or ""
+        return TRACKING if self.goal == BALANCED and not self.models_plant else self.goal
+
+    @property
+    def models_plant(self) -> bool:
+        return self.wiring.declared and strategy_named(self.strategy_name).models_plant
 
     @property
     def maximizes(self) -> bool:
@@ -99,29 +122,34 @@ class Spec(Table):
         return wire(self.loops, self.disturbances, self.controller, aliases)
 
     @cached_property
+    def modelled(self) -> tuple[str, ...]:
+        """The objective and the limited metrics that come from the model of the plant."""
+        names = [name for name in dict.fromkeys([self.goal, *self.limits]) if split_key(name)[1] in MODELLED]
+        return tuple(names) if names and self.models_plant else ()
+
+    @cached_property
     def judged(self) -> tuple[str, ...]:
         """The metrics that every finished trial must have."""
-        return tuple(
-            name for name in dict.fromkeys([self.objective, *self.limits]) if name != PEAK_SENSITIVITY
-        )
+        names = dict.fromkeys([TRACKING if self.goal == BALANCED else self.goal, *self.limits])
+        return tuple(name for name in names if name not in self.modelled)
+
+    @cached_property
+    def conditions(self) -> dict[str, tuple[float, float]]:
+        return {name: (span.low, span.high) for name, span in self.context.items()}
 
     @cached_property
     def space(self) -> Space:
-        parameters = (
-            Parameter(name, p.start, p.low, p.high, p.integer) for name, p in self.parameters.items()
-        )
-        return Space(tuple(parameters), self.max_factor)
+        """As stated. `Study.space` has the start that a study found where the spec gives none."""
+        return self.space_from(None)
+
+    def space_from(self, start: Params | None) -> Space:
+        found = (p.parameter(name, start[name] if start else p.start) for name, p in self.parameters.items())
+        return Space(tuple(found), self.max_factor)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.minimize is None) == (self.maximize is None):
-            raise SpecError(
-                'The spec needs exactly one objective, such as minimize = "iae" or maximize = "score".'
-            )
-        if self.objective == PEAK_SENSITIVITY:
-            raise SpecError(
-                f"{PEAK_SENSITIVITY} can be a limit but not the objective. Choose a measured metric."
-            )
+        if self.minimize is not None and self.maximize is not None:
+            raise SpecError("The spec has both minimize and maximize. Keep exactly one objective.")
         for name in self.context.keys() & self.parameters.keys():
             raise SpecError(f"{name!r} is both a parameter and a condition in [context]. Rename one of them.")
         self._check_loops()
@@ -147,15 +175,15 @@ class Spec(Table):
             raise SpecError(
                 'Strategy "plant" needs the controller of every loop. Add pid = {...} to [[loops]].'
             )
-        if limit := self.limits.get(PEAK_SENSITIVITY):
-            if self.strategy_name != "plant":
-                raise SpecError(
-                    f'Only strategy "plant" can judge {PEAK_SENSITIVITY}. Declare the controller.'
-                )
-            if limit.max is None or limit != LimitSpec(max=limit.max) or limit.max <= 1:
-                raise SpecError(
-                    f"limits.{PEAK_SENSITIVITY} takes only max, above 1, such as {{ max = 1.6 }}."
-                )
+        if PEAK_SENSITIVITY in (self.goal, *self.limits) and not self.models_plant:
+            raise SpecError(
+                f"Only a model of the plant can judge {PEAK_SENSITIVITY}. Declare the controller."
+            )
+        if (limit := self.limits.get(PEAK_SENSITIVITY)) and limit.max is not None and limit.max <= 1:
+            raise SpecError(
+                f"limits.{PEAK_SENSITIVITY} has a max of {limit.max:g}, which no real loop keeps. Give one "
+                "above 1, such as { max = 1.6 }."
+            )
         if self.safeopt is not None:
             if self.strategy != "safeopt":
                 raise SpecError(

@@ -1,11 +1,15 @@
 """The tables inside a spec: one parameter, limit, condition or loop each."""
 
+import math
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from gainsafe.controllers import Controller, LeadLag, Linear, Multivariable, Pid
 from gainsafe.logs.options import Column
+from gainsafe.space import Parameter
+
+_SPAN = 1000.0  # either way from the start, where no bound is given: wider than any search goes
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Ratio = Annotated[Finite, Field(gt=0)]
@@ -26,17 +30,38 @@ class RangeSpec(Table):
         return self
 
 
-class ParameterSpec(RangeSpec):
-    start: Finite
+class ParameterSpec(Table):
+    start: Finite | None = None
+    low: Finite | None = None
+    high: Finite | None = None
     integer: bool = False
 
     @model_validator(mode="after")
     def _start_fits(self) -> Self:
-        if not self.low <= self.start <= self.high:
-            raise ValueError(f"start ({self.start:g}) must lie between {self.low:g} and {self.high:g}")
+        low, high = self._stated_range
+        if not low < high:
+            raise ValueError(f"low ({low:g}) must be below high ({high:g})")
+        if self.start is None:
+            return self
+        if not low <= self.start <= high:
+            raise ValueError(f"start ({self.start:g}) must lie between {low:g} and {high:g}")
+        if self.start == 0 and math.isinf(high - low):
+            raise ValueError("a start of 0 says nothing of its scale; give low and high")
         if self.integer and not self.start.is_integer():
             raise ValueError(f"start ({self.start:g}) must be a whole number, since integer is set")
         return self
+
+    def parameter(self, name: str, start: float | None) -> Parameter:
+        """With a bound left out, the range keeps the start's sign, so that no step can cross zero."""
+        low, high = self._stated_range
+        if start is not None and math.isinf(high - low):
+            nearest, furthest = sorted([start / _SPAN, start * _SPAN])
+            low, high = max(low, nearest), min(high, furthest)
+        return Parameter(name, math.nan if start is None else start, low, high, self.integer)
+
+    @property
+    def _stated_range(self) -> tuple[float, float]:
+        return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
 
 
 class LimitSpec(Table):
@@ -52,6 +77,10 @@ class LimitSpec(Table):
         if self.max is not None and self.min is not None and self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}), so nothing could keep it")
         return self
+
+    @property
+    def relative(self) -> bool:
+        return bool(self.max_ratio or self.min_ratio)
 
 
 def _as_linear(value: Any) -> Linear | None:
@@ -99,3 +128,16 @@ class LoopSpec(Table):
     def law(self) -> Controller | None:
         """The declared controller, of whichever kind."""
         return self.pid or self.lead_lag or self.controller
+
+
+def with_dotted_names(tables: Any) -> Any:
+    """TOML reads `x.iae = { max = 2 }`, with no quotes, as a table within a table."""
+    if not isinstance(tables, dict):
+        return tables
+    flat = {}
+    for name, table in tables.items():
+        if isinstance(table, dict) and table and all(isinstance(inner, dict) for inner in table.values()):
+            flat |= {f"{name}.{key}": inner for key, inner in with_dotted_names(table).items()}
+        else:
+            flat[name] = table
+    return flat

@@ -15,6 +15,7 @@ from gainsafe.study import schema
 from gainsafe.study.recordings import Logged
 from gainsafe.study.records import Entry, Plan, Result, plan_from, result_from
 
+MANUAL = 0  # the trial number under which tests in manual mode are filed
 LOCK_WAIT = 600.0  # seconds; another worker holds the lock while it computes a proposal
 
 _CAUSES = {
@@ -35,7 +36,8 @@ class Store:
         self.path = path
         self.spec: dict[str, Any] | None = None  # None: the file holds no study yet
         self.entries: list[Entry] = []
-        self.specs_seen = self.results_seen = 0
+        self.manual: dict[int, Result] = {}  # by the id of their result
+        self.specs_seen = self.results_seen = self.manual_edited = 0
         self.revision = 0  # grows whenever the mirror changes
         self.rollbacks = 0  # after one, a row's id may be given again
         self._lock = threading.RLock()
@@ -60,6 +62,7 @@ class Store:
                 self._db.rollback()
                 if self._db.total_changes > changes:  # the mirror holds rows that were just undone
                     self.spec, self.entries, self.specs_seen, self.results_seen = None, [], 0, 0
+                    self.manual, self.manual_edited = {}, 0
                     self.rollbacks += 1
                 raise
 
@@ -84,6 +87,19 @@ class Store:
             schema.write_recording(self._db, row.lastrowid or 0, logged)
         self._catch_up()
 
+    def append_replays(self, declaration: str, bodies: Mapping[int, Any]) -> None:
+        rows = [
+            (declaration, result_id, json.dumps(body, default=float)) for result_id, body in bodies.items()
+        ]
+        self._db.executemany("INSERT OR IGNORE INTO replays VALUES (?, ?, ?)", rows)
+
+    def replays(self, declaration: str, first: int) -> dict[int, Any]:
+        """By the id of their result, from `first` on."""
+        query = "SELECT result, body FROM replays WHERE declaration = ? AND result >= ?"
+        with self._lock, self._explained():
+            rows = self._db.execute(query, [declaration, first]) if schema.version(self._db) > 1 else ()
+            return {result_id: json.loads(body) for result_id, body in rows}
+
     def logged(self, result_id: int) -> Logged:
         with self._lock, self._explained():
             self._db.execute("SAVEPOINT reading")  # or another process could upgrade the file half-way
@@ -103,11 +119,20 @@ class Store:
             self.entries.append(Entry(number, plan_from(json.loads(body))))
         query = "SELECT id, trial, body FROM results WHERE id > ? ORDER BY id"
         for row_id, number, body in self._db.execute(query, [self.results_seen]):
-            old = self.entries[number - 1]
-            result = result_from(json.loads(body))
-            self.entries[number - 1] = Entry(number, old.plan, result, row_id, old.result is not None)
+            self._file(row_id, number, result_from(json.loads(body)))
             self.results_seen = row_id
         self.revision += seen != (self.specs_seen, len(self.entries), self.results_seen)
+
+    def _file(self, row_id: int, number: int, result: Result) -> None:
+        if number != MANUAL:
+            old = self.entries[number - 1]
+            self.entries[number - 1] = Entry(number, old.plan, result, row_id, old.result is not None)
+            return
+        self.manual_edited = row_id
+        if result.kind == "discarded":
+            self.manual.popitem()
+        else:
+            self.manual[row_id] = result
 
     def _holds_study(self) -> bool:
         query = (

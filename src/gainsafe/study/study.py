@@ -8,18 +8,19 @@ from typing import Any, Self
 
 from gainsafe.errors import StudyError
 from gainsafe.log import Array, Log
-from gainsafe.space import Params
-from gainsafe.strategies.base import Strategy
+from gainsafe.space import Params, Space
+from gainsafe.strategies.base import Model, Strategy, strategy_named
 from gainsafe.strategies.evidence import Evidence, Limit, Observation
-from gainsafe.study import planning, recommendation, table, validation
-from gainsafe.study.history import point
+from gainsafe.study import appending, planning, recommendation, table
+from gainsafe.study.assessment import Assessment
 from gainsafe.study.ledger import Ledger
-from gainsafe.study.normalisation import refuse_cut_short
+from gainsafe.study.ranking import proven
 from gainsafe.study.recommendation import Recommendation, Status
-from gainsafe.study.recordings import Logged
-from gainsafe.study.records import Plan, Result
+from gainsafe.study.records import Result
+from gainsafe.study.runs import Run, Window, gains_and_metrics
 from gainsafe.study.spec import Spec, SpecSource
-from gainsafe.study.validation import Values, Window
+from gainsafe.study.store import MANUAL
+from gainsafe.study.validation import Values, checked_context, checked_params
 from gainsafe.trial import Interval, Trial
 
 PathName = str | PathLike[str]
@@ -56,19 +57,19 @@ class Study:
             pending = next(
                 (e for e in ledger.store.entries if not e.result and e.plan.worker == worker), None
             )
-            conditions = validation.checked_context(
-                self.spec, context or (pending.plan.context if pending else {})
-            )
+            conditions = checked_context(self.spec, context or (pending.plan.context if pending else {}))
             notes: tuple[str, ...] = ()
             if pending:
-                reason = planning.reason_to_withdraw(ledger.history, pending, conditions, confirm=confirm)
+                reason = planning.reason_to_withdraw(
+                    ledger.assess(ledger.history, conditions), pending, confirm=confirm
+                )
                 if reason is None:
                     return ledger.history.trial(pending.number)
                 notes = (
                     f"Trial {pending.number} was withdrawn: {reason}. If it ran, tell it as a correction.",
                 )
                 ledger.store.append_result(pending.number, Result(kind="discarded", notes=notes))
-            plan = planning.next_plan(ledger.history, conditions, confirm=confirm)
+            plan = planning.next_plan(ledger.assess(ledger.history, conditions), confirm=confirm)
             number = ledger.append(replace(plan, worker=worker, notes=notes + plan.notes))
             return ledger.history.trial(number)
 
@@ -78,6 +79,7 @@ class Study:
         metrics: Values | None = None,
         *,
         log: Any = None,
+        params: Values | None = None,
         aborted: bool = False,
         window: Window | None = None,
         note: str | None = None,
@@ -85,51 +87,57 @@ class Study:
     ) -> Trial:
         """Record what a trial showed: `metrics`, a `log` (a path, a dict of columns or a DataFrame), or both.
 
-        `aborted` means that it was stopped as unsafe. `window` cuts the log, in seconds from its first
-        sample. `correct` replaces an earlier result, which stays in the file.
+        `params` are any gains that ran with other values than the trial's. `aborted` means that it was
+        stopped as unsafe. `window` cuts the log, in seconds from its first sample. `correct` replaces an
+        earlier result, which stays in the file.
         """
         with self._ledger.transaction():
             entry = self._ledger.entry(trial)
-        run = validation.Run(entry.plan.params, metrics, log, aborted, entry.plan.context, window, note)
-        return self._conclude(trial, *run.assess(self.spec, f"Trial {entry.number}"), correct=correct)
+        ran, numbers = gains_and_metrics(self.spec, entry.params, params, metrics)
+        run = Run(ran, numbers, log, aborted, entry.plan.context, window, note)
+        result, logged = run.assess(self.spec, f"Trial {entry.number}")
+        result = replace(result, params=None if ran == entry.plan.params else ran)
+        return appending.conclude(self._ledger, entry.number, result, logged, correct=correct)
 
     def discard(self, trial: Trial | int, *, note: str | None = None, correct: bool = False) -> Trial:
-        """Record that the rig failed, which says nothing about the trial's gains."""
-        return self._conclude(
-            trial, Result(kind="discarded", notes=(note,) if note else ()), None, correct=correct
-        )
+        """Record that the rig failed, which says nothing about the gains. 0 is the latest manual test."""
+        result = Result(kind="discarded", notes=(note,) if note else ())
+        if (trial.number if isinstance(trial, Trial) else trial) == MANUAL:
+            return appending.drop_manual(self._ledger, result)
+        return appending.conclude(self._ledger, trial, result, None, correct=correct)
 
     def add(
         self,
-        params: Values,
+        params: Values | None = None,
         metrics: Values | None = None,
         *,
         log: Any = None,
+        manual: bool = False,
         aborted: bool = False,
         context: Values | None = None,
         window: Window | None = None,
         note: str | None = None,
     ) -> Trial:
-        """Record a run that the study did not propose. The other arguments are those of `tell`."""
-        return self.add_all([validation.Run(params, metrics, log, aborted, context, window, note)])[0]
+        """Record a run that the study did not propose. The other arguments are those of `tell`.
 
-    def add_all(self, runs: Iterable[validation.Run]) -> list[Trial]:
+        `manual` marks a test with the controller off. It has no gains, shows only the plant, and is no trial.
+        """
+        return self.add_all([Run(params, metrics, log, aborted, context, window, note, manual)])[0]
+
+    def add_all(self, runs: Iterable[Run]) -> list[Trial]:
         """Record several earlier runs: all of them, or none if one is refused."""
         checked = [(run.plan(self.spec), *run.assess(self.spec, "The added run")) for run in runs]
-        with self._ledger.transaction(write=True):
-            numbers = [self._add(*run) for run in checked]
-            return [self._ledger.history.trial(number) for number in numbers]
+        return appending.add(self._ledger, checked)
 
     def predict(self, params: Values, *, context: Values | None = None) -> dict[str, Interval]:
         """Each metric's mean and 95% interval, on a repeat of the logged experiment with these gains."""
-        evidence, values = self._query(params, context)
-        forecasts = self.strategy.fit(evidence).predict(values)
-        return {name: forecast.at(0) for name, forecast in forecasts.items()}
+        model, values = self._query(params, context)
+        return {name: forecast.at(0) for name, forecast in model.predict(values).items()}
 
     def risk(self, params: Values, *, context: Values | None = None) -> float:
         """The model's chance that these gains break a limit."""
-        evidence, values = self._query(params, context)
-        return float(self.strategy.fit(evidence).risk(values)[0])
+        model, values = self._query(params, context)
+        return float(model.risk(values)[0])
 
     def best(self, *, context: Values | None = None) -> Trial | None:
         """A run of the best gains that kept every limit in each of their runs, or None."""
@@ -137,31 +145,41 @@ class Study:
 
     def status(self, *, context: Values | None = None) -> Status:
         """Whether the search has converged or stalled, and whether its best trial is confirmed."""
-        return recommendation.status(self._ledger.snapshot(), self._conditions(context))
+        return recommendation.status(self._assess(context))
 
     def finished(self, *, context: Values | None = None) -> bool:
         """Whether the search has converged or stalled, with no confirming repeat left to run."""
-        history = self._ledger.snapshot()
-        if history.progress == "searching":
-            return False
-        best = recommendation.repeatable_best(history, self._conditions(context))
-        return best is None or best.runs > 1
+        searching = self._ledger.snapshot().progress == "searching"
+        return not searching and recommendation.awaiting_repeat(self._assess(context)) is None
 
     def recommendation(self, *, context: Values | None = None) -> Recommendation:
         """The best trial beside the start, with its robustness where a plant model can judge it."""
-        return recommendation.recommendation(self._ledger.snapshot(), self._conditions(context))
+        return recommendation.recommend(self._assess(context))
 
     def schedule(self, contexts: Iterable[Values]) -> list[Params | None]:
         """A gain schedule: the best gains that are safe under each set of conditions, where any are known."""
-        from gainsafe.strategies.scores import STRATEGY
-
-        return [STRATEGY.fit(self.evidence(context)).recommend() for context in contexts]
+        return [recommendation.scheduled(self._assess(context)) for context in contexts]
 
     def proven_runs(self) -> list[Observation]:
         """The runs of those gains that kept every limit each time."""
-        history = self.evidence().history
-        unsafe = {point(seen.params) for seen in history if not seen.safe}
-        return [seen for seen in history if point(seen.params) not in unsafe]
+        history = self._ledger.snapshot()
+        return proven(history.space, history.observations)
+
+    def objection(self, trial: Trial) -> str | None:
+        """Why its gains must not be recommended, whatever their runs showed."""
+        return self._assess(trial.context).objections([trial.params])[0]
+
+    def latest_told(self, worker: str | None = None) -> int | None:
+        """The number of the trial whose result was stored last; 0 if that was a test in manual mode."""
+        history = self._ledger.snapshot()
+        rows = {e.result_id: e.number for e in history.entries if e.result and e.plan.worker == worker}
+        rows |= dict.fromkeys(history.manual if worker is None else (), MANUAL)
+        return rows[max(rows)] if rows else None
+
+    @property
+    def space(self) -> Space:
+        """The parameters, with the start and the bounds that the study found where the spec gives none."""
+        return self._ledger.snapshot().space
 
     @property
     def spec(self) -> Spec:
@@ -178,15 +196,19 @@ class Study:
     @property
     def limits(self) -> tuple[Limit, ...]:
         """The limits in the metrics' own units."""
-        return self._ledger.snapshot().limits
+        return self.evidence().limits
 
     @property
     def strategy(self) -> Strategy:
-        return planning.strategy_of(self.spec)
+        return strategy_named(self.spec.strategy_name)
 
     def evidence(self, context: Values | None = None) -> Evidence:
         """What the strategy sees."""
-        return self._ledger.snapshot().evidence(self._conditions(context))
+        return self._assess(context).evidence
+
+    def model(self, context: Values | None = None) -> Model:
+        """The strategy's model of that evidence. It is kept until the record changes."""
+        return self._assess(context).model
 
     def logs(self, trial: Trial | int) -> Mapping[str, Log]:
         """A trial's stored logs by loop name, which is empty for a lone loop."""
@@ -209,45 +231,20 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study of {self.spec.objective} with {len(self.trials)} trials, in {self.path or 'memory'}>"
 
-    def _conditions(self, context: Values | None) -> dict[str, float]:
-        """The given conditions, or else those of the latest trial."""
-        if context is not None:
-            return validation.checked_context(self.spec, context)
-        entries = self._ledger.snapshot().entries
-        return entries[-1].plan.context if entries else {}
+    def _assess(self, context: Values | None) -> Assessment:
+        """Under the given conditions, or else those of the latest trial."""
+        history = self._ledger.snapshot()
+        latest = history.entries[-1].plan.context if history.entries else {}
+        return self._ledger.assess(
+            history, latest if context is None else checked_context(self.spec, context)
+        )
 
-    def _query(self, params: Values, context: Values | None) -> tuple[Evidence, Array]:
-        values = self.spec.space.vector(validation.checked_params(self.spec, params))[None]
-        evidence = self.evidence(context)
-        if not any(seen.metrics for seen in evidence.history):
+    def _query(self, params: Values, context: Values | None) -> tuple[Model, Array]:
+        values = self.spec.space.vector(checked_params(self.spec, params))[None]
+        assessment = self._assess(context)
+        if not assessment.has_recordings and not any(seen.metrics for seen in assessment.evidence.history):
             raise StudyError("There is nothing to predict from yet. Tell or add a finished trial first.")
-        return evidence, values
-
-    def _add(self, plan: Plan, result: Result, logs: Logged | None) -> int:
-        ledger = self._ledger
-        for entry in ledger.store.entries if logs else ():  # one log added twice is no repeat
-            if entry.result and entry.result.same_as(result) and entry.plan.params == plan.params:
-                return entry.number
-        if logs:
-            refuse_cut_short(result, ledger.history.reference, self.spec.judged)
-        number = ledger.append(plan)
-        ledger.store.append_result(number, result, logs)
-        return number
-
-    def _conclude(self, trial: Trial | int, result: Result, logs: Logged | None, *, correct: bool) -> Trial:
-        ledger = self._ledger
-        with ledger.transaction(write=True):
-            entry = ledger.entry(trial)
-            if entry.result is None or (correct and entry.result != result):
-                if ledger.history.reference is not entry.result:
-                    refuse_cut_short(result, ledger.history.reference, self.spec.judged)
-                ledger.store.append_result(entry.number, result, logs)
-            elif not entry.result.same_as(result):
-                raise StudyError(
-                    f"Trial {entry.number} already has another result. To replace it, tell it with --correct "
-                    "(correct=True). For a new trial, ask first."
-                )
-            return ledger.history.trial(entry.number)
+        return assessment.model, values
 
 
 def load(spec_path: PathName, *, keep_trials: bool = False) -> Study:

@@ -5,17 +5,18 @@ import json
 from gainsafe.logs.options import Columns, LogOptions
 
 _TEMPLATE = """\
-# Edit the gains and limits below, then run: gainsafe ask SPEC
+# Edit this file, then run: gainsafe ask SPEC
 
-minimize = "iae"   # or maximize; a built-in metric, or any name that you tell
-max_factor = 3     # no gain changes by more than this factor in one trial
+minimize = "balanced"  # tracking and loads alike; or another metric, or any name that you tell
+max_factor = 3         # no gain changes by more than this factor in one trial
 seed = 0
 
-# REPLACE THESE EXAMPLES. `start` must be gains that you know to be safe on this machine.
+# Give each gain a start that you know to be safe on this machine: {{ start = 2, low = 0.1, high = 50 }}
+# With none, declare the controller below and add a log. The first gains then come from the model.
 [parameters]
-kp = {{ start = 1.0, low = 0.05, high = 40 }}
-ki = {{ start = 0.1, low = 0, high = 4 }}
-kd = {{ start = 0, low = 0, high = 4 }}
+kp = {{}}
+ki = {{}}
+kd = {{}}
 
 # Each takes max, min, or max_ratio / min_ratio relative to the start's value.
 [limits]

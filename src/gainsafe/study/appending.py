@@ -1,0 +1,81 @@
+"""Adds results to the record, each call in one transaction."""
+
+from collections.abc import Sequence
+
+from gainsafe.errors import StudyError
+from gainsafe.study.ledger import Ledger
+from gainsafe.study.normalisation import refuse_cut_short
+from gainsafe.study.recordings import Logged
+from gainsafe.study.records import Plan, Result
+from gainsafe.study.store import MANUAL
+from gainsafe.trial import State, Trial
+
+
+def conclude(
+    ledger: Ledger, trial: Trial | int, result: Result, logged: Logged | None, *, correct: bool
+) -> Trial:
+    """Telling the same result twice is harmless."""
+    with ledger.transaction(write=True):
+        entry = ledger.entry(trial)
+        if entry.result is None or (correct and entry.result != result):
+            if ledger.history.reference is not entry.result:
+                refuse_cut_short(result, ledger.history.reference, ledger.spec.judged)
+            ledger.store.append_result(entry.number, result, logged)
+        elif not entry.result.same_as(result):
+            raise StudyError(
+                f"Trial {entry.number} already has another result. To replace it, tell it with --correct "
+                "(correct=True). For a new trial, ask first."
+            )
+        return ledger.history.trial(entry.number)
+
+
+def add(ledger: Ledger, runs: Sequence[tuple[Plan, Result, Logged | None]]) -> list[Trial]:
+    with ledger.transaction(write=True):
+        numbers = [_add(ledger, *run) for run in runs]
+        return [
+            ledger.history.trial(number) if number != MANUAL else _manual(result, State.DONE)
+            for number, (_, result, _) in zip(numbers, runs, strict=True)
+        ]
+
+
+def drop_manual(ledger: Ledger, discarded: Result) -> Trial:
+    with ledger.transaction(write=True):
+        if not ledger.store.manual:
+            raise StudyError("This study has no test in manual mode to discard. Trials count from 1.")
+        dropped = ledger.store.manual[max(ledger.store.manual)]
+        ledger.store.append_result(MANUAL, discarded)
+        return _manual(dropped, State.DISCARDED)
+
+
+def _add(ledger: Ledger, plan: Plan, result: Result, logged: Logged | None) -> int:
+    """One log added twice is no repeat."""
+    store = ledger.store
+    if result.kind == "manual":
+        if not ledger.spec.models_plant:
+            raise StudyError(
+                "A test in manual mode teaches a model of the plant, and this study has none. Declare the "
+                "controller of every loop, as in pid = { dt = 0.1 } under [[loops]]."
+            )
+        if not any(result.same_as(known) for known in store.manual.values()):
+            store.append_result(MANUAL, result, logged)
+        return MANUAL
+    for entry in store.entries if logged else ():
+        known = entry.result
+        same_log = known and (known.trace, known.kind) == (result.trace, result.kind)
+        if known and same_log and entry.params == plan.params and _told(known) == _told(result):
+            return entry.number
+    if logged:
+        refuse_cut_short(result, ledger.history.reference, ledger.spec.judged)
+    number = ledger.append(plan)
+    store.append_result(number, result, logged)
+    return number
+
+
+def _told(result: Result) -> list[tuple[str, float | None]]:
+    return [(name, result.metrics[name]) for name in sorted(result.told)]
+
+
+def _manual(result: Result, state: State) -> Trial:
+    return Trial(
+        MANUAL, {}, state, context=result.context, origin="manual", source=result.source, notes=result.notes
+    )
