@@ -1,7 +1,8 @@
 """The tuned parameters: their ranges, their search coordinates and the cap on change per trial."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,7 @@ class Parameter:
     low: float
     high: float
     integer: bool = False
+    resolution: float = 0.0  # every value that is proposed is a multiple of it; 0: any value
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,14 @@ class Space:
         return np.array([p.integer for p in self.parameters])
 
     @cached_property
+    def resolution(self) -> Array:
+        """The smallest change of each: 1 for a plain integer, and 0 where any value will do."""
+        return np.array([max(p.resolution, p.integer) for p in self.parameters], dtype=float)
+
+    @cached_property
     def zero_step(self) -> Array:
         """The change that the cap always allows: nothing, unless the range includes zero."""
-        step = np.maximum(ZERO_STEP * (self.high - self.low), self.integer)  # or 0 could not become 1
+        step = np.maximum(ZERO_STEP * (self.high - self.low), self.resolution)  # or 0 could not change
         return np.where((self.low <= 0) & (self.high >= 0), step, 0.0)
 
     @cached_property
@@ -97,8 +104,27 @@ class Space:
             shrunk, grown = anchor / self.max_factor, anchor * self.max_factor
             low = np.maximum(low, np.minimum(np.minimum(shrunk, grown), anchor - self.zero_step))
             high = np.minimum(high, np.maximum(np.maximum(shrunk, grown), anchor + self.zero_step))
-        return np.where(self.integer, np.ceil(low), low), np.where(self.integer, np.floor(high), high)
+        return self.rounded(low, np.ceil), self.rounded(high, np.floor)
 
     def snap(self, values: Array, anchor: Array) -> Array:
-        """The nearest values that may be tried after `anchor`, with integers rounded."""
-        return np.clip(np.where(self.integer, np.round(values), values), *self.reach(anchor))
+        """The nearest values that may be tried after `anchor`, each at its resolution."""
+        return np.clip(self.rounded(values), *self.reach(anchor))
+
+    def bounded(self, values: Array) -> Array:
+        """The nearest values within the bounds, whatever the cap, each at its resolution."""
+        return np.clip(
+            self.rounded(values), self.rounded(self.low, np.ceil), self.rounded(self.high, np.floor)
+        )
+
+    def rounded(self, values: Array, whole: Callable[[Array], Array] = np.rint) -> Array:
+        """Each value as a multiple of its resolution. `whole` may also be np.floor or np.ceil."""
+        if not self.resolution.any():
+            return values
+        top, bottom = self._fractions
+        counts = whole(np.round(values * bottom / top, 9))  # so that 0.29 is 29 hundredths, not just under
+        return np.where(self.resolution > 0, counts * top / bottom + 0.0, values)
+
+    @cached_property
+    def _fractions(self) -> Array:
+        """Each resolution as a ratio of whole numbers, so that three steps of 0.1 are exactly 0.3."""
+        return np.array([Fraction(str(x or 1)).as_integer_ratio() for x in self.resolution], dtype=float).T

@@ -82,7 +82,7 @@ class ControlLaw:
         if len(set(self.names)) < len(given):
             raise GainsafeError(f"The parameters' names repeat: {self.names}. Give each its own.")
         for p in given:
-            if not (p.low <= p.start <= p.high and np.isfinite(p.start)) or p.integer:
+            if not (p.low <= p.start <= p.high and np.isfinite(p.start)) or p.integer or p.resolution:
                 raise GainsafeError(
                     f"Parameter {p.name!r} starts at {p.start}, in [{p.low}, {p.high}]. "
                     "Give a continuous parameter that starts within its bounds."

@@ -62,8 +62,7 @@ class Grid:
         ends = self.inputs.coordinates(space.low), self.inputs.coordinates(space.high)
         for i, parameter in enumerate(space.parameters):
             line = np.linspace(*ends, pick(self.inputs.options.grid, parameter.name))
-            axis = np.clip(self.inputs.values(line)[:, i], parameter.low, parameter.high)
-            axes.append(np.unique(axis.round() if parameter.integer else axis))
+            axes.append(np.unique(space.bounded(self.inputs.values(line))[:, i]))
         return axes
 
     @cached_property
@@ -121,7 +120,7 @@ def scatter(inputs: Inputs, centres: Array, radii: Array, rng: np.random.Generat
     directions *= (radii / np.linalg.norm(directions, axis=1))[:, None]
     moved = inputs.coordinates(centres) + directions * inputs.length_scales[: len(space.names)]
     values = inputs.values(np.clip(moved, inputs.coordinates(space.low), inputs.coordinates(space.high)))
-    return np.clip(np.where(space.integer, values.round(), values), space.low, space.high)
+    return space.bounded(values)
 
 
 def _tile_sides(counts: Indices) -> list[Indices]:

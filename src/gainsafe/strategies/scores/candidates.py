@@ -76,7 +76,7 @@ class Search:
         posterior, coords, space = self.posterior, self.posterior.coords, self.posterior.coords.space
         start, origins = self.anchors[anchor], coords.encode(self.anchors)[anchor]
         values = coords.decode(np.clip(coordinates, origins - STRIDE, origins + STRIDE))
-        whole_step = np.where(space.integer, np.maximum(abs(start) * STRIDE, 1), np.inf)
+        whole_step = np.where(space.integer, np.maximum(abs(start) * STRIDE, space.resolution), np.inf)
         values = space.snap(np.clip(values, start - whole_step, start + whole_step), start)
         points = posterior.here(values)  # after rounding, so that what is judged is what would run
         clearance, failure_risk = (

@@ -42,13 +42,13 @@ class Coordinates:
         """Below this size a coordinate is linear in the value, so that zero is a finite way off."""
         space = self.space
         knee = np.where(self.growth == 0, np.maximum(2 * space.zero_step, abs(space.start)), space.knee)
-        return np.where(space.integer, np.maximum(knee, INTEGER_KNEE), knee)
+        return np.maximum(knee, INTEGER_KNEE * space.resolution)
 
     @cached_property
     def _stretch(self) -> Array:
         """Whoever declares a narrow range expects it to matter, so it is crossed in several steps."""
         width = np.arcsinh(self.space.high / self.knee) - np.arcsinh(self.space.low / self.knee)
-        return np.where(self.space.integer, 1.0, np.maximum(SPAN / np.maximum(width, 1e-12), 1.0))
+        return np.where(self.space.resolution > 0, 1.0, np.maximum(SPAN / np.maximum(width, 1e-12), 1.0))
 
     def encode(self, values: Array) -> Array:
         return self._stretch * np.arcsinh(values / self.knee)

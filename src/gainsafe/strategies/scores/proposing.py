@@ -84,7 +84,7 @@ def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Prop
     passing = found.shortfall == 0
     choices = passing & new
     if (
-        posterior.coords.space.integer.all() and familiar
+        posterior.coords.space.resolution.all() and familiar
     ):  # then the untried gains may all be known to be worse
         choices &= hope > 0
     if choices.any():
