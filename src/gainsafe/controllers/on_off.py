@@ -61,7 +61,7 @@ def as_duty(time: Array, logged: Array, runs: Sequence[Run]) -> Array:
 def _periods(on: Flags, rows: int) -> NDArray[np.intp]:
     """The rows of each whole period that begins with a rising edge. Chatter within one begins none."""
     starts: list[int] = []
-    for edge in np.flatnonzero(on[1:] & ~on[:-1]) + 1:
+    for edge in (np.flatnonzero(on[1:] & ~on[:-1]) + 1).tolist():
         if (not starts or edge >= starts[-1] + rows - 1) and edge + rows <= len(on):
             starts.append(edge)
     return np.array(starts, dtype=np.intp)[:, None] + np.arange(rows)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gainsafe.controllers.laws import Flags, Limits, Value, bounded, column, is_kind, limit, outside
 from gainsafe.controllers.pid_terms import PidTerms
-from gainsafe.controllers.windup import CORRECTIONS, Sample
+from gainsafe.controllers.windup import Sample, corrected, distinct
 from gainsafe.log import Array
 
 
@@ -71,7 +71,7 @@ class PidLaw(PidTerms):
             "error": (0 < self.present_share < 1, setpoint - output),
             "origin": (self.measurement_term == "relative", output),
             "input": (bool(self.slew_limit), input),
-            "limited": ("shrink" in self._kinds, False),
+            "limited": ("shrink" in distinct(self.anti_windup), False),
         }
         memory |= {name: value for name, (needed, value) in kept.items() if needed}
         previous = self.derivative_weight * setpoint - (0.0 if self.reads_rate else output)
@@ -95,11 +95,12 @@ class PidLaw(PidTerms):
         signal = self.derivative_weight * setpoint - (0.0 if self.reads_rate else output)
         before = state.previous + others[0] * self.dt if self.reads_rate else state.previous
         rate = (self.filter_time * state.rate + signal - before) / (self.filter_time + self.dt)
-        integral = self._integrated(state.integral, error, memory, xp)
+        change = self.ki * self.dt * (self._integrand(state.integral, error, memory, xp) if memory else error)
+        integral = state.integral + change
         if self.present_share and self._integral_bounds:
             integral = self._bounded(integral, output, memory, xp)
         wanted = (
-            self.kp * (self.setpoint_weight * setpoint - output)
+            self.kp * (self.setpoint_weight * setpoint - output if self._weighted else error)
             + (integral if self.present_share else state.integral)
             + self.kd * (self._filtered(memory, "derivative", rate) if self.filters else rate)
         )
@@ -120,7 +121,10 @@ class PidLaw(PidTerms):
         if self.slew_limit:
             last, reach = memory["input"], self.slew_limit * self.dt
             applied = memory["input"] = limit(applied, (last - reach, last + reach), xp)
-        if self.input_limits or self.slew_limit:
+        limited = self.input_limits or self.slew_limit
+        if self.anti_windup == "freeze" and limited:  # the usual kind, at less cost than `_corrected`
+            integral = xp.where(applied == wanted, integral, state.integral)
+        elif limited:
             integral = self._corrected(state.integral, integral, wanted - applied, memory, xp)
         if not self.present_share:
             integral = self._bounded(integral, output, memory, xp)
@@ -152,27 +156,24 @@ class PidLaw(PidTerms):
         return flags
 
     @cached_property
-    def _kinds(self) -> tuple[str, ...]:
-        return (
-            (self.anti_windup,) if isinstance(self.anti_windup, str) else tuple(sorted({*self.anti_windup}))
-        )
+    def _weighted(self) -> bool:
+        return not (isinstance(self.setpoint_weight, int | float) and self.setpoint_weight == 1)
 
     @cached_property
     def _integral_bounds(self) -> tuple[Value, Value] | None:
-        if "clamp" not in self._kinds or self.input_limits is None:
+        if "clamp" not in distinct(self.anti_windup) or self.input_limits is None:
             return self.integral_limits
         own, clamped = self.integral_limits or (-np.inf, np.inf), is_kind(self.anti_windup, "clamp")
         low, high = max(own[0], self.input_limits[0]), min(own[1], self.input_limits[1])
         return np.where(clamped, low, own[0])[()], np.where(clamped, high, own[1])[()]
 
-    def _integrated(self, before: Value, error: Value, memory: dict, xp: ModuleType) -> Value:
+    def _integrand(self, before: Value, error: Value, memory: dict, xp: ModuleType) -> Value:
         if "error" in memory:
             share, last, memory["error"] = self.present_share, memory["error"], error
             error = share * error + (1 - share) * last
-        change = self.ki * self.dt * error
         if "limited" in memory:
-            change = xp.where(memory["limited"] & (change * before >= 0), 0.0, change)
-        return before + change
+            error = xp.where(memory["limited"] & (self.ki * error * before >= 0), 0.0, error)
+        return error
 
     def _bounded(self, integral: Value, output: Value, memory: dict, xp: ModuleType) -> Value:
         if (bounds := self._integral_bounds) and self.measurement_term != "absolute":
@@ -183,17 +184,9 @@ class PidLaw(PidTerms):
     def _corrected(self, before: Value, after: Value, excess: Value, memory: dict, xp: ModuleType) -> Value:
         if "limited" in memory:
             memory["limited"] = (excess != 0) & is_kind(self.anti_windup, "shrink")
-        pull = None if self.anti_windup == "freeze" else self.dt / xp.maximum(self.tracking_time, self.dt)
-        sample = Sample(before, after, excess, pull, self.dt / max(self.decay_time, self.dt))
-        for kind in self._kinds:
-            if kind in CORRECTIONS:
-                kept = CORRECTIONS[kind](sample, xp)
-                after = (
-                    kept
-                    if kind == self.anti_windup
-                    else xp.where(is_kind(self.anti_windup, kind), kept, after)
-                )
-        return after
+        pull = self.dt / xp.maximum(self.tracking_time, self.dt)
+        leak = self.dt / max(self.decay_time, self.dt)
+        return corrected(self.anti_windup, Sample(before, after, excess, pull, leak), xp)
 
     def _filtered(self, memory: dict, on: str, signal: Value, slot: int = 0) -> Value:
         for k, section in enumerate(self.filters):
