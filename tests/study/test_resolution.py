@@ -1,9 +1,12 @@
 from decimal import Decimal
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import gainsafe as gs
+from gainsafe.errors import SpecError
 from gainsafe.space import Parameter, Space
 
 steps = st.sampled_from(["0.001", "0.05", "0.1", "0.3", "1", "25"])
@@ -23,3 +26,36 @@ def test_a_snapped_value_is_the_nearest_exact_multiple_within_reach(step, count,
     ]
     assert abs(value / size - wanted) <= min(abs(n - wanted) for n in reachable) + 1e-6
     assert round(value / size) in reachable
+
+
+@pytest.mark.parametrize("strategy", ["scores", "safeopt"])
+def test_a_study_proposes_only_multiples_and_still_improves(strategy):
+    parameters = {
+        "a": {"start": 0.9, "low": 0.05, "high": 5, "resolution": 0.1},
+        "b": {"start": 40, "low": 3, "high": 99, "resolution": 5, "integer": True},
+    }
+    limits = {"cost": {"max_ratio": 2}}
+    study = gs.Study.create(
+        {"minimize": "cost", "strategy": strategy, "parameters": parameters, "limits": limits}
+    )
+    costs = []
+    for _ in range(9):
+        trial = study.ask()
+        a, b = trial.params.values()
+        assert a == round(a, 1) and b % 5 == 0 and isinstance(b, int)
+        costs.append(1 + np.log(a / 1.7) ** 2 + np.log(b / 25) ** 2)
+        study.tell(trial, {"cost": costs[-1]})
+    assert min(costs) < 0.9 * costs[0]
+
+
+@pytest.mark.parametrize(
+    "keys, message",
+    [
+        ({"resolution": 0.3}, "multiple of"),
+        ({"resolution": 0.5, "integer": True}, "whole"),
+        ({"resolution": 0}, "than 0"),
+    ],
+)
+def test_a_resolution_that_cannot_hold_is_refused(keys, message):
+    with pytest.raises(SpecError, match=message):
+        gs.Spec(minimize="cost", parameters={"a": {"start": 1, "low": 0.1, "high": 9} | keys})

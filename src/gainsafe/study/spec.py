@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from gainsafe.controllers import LeadLag, Pid
+from gainsafe.controllers import Filter, LeadLag, Pid
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, suggest
 from gainsafe.logs.options import Column, LogOptions
@@ -197,7 +197,9 @@ SpecSource = Spec | Mapping[str, Any] | str | PathLike[str]
 
 def _explain(error: ValidationError) -> str:
     known = [name for table in (Spec, ParameterSpec, LimitSpec, LoopSpec) for name in table.model_fields]
-    known += [field.name for table in (LogOptions, Pid, LeadLag, SafeOptOptions) for field in fields(table)]
+    known += [
+        field.name for table in (LogOptions, Pid, Filter, LeadLag, SafeOptOptions) for field in fields(table)
+    ]
     faults: dict[str, str] = {}
     for fault in error.errors():
         where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])

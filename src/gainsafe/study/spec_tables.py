@@ -35,14 +35,19 @@ class ParameterSpec(Table):
     low: Finite | None = None
     high: Finite | None = None
     integer: bool = False
+    resolution: Ratio | None = None
 
     @model_validator(mode="after")
     def _start_fits(self) -> Self:
         low, high = self._stated_range
         if not low < high:
             raise ValueError(f"low ({low:g}) must be below high ({high:g})")
+        if self.integer and self.resolution and not self.resolution.is_integer():
+            raise ValueError(f"resolution ({self.resolution:g}) must be a whole number, since integer is set")
         if self.start is None:
             return self
+        if self.resolution and not round(self.start / self.resolution, 6).is_integer():
+            raise ValueError(f"start ({self.start:g}) must be a multiple of resolution ({self.resolution:g})")
         if not low <= self.start <= high:
             raise ValueError(f"start ({self.start:g}) must lie between {low:g} and {high:g}")
         if self.start == 0 and math.isinf(high - low):
@@ -57,7 +62,9 @@ class ParameterSpec(Table):
         if start is not None and math.isinf(high - low):
             nearest, furthest = sorted([start / _SPAN, start * _SPAN])
             low, high = max(low, nearest), min(high, furthest)
-        return Parameter(name, math.nan if start is None else start, low, high, self.integer)
+        return Parameter(
+            name, math.nan if start is None else start, low, high, self.integer, self.resolution or 0.0
+        )
 
     @property
     def _stated_range(self) -> tuple[float, float]:
