@@ -103,6 +103,7 @@ def _payload(measurement: "Measurement") -> dict[str, Any]:
         "metrics": always | measurement.metrics | {"oscillating": measurement.oscillating},
         "noise": measurement.noise,
         "unsafe": measurement.unsafe,
+        "incomplete": sorted(measurement.incomplete),
         "steps": [
             {"time": step.time, "from": step.before, "to": step.after, **metrics}
             for step, metrics in zip(measurement.steps, measurement.step_metrics, strict=True)
@@ -147,6 +148,8 @@ def _print(measurement: "Measurement") -> None:
     print()
     for note in measurement.notes:
         print(f"Note: {note}")
+    if measurement.incomplete:
+        print(f"These may be worse than this log can show: {', '.join(sorted(measurement.incomplete))}.")
     if measurement.unsafe:
         print(f"Unsafe: {measurement.unsafe}.")
 

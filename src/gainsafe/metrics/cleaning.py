@@ -8,6 +8,7 @@ import numpy as np
 from gainsafe.errors import ClockError, LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics.noise import Sensor, assess_sensor
+from gainsafe.metrics.sparse import held_rows
 from gainsafe.metrics.spikes import Indices, Mask, find_spikes, runs
 from gainsafe.metrics.wrapping import unwrap, unwrap_loop
 
@@ -16,7 +17,6 @@ MAX_SAMPLES = 10_000_000
 _LARGEST = 1e100  # a diverged simulation is clipped here, so that its squares stay finite
 _OFTEN = 0.002  # more wild samples than this share is a fault of the sensor
 _KICK = 4  # samples that a controller's kick may last, a late logger included
-_MAX_TICKS = 1_000_000  # of the even clock that a sparse log is held on
 _GLITCH = 2  # samples; a set-point that lasts no longer than this was never meant
 
 
@@ -28,6 +28,7 @@ class Cleaned:
     measured: Mask  # False where the output was filled in
     joins: Indices  # samples that follow a stretch cut out for having no set-point
     clock: Array  # each sample's time in the log as given, which runs on through those stretches
+    turn: float | None  # of an output that wraps
 
 
 def clean(log: Log) -> Cleaned:
@@ -37,7 +38,7 @@ def clean(log: Log) -> Cleaned:
     rows = np.flatnonzero(keep)
     joins = np.flatnonzero(np.diff(rows) > 1) + 1
     time = _close_gaps(log.time[rows], joins)
-    if not len(joins) and (grid := _grid_if_logged_on_change(time, log.setpoint[rows], log.output[rows])):
+    if not len(joins) and (grid := held_rows(time, log.setpoint[rows], log.output[rows])):
         notes.append("A row is written only when a value changes, so each value is held until the next.")
         time, rows = grid[0], rows[grid[1]]
 
@@ -71,7 +72,9 @@ def clean(log: Log) -> Cleaned:
         report("No input at", log.input, ~np.isfinite(log.input[rows]), "the last one is held")
         applied = _bounded(hold(log.input[rows]))
     cleaned = Log(time, setpoint, output, applied, tuple(notes))
-    return Cleaned(cleaned, sensor, rows, ~(missing | spikes), joins, log.time[rows] if len(joins) else time)
+    return Cleaned(
+        cleaned, sensor, rows, ~(missing | spikes), joins, log.time[rows] if len(joins) else time, turn
+    )
 
 
 def clean_signal(time: Array, signal: Array, references: Sequence[Array] = ()) -> tuple[Array, Mask]:
@@ -103,25 +106,6 @@ def _wild(signal: Array, missing: Mask, sensor: Sensor, commanded: float) -> tup
 
 def _bounded(signal: Array) -> Array:
     return np.clip(signal, -_LARGEST, _LARGEST)
-
-
-def _grid_if_logged_on_change(time: Array, setpoint: Array, output: Array) -> tuple[Array, Indices] | None:
-    """An even clock and the row in force at each tick, if no row repeats and gaps hide one count only."""
-    intervals = np.diff(time)
-    if intervals.max() < 4 * intervals.min():
-        return None
-    tick = float(np.quantile(intervals, 0.05, method="lower"))
-    moves, stepped = np.abs(np.diff(output)), np.diff(setpoint) != 0
-    gaps = intervals > 3 * tick
-    repeats = np.count_nonzero((moves == 0) & ~stepped)
-    if not gaps.any() or not moves.any() or repeats > 1 + 0.02 * len(moves):
-        return None
-    counts = moves[moves > 0] / moves[moves > 0].min()
-    if not np.all(moves[gaps] < 1.5 * moves[moves > 0].min()) or np.mean(np.abs(counts - 1) < 0.1) < 0.2:
-        return None
-    duration = time[-1] - time[0]
-    grid = np.linspace(time[0], time[-1], min(round(duration / tick), max(_MAX_TICKS, len(time))) + 1)
-    return grid, np.searchsorted(time, grid + 0.5 * (grid[1] - grid[0])) - 1
 
 
 def _check(log: Log) -> None:
@@ -198,6 +182,8 @@ def _glitches(setpoint: Array, output: Array) -> Mask:
     lengths, levels = np.diff(edges), setpoint[edges[:-1]]
     brief = lengths <= _GLITCH
     glitch = np.zeros(len(lengths), dtype=bool)
+    if np.mean(~brief & (lengths <= 4 * _GLITCH)) > 0.1 and len(lengths) > 20:
+        return np.zeros(len(setpoint), dtype=bool)  # in a fast test signal, brief levels are meant
     astray = (levels[1:-1] > levels[:-2]) == (levels[1:-1] > levels[2:])  # not on the way to the next level
     glitch[1:-1] = brief[1:-1] & ~brief[:-2] & ~brief[2:] & astray
     if len(levels) > 1 and brief[-1] and not brief[-2]:

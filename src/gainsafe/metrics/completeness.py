@@ -13,6 +13,7 @@ from gainsafe.metrics.steps import Step, undisturbed
 
 _OF_PEAK = ("overshoot", "oscillations", "settling_time", "score", "gentle_score")
 _INTEGRALS = ("iae", "ise", "itae")
+_OF_ERROR = (*_OF_PEAK, *_INTEGRALS, "rms_error", "max_error")
 _STILL_RISING = 0.18  # a lag that is two thirds of the way there made this share of it in the last quarter
 _STILL_PASSING = 0.05  # the same, for an output that is already past the set-point
 _FEWEST_COUNTS = 8  # in a smaller step, half a count hides more than 6% of overshoot
@@ -45,12 +46,10 @@ def find_hidden(
         add(_OF_PEAK, f"The step is only {counts:.2g} counts of the sensor", "Take a larger step")
     elif (level := _clipped_at(cleaned, steps)) is not None:
         cause = f"The output is flat at {level:.6g}, as at the end of the sensor's range"
-        add((*_OF_PEAK, *_INTEGRALS, "rms_error"), cause, "Step to a level further inside that range")
+        add(_OF_ERROR, cause, "Step to a level further inside that range")
     if gap := next(filter(None, (_gap_at_peak(cleaned, smooth, step) for step in steps)), None):
         cause = f"There is no output from {gap[0]:.6g} s to {gap[1]:.6g} s, where a peak may lie"
-        add(
-            (*_OF_PEAK, *_INTEGRALS, "rms_error"), cause, "Repeat the run, or cut that step off with a window"
-        )
+        add(_OF_ERROR, cause, "Repeat the run, or cut that step off with a window")
     return found
 
 

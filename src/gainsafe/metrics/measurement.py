@@ -12,10 +12,11 @@ from gainsafe.metrics import plausibility
 from gainsafe.metrics.cleaning import Cleaned, clean, hold
 from gainsafe.metrics.completeness import find_hidden
 from gainsafe.metrics.noise import Sensor
-from gainsafe.metrics.response import STEP_METRICS, response_metrics, saturated
+from gainsafe.metrics.notes import describe
+from gainsafe.metrics.response import STEP_METRICS, response_metrics
 from gainsafe.metrics.spikes import Indices, runs
 from gainsafe.metrics.stability import Damping
-from gainsafe.metrics.steps import SETTLING_BAND, Step, locate_steps
+from gainsafe.metrics.steps import Step, locate_steps
 from gainsafe.metrics.uncertainty import metric_noise
 from gainsafe.metrics.verdict import judge
 
@@ -36,6 +37,7 @@ class Measurement:
     first: int  # the sample at which the tracking metrics start
     smoothed: Array  # the cleaned output without its noise: what the metrics measure
     sensor: Sensor
+    turn: float | None  # of an output that wraps; `cleaned` is unwrapped
     damping: Damping
 
     @cached_property
@@ -107,7 +109,7 @@ def measure(
         metrics["settling_time"] = None
     hidden = [] if verdict.unsafe else find_hidden(cleaned, smooth, steps, references)
     if not inner:
-        notes += _describe(log, steps, first, metrics, limits)
+        notes += describe(cleaned, steps, first, metrics, limits)
     return Measurement(
         metrics=metrics,
         steps=steps,
@@ -121,6 +123,7 @@ def measure(
         first=first,
         smoothed=smooth,
         sensor=cleaned.sensor,
+        turn=cleaned.turn,
         damping=verdict.damping,
     )
 
@@ -150,43 +153,3 @@ def _upset_before(log: Log, smooth: Array, step: Step) -> float:
 
 def _plain(metrics: Mapping[str, Array]) -> Metrics:
     return {name: float(value) if np.isfinite(value) else None for name, value in metrics.items()}
-
-
-def _describe(
-    log: Log, steps: Sequence[Step], scored: int, metrics: Metrics, limits: tuple[float, float] | None
-) -> list[str]:
-    if not steps:
-        return ["There is no set-point step, so only the tracking error is measured."]
-    notes = []
-    first = steps[0]
-    if 0 < scored == first.start and abs(log.setpoint[0] - log.output[0]) > 5 * first.band * abs(first.size):
-        notes.append(f"The warm-up before the first step, at {first.time:.6g} s, is not scored.")
-    if steps[-1].stop < len(log.time):
-        notes.append(
-            f"There is no whole step from {log.time[steps[-1].stop]:.6g} s on; only the tracking error "
-            "counts there."
-        )
-    band = max(step.band for step in steps)
-    if band > SETTLING_BAND:
-        notes.append(f"The sensor cannot resolve 2% of the step, so the settling band is {100 * band:.2g}%.")
-    which = "a step" if len(steps) > 1 else "the step"
-    if metrics["rise_time"] is None:
-        notes.append(f"The output never reached 90% of {which}.")
-    if (metrics["steady_state_error"] or 0) > 50:
-        notes.append(
-            f"The output ends more than half of {which} from the set-point. If that column is really the "
-            "actuator's command (open loop), or is in another unit, these metrics mean nothing."
-        )
-    if metrics["settling_time"] is None:
-        notes.append(f"The output did not settle after {which}.")
-    if log.input is not None and limits:
-        for step in steps:
-            ending = log.input[(step.start + step.stop) // 2 : step.stop]
-            if saturated(ending, limits).mean() > 0.9:
-                notes.append(
-                    f"The input stays saturated at its limit of {np.median(ending):.6g} after the step at "
-                    f"{step.time:.6g} s, so that step shows the actuator more than the gains. If the output "
-                    "stops short, the set-point is out of the actuator's reach."
-                )
-                break
-    return notes

@@ -71,18 +71,15 @@ class Trace:
         self._time, self._signal, self._references = time, signal, moving
 
     def damping(self) -> Damping:
-        ringing = [mode for mode in self._modes(slice(None)) if mode.cycles >= 1]
-        least = min(ringing, key=lambda mode: mode.damping, default=None)
-        if least is None or least.damping >= 1:
-            return _NOTHING_RINGS
-        return Damping(least.damping, least.damping_error)
+        ringing = [mode.damping for mode in self._modes(slice(None)) if mode.cycles >= 1]
+        return Damping(*least) if (least := min(ringing, default=(1, 0)))[0] < 1 else _NOTHING_RINGS
 
     def instability(self) -> str | None:
         for ending in self._endings():
             if np.ptp(self._signal[ending]) <= 2 * self._tolerance:
                 continue
             end = self._time[ending][-1]
-            for mode in self._modes(ending):
+            for mode in self._modes(ending, 2 * self._tolerance):
                 if self._lasts(mode) and not self._is_harmonic(mode, ending):
                     size = np.median(mode.envelope[-len(mode.envelope) // 4 :])
                     return (
@@ -96,16 +93,18 @@ class Trace:
                     )
         return None
 
-    def _modes(self, part: slice) -> Iterator[Mode]:
+    def _modes(self, part: slice, least: float = 0.0) -> Iterator[Mode]:
         references = [x[part] for x in self._references]
-        return find_modes(self._signal[part], references, self._interval, self._span)
+        return find_modes(self._signal[part], references, self._interval, self._span, least)
 
     def _endings(self) -> Iterator[slice]:
         """The last part of each stretch where the references rest, and of the whole run if they move on."""
         count = len(self._time)
         resting = np.ones(count - 1, dtype=bool)
         for reference in self._references:
-            resting &= np.abs(np.diff(reference)) <= 1e-9 * np.ptp(reference)
+            resting &= np.abs(np.diff(reference)) <= 1e-9 * np.ptp(reference) + 8 * white_noise(
+                reference[:_LOOKED]
+            )
         starts, stops = runs(resting)
         longest = np.sort(np.argsort(stops - starts)[-_MAX_HOLDS:])
         holds = [(int(starts[k]), int(stops[k]) + 1) for k in longest if starts[k] > 0 or resting.all()]
@@ -118,16 +117,16 @@ class Trace:
 
     def _lasts(self, mode: Mode) -> bool:
         """Several large cycles of an undamped mode, which hold their size or grow."""
-        if mode.cycles < _CYCLES or mode.error - mode.pole.real > _UNDAMPED * abs(mode.pole):
+        damped = mode.error - mode.pole.real > _UNDAMPED * abs(mode.pole)
+        if damped or mode.cycles < _CYCLES or mode.envelope.max() <= self._tolerance:
             return False
-        if mode.envelope.max() <= self._tolerance:
-            return False
-        least = self._tolerance / 4 if _grows(mode) else self._tolerance
+        least = (
+            self._tolerance / 4 if _grows(mode) else self._tolerance
+        )  # growth counts from small beginnings
         if mode.cycles * min(np.mean(mode.envelope > least), np.mean(mode.swing > 0.9 * least)) < _CYCLES:
             return False
-        with_wander = mode.cycles >= 3 * _CYCLES  # a shorter swing is too smooth to show anything
-        envelopes = [mode.envelope, mode.swing] if with_wander else [mode.envelope]
-        return any(self._holds(envelope, mode) for envelope in envelopes)
+        many = mode.cycles >= 3 * _CYCLES  # over fewer, the swing is too smooth to show anything
+        return self._holds(mode.envelope, mode) or (many and self._holds(mode.swing, mode))
 
     def _holds(self, envelope: Array, mode: Mode) -> bool:
         """It is not seen to die away, nor does it come and go like ringing that noise drives."""
@@ -138,12 +137,9 @@ class Trace:
         if min(fall, (-mode.pole.real - mode.error) * mode.duration) > _DYING:
             return False
         level = envelope * np.exp(max(fall, 0) * along)
-        return envelope[-1] > self._tolerance and bool(
-            np.all(
-                (level / np.maximum.accumulate(level))[np.maximum.accumulate(level) > self._tolerance]
-                > _STEADY
-            )
-        )
+        highest = np.maximum.accumulate(level)
+        steady = np.all((level > _STEADY * highest) | (highest <= self._tolerance))
+        return bool(steady and envelope[-1] > self._tolerance)
 
     def _is_harmonic(self, mode: Mode, part: slice) -> bool:
         """Friction and saturation answer a periodic reference at multiples of its frequency."""
@@ -163,7 +159,7 @@ class Trace:
         width = max(round(0.5 / mode.pole.real / self._interval), 1)  # it grows by 65% in so many samples
         ending = self._signal[-4 * width :].reshape(4, width).mean(axis=1)
         moves = np.diff(ending) * np.sign(ending[-1] - ending[0])
-        far = abs(self._signal[-1] - np.median(mode.samples)) > max(self._tolerance, _RIPPLE * self._span)
+        far = abs(self._signal[-1] - np.median(mode.fit.samples)) > max(self._tolerance, _RIPPLE * self._span)
         return bool(far and moves[-1] > 1.2 * moves[-2] > 1.2**2 * abs(moves[-3]))
 
 

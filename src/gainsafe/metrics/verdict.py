@@ -47,27 +47,41 @@ def judge(
 
 
 def _lost(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> str | None:
-    """A loop that hits a stop, trips or drifts off shows no growing mode, but its error ends far out."""
+    """A loop that hits a stop, trips or drifts off shows no growing mode, but its error ends far out.
+
+    Brief steps are judged as a path is, since the output is still answering the ones before.
+    """
     log, count = cleaned.log, len(smooth)
     distance, margin = np.abs(log.setpoint - smooth), 3 * cleaned.sensor.noise
-    parts = [(step.start, step.stop, step) for step in steps if step.stop - step.start > max(count / 10, 4)]
-    for start, stop, step in [*parts, *([] if parts and parts[-1][1] == count else [(0, count, None)])]:
-        error = distance[start:stop]
-        edges = (np.array([0.4, 0.6, 0.8]) * len(error)).astype(int)
-        _, middle, late = np.maximum.reduceat(error, edges)
-        scale = abs(step.size) if step else max(np.ptp(log.setpoint), error[: len(error) // 4 + 1].max())
-        least = max(SETTLING_BAND * scale, margin)
-        growth = np.diff(np.add.reduceat(error, edges) / np.diff(edges, append=len(error)))
-        unchecked = min(*growth, error[-1] - middle) > least and growth[1] >= 0.9 * growth[0]
-        if step:
-            far = 2 * max(scale, error[0]) + least
-            moved = (smooth[start + edges[1] : stop] - smooth[start]) / step.size
-            wrong_way = moved.max() < -_WRONG_WAY and error[-1] > max(error[0], 0.97 * middle)
-            lost = (
-                error[-1] > far or late > max(far, middle) or wrong_way or (unchecked and late > 0.4 * scale)
-            )
-        else:
-            lost = (unchecked and late > 2 * scale) or error[-1] > _LOST * scale > 3 * _LOST * margin
-        if lost:
-            return f"divergence: the error grows to {max(middle, late):.3g} by {log.time[stop - 1]:.6g} s"
-    return None
+    held = [step for step in steps if step.stop - step.start > max(count / 10, 4)]
+    ends = [step.stop for step in held if _lost_step(distance, smooth, step, margin)]
+    if not (held and held[-1].stop == count):
+        scale = max(float(np.ptp(log.setpoint)), distance[: count // 4 + 1].max())
+        far = distance[-1] > _LOST * scale and scale > 3 * margin
+        ends += [count] * bool(far or _climbs(distance, 2 * scale, max(SETTLING_BAND * scale, margin)))
+    if not ends:
+        return None
+    return f"divergence: the error grows to {distance[: ends[0]].max():.3g} by {log.time[ends[0] - 1]:.6g} s"
+
+
+def _lost_step(distance: Array, smooth: Array, step: Step, margin: float) -> bool:
+    error, size = distance[step.start : step.stop], abs(step.size)
+    margin = max(SETTLING_BAND * size, margin)
+    _, middle, late = np.maximum.reduceat(error, _fifths(error))
+    far = 2 * max(size, error[0]) + margin
+    moved = (smooth[step.start + _fifths(error)[1] : step.stop] - smooth[step.start]) / step.size
+    wrong_way = moved.max() < -_WRONG_WAY and error[-1] > max(error[0], middle - 2 * margin)
+    return bool(error[-1] > far or late > max(far, middle) or wrong_way or _climbs(error, 0.4 * size, margin))
+
+
+def _climbs(error: Array, least: float, margin: float) -> bool:
+    """Whether the error ends above `least`, having grown through its last three fifths without easing."""
+    edges = _fifths(error)
+    growth = np.diff(np.add.reduceat(error, edges) / np.diff(edges, append=len(error)))
+    highest = error[-1] > max(least, error[edges[1] : edges[2]].max() + margin)
+    return bool(highest and growth.min() > margin and growth[1] >= 0.9 * growth[0])
+
+
+def _fifths(values: Array) -> list[int]:
+    """Where each of the last three starts."""
+    return [k * len(values) // 5 for k in (2, 3, 4)]

@@ -3,50 +3,53 @@
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.metrics.spikes import Indices
 
 _ANGLES = (2 * np.pi, 360.0)
-_OTHER_TURNS = (  # revolutions, half turns, hours, grads, scaled degrees and radians, and encoders' counts
+_ROUND = (  # revolutions, half turns, hours, grads, scaled degrees and radians, and encoders' counts
     *(float(2**k) for k in range(33)),
     *(unit * 10.0**k for unit in (1, 2, 2.4, 2.5, 3.6, 4, 5, 6, 2 * np.pi) for k in range(7)),
 )
 _SLACK = 1e-3  # of a turn: how far rounding may put a reading past the seam
 
 
-def find_turn(signal: Array) -> float | None:
+def find_turn(signal: Array, *, continuous: bool = False) -> float | None:
     """The size of one turn, if the signal leaps between the ends of [0, turn] or of [-turn/2, turn/2].
 
-    An on/off signal leaps between its ends too, but it rests on them and does not travel on through them.
+    A command may leap between its ends too, so the signal must be seen to travel on through the seam. An
+    angle, or a signal that is known to be `continuous`, may also be held on it and cross by noise alone.
     """
-    low, high, moves = float(signal.min()), float(signal.max()), np.abs(np.diff(signal))
-    width = high - low
-    leaps = np.flatnonzero(moves > 0.7 * width)
-    if not len(leaps) or np.count_nonzero(moves > 0.3 * width) > 1.2 * len(leaps):
+    low, high, moves = float(signal.min()), float(signal.max()), np.diff(signal)
+    leaps = np.flatnonzero(np.abs(moves) > 0.7 * (high - low))
+    if not len(leaps) or np.count_nonzero(np.abs(moves) > 0.3 * (high - low)) > 1.2 * len(leaps):
         return None
-    for turn in sorted({*_ANGLES, *_OTHER_TURNS}, key=lambda turn: (turn not in _ANGLES, turn)):
+    beside = moves[np.clip(leaps[:, None] + [-3, -2, -1, 1, 2, 3], 0, len(moves) - 1)]
+    beside[np.abs(beside) > 0.3 * (high - low)] = 0
+    sizes = np.abs(moves[leaps] - beside.mean(axis=1))  # one turn each, were the signal's pace to hold
+    size, blur = float(np.median(sizes)), 2 * float(np.median(np.ptp(beside, axis=1)))
+
+    def fits(turn: float) -> bool:
         slack = _SLACK * turn
         inside = any(low >= seam - slack and high <= seam + turn + slack for seam in (0, -turn / 2))
-        if inside and width > 0.7 * turn and _wraps(signal, moves, leaps, turn):
-            return turn
-    return None
+        return inside and np.mean(np.abs(sizes - turn) <= blur + 2 * slack) >= 0.7
+
+    nearest = sorted(_ROUND, key=lambda turn: abs(turn - size))[:2]
+    turn = next(filter(fits, (*_ANGLES, *nearest, max(size, high - low))), None)
+    if turn is None:
+        return None
+    if turn in _ANGLES or (continuous and turn in _ROUND):
+        resting = np.mean((signal == low) | (signal == high)) > 0.2
+        return turn if not resting or 0 < turn - (high - low) < 0.003 * turn else None
+    return turn if _travels(np.unwrap(signal, period=turn), leaps, -np.sign(moves[leaps]), blur) else None
 
 
-def _wraps(signal: Array, moves: Array, leaps: np.ndarray, turn: float) -> bool:
-    joined = np.minimum(moves, np.abs(turn - moves))
-    beside = np.clip(leaps[:, None] + [-3, -2, -1, 1, 2, 3], 0, len(moves) - 1)
-    pace = joined[beside].max(axis=1)
-    if np.mean(joined[leaps] <= 3 * pace + _SLACK * turn) < 0.8:
-        return False
-    resting = np.mean((signal == signal.min()) | (signal == signal.max()))
-    if turn in _ANGLES:  # an angle may be held on the seam, where noise alone takes it across
-        return bool(resting < 0.2 or 0 < np.median(joined[leaps]) < 0.005 * turn)
-    path = np.unwrap(signal, period=turn)
+def _travels(path: Array, leaps: Indices, toward: Array, blur: float) -> bool:
+    """Whether the unwrapped path comes up to the seam and goes on past it, at a like pace."""
     for reach in (2, 8, 32):
-        toward = np.sign(signal[leaps] - signal[leaps + 1])
         before = toward * (path[leaps] - path[np.maximum(leaps - reach, 0)])
         after = toward * (path[np.minimum(leaps + 1 + reach, len(path) - 1)] - path[leaps + 1])
-        least = np.minimum(before, after)
-        if np.any((least > np.maximum(before, after) / 3) & (least > 1.5 * pace)):
-            return bool(np.mean(joined[leaps] == 0) < 0.5)
+        if np.any(np.minimum(before, after) > np.maximum(np.maximum(before, after) / 3, blur)):
+            return True
     return False
 
 
@@ -58,7 +61,7 @@ def unwrap(signal: Array) -> Array:
 
 def unwrap_loop(setpoint: Array, output: Array) -> tuple[Array, Array, float | None]:
     """Both without wraps and on the same turn, and the turn. The set-point goes the short way round."""
-    turn = find_turn(output) or find_turn(setpoint)
+    turn = find_turn(output, continuous=True) or find_turn(setpoint)
     if turn is None:
         return setpoint, output, None
     setpoint, output = np.unwrap(setpoint, period=turn), np.unwrap(output, period=turn)

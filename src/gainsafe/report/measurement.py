@@ -52,7 +52,8 @@ def write_measurement(
             _reached(value),
             METRICS[name].unit,
             Toned(measurement.noise.get(name), digits=2),
-            METRICS[name].description,
+            METRICS[name].description
+            + ". It may be worse than this log can show" * (name in measurement.incomplete),
         )
         for name, value in measurement.metrics.items()
     ]
@@ -85,7 +86,8 @@ def _facts(measurement: Measurement) -> Iterator[Fact]:
     tracking = {"rms_error": "RMS error", "max_error": "Largest error"}
     for name, label in ((stepped if measurement.steps else tracking) | {"iae": "IAE"}).items():
         value, unit = measurement.metrics[name], METRICS[name].unit
-        yield Fact(label, "never" if value is None else f"{show(value)} {'' if 'y' in unit else unit}")
+        bound = "≥ " * (name in measurement.incomplete)
+        yield Fact(label, "never" if value is None else f"{bound}{show(value)} {'' if 'y' in unit else unit}")
 
 
 def _close_up(log: Log, measurement: Measurement) -> slice | None:
@@ -101,27 +103,31 @@ def _close_up(log: Log, measurement: Measurement) -> slice | None:
 
 
 def _output_figure(log: Log, measurement: Measurement, title: str, shown: slice) -> go.Figure:
-    cleaned, time = measurement.cleaned, log.time[measurement.rows]
+    cleaned, time = measurement.cleaned, measurement.clock
     figure = new_figure(title, x="Time (s)", height=460, wide=True)
-    smoothed = np.full(len(log.time), np.nan)
-    smoothed[measurement.rows] = measurement.smoothed
-    setpoint = np.full(len(log.time), np.nan)
-    setpoint[measurement.rows] = cleaned.setpoint
+    cuts = np.flatnonzero(np.diff(measurement.rows) > 1) + 1  # a stretch with no set-point breaks the lines
+    clock = np.insert(time, cuts, time[cuts])
+    smoothed, setpoint = (np.insert(x, cuts, np.nan) for x in (measurement.smoothed, cleaned.setpoint))
+    scored = slice(
+        np.searchsorted(clock, log.time[shown][0]), np.searchsorted(clock, log.time[shown][-1], "right")
+    )
 
     def thinned(signal: Array) -> tuple[Array, Array]:
-        return thin(log.time[shown], signal[shown], MOST_SAMPLES)
+        return thin(clock[scored], signal[scored], MOST_SAMPLES)
 
     figure.add_traces(
         [
-            line(*thinned(log.output), "Logged", faint(GREY, 0.7), width=1),
+            line(
+                *thin(log.time[shown], log.output[shown], MOST_SAMPLES), "Logged", faint(GREY, 0.7), width=1
+            ),
             line(*thinned(setpoint), "Set-point", INK, width=1.2, line_shape="hv"),
             line(*thinned(smoothed), "Measured", BLUE),
         ]
     )
-    low, high = padded([setpoint[shown], smoothed[shown]], share=0.08)
+    low, high = padded([setpoint[scored], smoothed[scored]], share=0.08)
     if measurement.steps:
         figure.add_traces(list(_step_marks(measurement, time)))
-        if (first := time[measurement.steps[0].start]) > log.time[0]:
+        if (first := time[measurement.first]) > log.time[0]:
             figure.add_vrect(log.time[0], first, fillcolor=faint(GREY, 0.13), line_width=0, layer="below")
             figure.add_trace(swatch("Not scored", faint(GREY, 0.3)))
     figure.add_traces(list(_set_aside(log, measurement, time, low, high)))
@@ -159,7 +165,11 @@ def _set_aside(
     """A value beyond the axis is drawn at its edge, and a missing one where it was filled in."""
     for name in ("output", "setpoint"):
         logged, used = getattr(log, name)[measurement.rows], getattr(measurement.cleaned, name)
-        changed = np.flatnonzero(logged != used)[:MOST_SAMPLES]
+        turn = measurement.turn or np.inf  # an unwrapped sample is not set aside
+        with np.errstate(invalid="ignore"):
+            apart = np.abs(logged - used) % turn
+        kept = (logged == used) | (np.minimum(apart, turn - apart) < 1e-9 * (measurement.turn or 0))
+        changed = np.flatnonzero(~kept)[:MOST_SAMPLES]
         if len(changed):
             yield points(
                 time[changed],
