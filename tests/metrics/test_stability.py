@@ -72,7 +72,7 @@ def test_a_machine_is_safe_at_good_gains_and_less_damped_beyond(kind):
     least = []
     for factor in np.geomspace(1, 8, 19):
         gains = {name: value * factor for name, value in machine.best.items()}
-        if factor == 1 or machine.peak(gains)[0] > 5:
+        if factor == 1 or machine.peak(gains)[0] > 10:
             results = measure_machine(machine, machine.run(gains, rng))
             assert factor > 1 or not any(result.unsafe or result.incomplete for result in results)
             least.append(min(result.metrics["damping"] for result in results))

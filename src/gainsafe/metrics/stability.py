@@ -120,9 +120,8 @@ class Trace:
         damped = mode.error - mode.pole.real > _UNDAMPED * abs(mode.pole)
         if damped or mode.cycles < _CYCLES or mode.envelope.max() <= self._tolerance:
             return False
-        least = (
-            self._tolerance / 4 if _grows(mode) else self._tolerance
-        )  # growth counts from small beginnings
+        grown = _grows(mode) and mode.envelope[-1] > 3 * self._tolerance
+        least = self._tolerance / 4 if grown else self._tolerance  # its small beginnings count too
         if mode.cycles * min(np.mean(mode.envelope > least), np.mean(mode.swing > 0.9 * least)) < _CYCLES:
             return False
         many = mode.cycles >= 3 * _CYCLES  # over fewer, the swing is too smooth to show anything
