@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gainsafe.errors import GainsafeError
+from gainsafe.errors import GainsafeError, missing_jax_explained
 
 if TYPE_CHECKING:
     from gainsafe import scenario as scenario
@@ -23,6 +23,7 @@ _PACKAGES = ("certification", "controllers", "export", "gp", "runners", "scenari
 __all__ = ["GainsafeError", *_HOMES, *_PACKAGES]
 
 
+@missing_jax_explained()
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"gainsafe.{name}")

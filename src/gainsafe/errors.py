@@ -1,6 +1,7 @@
 """The errors that a user can cause. Each message gives the cause and the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
@@ -43,4 +44,18 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise GainsafeError(
             f"This needs the library {module!r}. In gainsafe's source folder, run: pip install '.[{extra}]'"
+        ) from error
+
+
+@contextmanager
+def missing_jax_explained() -> Iterator[None]:
+    """gainsafe installs without JAX where that has no build."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in ("jax", "jaxlib"):
+            raise
+        raise GainsafeError(
+            "This needs JAX, which is not installed. It has no build for Intel Macs, so use another machine "
+            "there; elsewhere, run: pip install jax. Tuning, logs and reports work without it."
         ) from error

@@ -156,3 +156,12 @@ def test_the_real_heater_campaign(cli, spec, real_logs, controller):
         advice = cli("best", spec, "--json").json
         assert advice["fragile"] and advice["robust"]["params"]["kp"] < 32
         assert cli("ask", spec, "--json").json["params"] != best
+
+
+def test_a_correction_is_of_the_latest_result_and_may_change_its_gains(cli, spec):
+    cli("ask", spec)
+    cli("tell", spec, "iae=10", "overshoot=2")
+    cli("add", spec, "kp=200", "ki=0.1", "kd=0", "iae=8", "overshoot=2")
+    corrected = cli("tell", spec, "kp=20", "iae=7", "overshoot=2", "--correct", "--json").json
+    assert (corrected["number"], corrected["params"]["kp"]) == (2, 20)
+    assert cli("status", spec, "--json").json["trials"][0]["metrics"]["iae"] == 10

@@ -3,6 +3,7 @@
 import runpy
 import shlex
 import shutil
+import zipfile
 from pathlib import Path
 
 import control
@@ -35,14 +36,14 @@ def build(tmp_path, monkeypatch):
     if not shutil.which("cc"):
         pytest.skip("needs a C compiler")
     monkeypatch.chdir(tmp_path)
-    shutil.copy(MOTOR / "motor.toml", tmp_path)
-    script = runpy.run_path(MOTOR / "build.py")
+    shutil.copytree(MOTOR, tmp_path, dirs_exist_ok=True)
+    script = runpy.run_path(tmp_path / "build.py")
 
     def compile_with(statement=""):
         Path("motor.c").write_text(
             (MOTOR / "motor.c").read_text().replace("int count", f"{statement} int count")
         )
-        return script["build"](source="motor.c")
+        return script["build"]()
 
     compile_with.command = shlex.split(script["__doc__"].strip().splitlines()[-1])
     return compile_with
@@ -61,7 +62,7 @@ def test_the_fmu_is_tuned_by_its_documented_command(build, cli):
 
 
 def test_an_fmu_that_hangs_times_out_with_the_study_intact(build):
-    study = load("motor.toml")
+    study = gs.Study.create("motor.toml", "motor.db")
     with pytest.raises(gs.GainsafeError, match="timed out"):
         study.run(
             Fmu(build("for (;;) { extern int pause(void); pause(); }"), names=NAMES), timeout=2, max_faults=1
@@ -79,7 +80,7 @@ def test_gains_on_which_an_fmu_dies_count_as_unsafe(build):
 
 
 def test_an_fmu_is_checked_before_any_trial(build):
-    path, study = build(), load("motor.toml")
+    path, study = build(), gs.Study.create("motor.toml")
     for options, message in [
         ({}, "no variable 'kp'.*It offers: pi.kp, pi.ki"),
         ({"names": NAMES | {"ki": "current"}}, "cannot be set"),
@@ -88,3 +89,43 @@ def test_an_fmu_is_checked_before_any_trial(build):
         with pytest.raises(gs.GainsafeError, match=message):
             study.run(Fmu(path, **options))
     assert study.trials == []
+
+
+def repacked(path, old, new):
+    """The FMU with this text replaced in its file names and its description."""
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile("other.fmu", "w") as target:
+        for name in source.namelist():
+            data = source.read(name)
+            data = data.replace(old.encode(), new.encode()) if name.endswith(".xml") else data
+            target.writestr(name.replace(old, new), data)
+    return "other.fmu"
+
+
+def test_an_fmu_with_a_fixed_step_runs_at_that_step(build):
+    strict = build("if (fabs(span - 0.003) > 1e-9) return fmi2Error;")
+    old = 'StepSize="true"/>\n  <DefaultExperiment'
+    fixed = repacked(strict, old, old.replace("true", "false") + ' stepSize="0.003"')
+    np.testing.assert_allclose(np.diff(Fmu(fixed)({"pi.kp": 0.02})["time"]), 0.003)
+    with pytest.raises(gs.GainsafeError, match="steps by 0.003 s"):
+        Fmu(fixed, dt=0.004).check({"pi.kp": 0.02})
+
+
+def test_an_fmu_for_another_platform_is_refused_before_any_trial(build):
+    study = gs.Study.create("motor.toml")
+    with pytest.raises(gs.GainsafeError, match="no binary for this platform"):
+        study.run(Fmu(repacked(build(), "binaries/", "binaries/vax-"), names=NAMES))
+    assert study.trials == []
+
+
+def test_an_fmu_that_ends_its_own_run_is_judged_on_its_log(build):
+    ended = """
+        fmi2Status fmi2GetBooleanStatus(void *c, int kind, int *over) { *over = 1; return fmi2OK; }
+        fmi2Status fmi2GetRealStatus(void *c, int kind, double *time) { *time = 1.803; return fmi2OK; }
+    """
+    unused = Path("unused.c").read_text().replace("(GetRealStatus", "(A").replace("(GetBooleanStatus", "(B")
+    Path("unused.c").write_text(unused + ended)
+    path = build("if (time > 1.801) return fmi2Discard;")
+    study = gs.Study.create("motor.toml")
+    study.run(Fmu(path, names=NAMES), trials=3)
+    assert_tuned(study, 1.2)
+    assert study.logs(2)[""].time[-1] < 1.9

@@ -5,7 +5,9 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
+import sqlite3
 import sys
 import time
 from pathlib import Path
@@ -99,6 +101,70 @@ def workers(folder):
     children = [in_child(work) for _ in range(8)]
     numbers = [number for child in children for (number,) in heard(*child)]
     return {"told": sorted(numbers), "states": [trial.state for trial in gs.Study.open(path).trials]}
+
+
+def old_study(folder, name):
+    return Path(shutil.copy(Path(__file__).with_name("format_1_loops.db"), folder / f"{name}.db"))
+
+
+def contents(path):
+    study = gs.Study.open(path)
+    logs = [log for trial in (1, 2) for log in study.logs(trial).values()]
+    return [study.trials[:2], [(log.time.tobytes(), log.output.tobytes()) for log in logs]]
+
+
+def upgrade_kills(folder):
+    """Kills the upgrade before each of its SQL statements in turn. Returns the format that each kill left."""
+    whole, formats = contents(old_study(folder, "whole")), []
+    for fatal in range(1000):
+        path = old_study(folder, fatal)
+
+        def work(say, path=path, fatal=fatal):
+            study, statements = gs.Study.open(path), iter(range(1000))
+            db = study._ledger.store._db
+            db.execute("PRAGMA cache_size = 1")  # so that changes reach the file before the commit
+            db.set_trace_callback(
+                lambda _: next(statements) == fatal and os.kill(os.getpid(), signal.SIGKILL)
+            )
+            study.discard(3)
+            say()
+
+        finished = heard(*in_child(work))
+        assert contents(path) == whole
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            formats += db.execute("PRAGMA user_version").fetchone()
+        if finished:
+            return formats
+    return None
+
+
+def upgrade_race(folder):
+    path = old_study(folder, "study")
+    whole = contents(path)
+
+    def work(say):
+        say(gs.Study.open(path).add({"kp": 3}, {"iae": 9, "slow.overshoot": 0}).number)
+        assert contents(path) == whole
+
+    children = [in_child(work) for _ in range(4)]
+    return sorted(number for child in children for (number,) in heard(*child))
+
+
+def old_and_read_only(folder):
+    path = old_study(folder, "study")
+    whole = contents(path)
+    gs.Study.open(path).best()  # loads its libraries, which another user may not read
+
+    def work(say):
+        path.chmod(0o444)
+        folder.chmod(0o555)
+        with contextlib.suppress(PermissionError):
+            os.setuid(65534)
+        say(contents(path) == whole, gs.Study.open(path).best().number)
+
+    [said] = heard(*in_child(work))
+    folder.chmod(0o755)
+    return said
 
 
 def refusal(folder, cripple):

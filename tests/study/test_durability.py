@@ -38,6 +38,22 @@ def test_eight_workers_lose_and_double_nothing():
 
 
 @forks
+def test_a_kill_at_any_statement_of_the_upgrade_leaves_the_old_format_or_the_new():
+    formats = under("upgrade_kills")
+    assert formats == sorted(formats) and formats.count(1) > 20 and formats[-1] == 2
+
+
+@forks
+def test_several_processes_may_upgrade_at_once():
+    assert under("upgrade_race") == [4, 5, 6, 7]
+
+
+@forks
+def test_a_read_only_study_of_format_1_opens_whole():
+    assert under("old_and_read_only") == [True, 2]
+
+
+@forks
 @pytest.mark.parametrize(("fault", "cause"), [("full_disk", "full"), ("read_only", "read-only")])
 def test_a_failed_write_names_its_cause_and_changes_nothing(fault, cause):
     outcome = under(fault)

@@ -1,9 +1,12 @@
-"""format_1.db was written by release 0.1.0. It must never be written again, and must always open whole."""
+"""The files of each format must never be written again, and must always open whole."""
 
 import math
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 import gainsafe as gs
@@ -28,3 +31,45 @@ def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
     assert study.ask(worker="bench") == pending
     study.tell(pending, {"iae": 1.4, "overshoot": 3})
     assert study.ask(context={"load": 1}).number == 7
+
+
+@pytest.fixture
+def loops(tmp_path):
+    """A study of format 1 beside its spec. Its two loops were logged at different rates."""
+    for suffix in (".db", ".toml"):
+        copy = shutil.copy(Path(__file__).with_name(f"format_1_loops{suffix}"), tmp_path)
+    return Path(copy)
+
+
+def rows(path, query):
+    with closing(sqlite3.connect(path.with_suffix(".db"))) as db:
+        return db.execute(query).fetchall()
+
+
+def test_an_unchanged_spec_is_no_edit_and_reading_writes_nothing(loops):
+    before = loops.with_suffix(".db").read_bytes()
+    study = gs.Study.open(loops)
+    assert (study.best().number, study.ask().number) == (2, 3)
+    assert study.evidence().history[0].recording().signals.keys() == {"setpoint", "x", "u", "column 5"}
+    assert loops.with_suffix(".db").read_bytes() == before
+
+
+def test_the_upgrade_keeps_every_sample_of_loops_on_different_clocks(loops):
+    old = rows(loops, "SELECT result, loop, time, setpoint, output, input FROM logs")
+    reader, writer = gs.Study.open(loops), gs.Study.open(loops)
+    trials = writer.trials
+    writer.discard(3)
+    assert rows(loops, "PRAGMA user_version") == [(2,)]
+    assert rows(loops, "SELECT count(*) FROM specs") == [(1,)]
+    for study in (reader, gs.Study.open(loops)):  # the first was opened before the upgrade
+        assert study.trials[:2] == trials[:2]
+        for number, loop, *blobs in old:
+            log = study.logs(number)[loop]
+            signals = (log.time, log.setpoint, log.output, log.input)
+            assert [None if x is None else x.tobytes() for x in signals] == blobs
+
+
+def test_a_real_edit_of_an_old_spec_is_still_refused(loops):
+    loops.write_text(loops.read_text().replace("dt = 0.1", "dt = 0.2"))
+    with pytest.raises(gs.GainsafeError, match="pid.dt changed"):
+        gs.Study.open(loops)

@@ -63,3 +63,24 @@ def test_a_file_that_is_not_toml_is_named(tmp_path, content, message):
     (tmp_path / "study.toml").write_bytes(content)
     with pytest.raises(gs.GainsafeError, match=f"study.toml.*{message}"):
         gs.Spec.read(tmp_path / "study.toml")
+
+
+def test_dotted_names_need_no_quotes(tmp_path):
+    (tmp_path / "study.toml").write_text(
+        "[parameters]\npid.kp = {}\n[limits]\na.overshoot = { max = 10 }\na.iae.max_ratio = 2"
+    )
+    parsed = gs.Spec.read(tmp_path / "study.toml")
+    assert (list(parsed.parameters), list(parsed.limits)) == (["pid.kp"], ["a.overshoot", "a.iae"])
+
+
+def test_a_search_for_the_worst_control_is_questioned(spec):
+    with pytest.raises(gs.GainsafeError, match='Did you mean minimize = "iae"'):
+        gs.Study.create(spec | {"minimize": None, "maximize": "iae"}).ask()
+    own = gs.Study.create(spec | {"minimize": "score", "limits": {}})
+    own.tell(own.ask(), {"score": 3})
+    assert own.ask().number == 2
+
+
+def test_a_missing_bound_never_lets_the_cap_reach_further():
+    (kp,) = gs.Spec(parameters={"kp": {"start": 2, "low": 0}}).space.parameters
+    assert (kp.low, kp.high) == (0.002, 2000)

@@ -1,11 +1,12 @@
 """The `gainsafe` command. Each module here is one command, and imports its libraries when run."""
 
+import io
 import sys
 from importlib import import_module
 
 import typer
 
-from gainsafe.errors import GainsafeError
+from gainsafe.errors import GainsafeError, missing_jax_explained
 
 COMMANDS: tuple[str, ...] = (
     "init",
@@ -37,8 +38,11 @@ for name in COMMANDS:
 
 
 def main(args: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most signs
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(args, prog_name="gainsafe")
+        with missing_jax_explained():
+            app(args, prog_name="gainsafe")
     except GainsafeError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

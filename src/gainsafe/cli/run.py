@@ -1,3 +1,4 @@
+import re
 import shlex
 import signal
 import sys
@@ -131,18 +132,22 @@ def _restore_step(line: str) -> Any:
     from gainsafe.runners import Command
     from gainsafe.runners.function import named
 
+    reader = shlex.shlex(line, posix=True)
+    reader.whitespace_split, reader.commenters = True, ""
+    if sys.platform == "win32" or not re.search(r"\\[\s\"']", line):
+        reader.escape = ""  # the backslashes are those of a Windows path
     try:
-        words = shlex.split(line)
+        words = list(reader)
     except ValueError as error:
         raise GainsafeError(f"--restore is {line!r}: {error}. Close its quotes.") from None
-    _, colon, name = line.rpartition(":")
-    return named(line) if len(words) == 1 and colon and name.isidentifier() else Command(words)
+    _, colon, name = "".join(words).rpartition(":")
+    return named(words[0]) if len(words) == 1 and colon and name.isidentifier() else Command(words)
 
 
 @contextmanager
 def _stopping_in_order() -> Iterator[None]:
     """`kill` and a closed terminal get the restore step too, as Ctrl-C does."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
     taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup is obeyed
     for number in taken:
         signal.signal(number, signal.default_int_handler)

@@ -1,5 +1,6 @@
 """A program as the experiment. Gains reach it as arguments and environment, never through a shell."""
 
+import hashlib
 import json
 import os
 import re
@@ -54,7 +55,7 @@ class Command:
                 raise RunError(f"The command holds {{{name}}}, which is none of {', '.join(known)}.{hint}")
 
     def __call__(self, params: Params, *, timeout: float | None = None) -> Any:
-        with TemporaryDirectory(prefix="gainsafe-") as name:
+        with TemporaryDirectory(prefix="gainsafe-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             log_path = Path(self.log or folder / "log.csv")
             before = _stamp(log_path)
@@ -62,12 +63,13 @@ class Command:
             arguments = [
                 _PLACEHOLDER.sub(lambda m: words.get(m[1], m[0]), os.fspath(a)) for a in self.arguments
             ]
+            arguments[0] = shutil.which(arguments[0]) or arguments[0]  # Windows adds no .bat by itself
             variables = {
                 _variable(key): word for key, word in (words | {"params": json.dumps(params)}).items()
             }
             code, complaint = run_program(arguments, folder, timeout=timeout, environment=variables)
             if code not in (0, UNSAFE_EXIT):
-                raise RigFault(f"{arguments[0]} ended with code {code}. {complaint}".strip())
+                raise RigFault(f"{self.arguments[0]} ended with code {code}. {complaint}".strip())
             log = _read(log_path) if _stamp(log_path) != before else None
             printed = _read(folder / "stdout")
 
@@ -77,7 +79,7 @@ class Command:
         if code == UNSAFE_EXIT:
             raise Unsafe(complaint or "The command stopped as unsafe.", log=log)
         if log is None and self.log is not None:
-            raise RigFault(f"{arguments[0]} did not write {log_path}. An older log there is not used.")
+            raise RigFault(f"{self.arguments[0]} did not write {log_path}. An older log there is not used.")
         return result if log is None else (result if isinstance(result, dict) else {}) | {"log": log}
 
 
@@ -85,8 +87,14 @@ def _variable(name: str) -> str:
     return "GAINSAFE_" + re.sub(r"\W", "_", name, flags=re.ASCII).upper()
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return ((status := path.stat()).st_ctime_ns, status.st_size) if path.exists() else None
+def _stamp(path: Path) -> tuple[int, int, int, bytes] | None:
+    """Changes when the file is written. On Windows ctime is its creation, and FAT's times are coarse."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").digest() if status.st_size <= MAX_BYTES else b""
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, digest
 
 
 def _read(path: Path) -> LogFile:

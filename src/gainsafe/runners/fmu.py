@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Fmu:
     path: str | os.PathLike[str]
     _: KW_ONLY
     duration: float | None = None  # seconds; default: the FMU's own experiment
-    dt: float | None = None  # seconds between the log's samples; default: a thousandth of the duration
+    dt: float | None = None  # seconds between samples; default: its own step, or 1/1000 of the run
     names: Mapping[str, str] = field(default_factory=dict)  # gain -> the FMU's name for it
     values: Mapping[str, float] = field(default_factory=dict)  # other parameters, and inputs to hold
     record: Sequence[str] = ()  # more variables to log
@@ -41,7 +42,7 @@ class Fmu:
 
     def __call__(self, params: Params, *, timeout: float | None = None) -> dict[str, Array]:
         request = self._request(params)
-        with TemporaryDirectory(prefix="gainsafe-") as name:
+        with TemporaryDirectory(prefix="gainsafe-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             (folder / "request.json").write_text(json.dumps(request))
             program = [sys.executable, "-P", str(Path(__file__).with_name("fmu_process.py")), name]
@@ -49,8 +50,6 @@ class Fmu:
             if code:
                 raise Breakdown(f"The FMU failed (code {code}). {complaint}".strip())
             table = np.load(folder / "result.npy")
-        if table["time"][-1] < request["stop_time"] - 1.5 * request["output_interval"]:
-            raise Breakdown(f"The FMU stopped at {table['time'][-1]:g} s of {request['stop_time']:g} s.")
         return {column: table[column].astype(float) for column in table.dtype.names}
 
     def _request(self, params: Params) -> dict:
@@ -60,6 +59,13 @@ class Fmu:
             model = fmpy.read_model_description(self.path, validate=False)
         except Exception as error:  # FMPy raises plain Exceptions
             raise RunError(f"{self.path} cannot be read as an FMU ({error}). Give the .fmu file.") from error
+        platforms = fmpy.supported_platforms(self.path)
+        if not import_extra("fmpy.util", "fmu").can_simulate(platforms)[0]:
+            raise RunError(
+                f"{self.path} has no binary for this platform ({fmpy.platform}); it holds "
+                f"{', '.join(platforms) or 'none'}. Export it for this one, or compile its sources with "
+                "`fmpy compile`."
+            )
         variables = {variable.name: variable for variable in model.modelVariables}
         for gain in self.names.keys() - params.keys():
             raise RunError(f"{gain!r} is not among the gains ({', '.join(params)}).{suggest(gain, params)}")
@@ -79,18 +85,7 @@ class Fmu:
             if "Int" in variables[name].type and not isinstance(value, int) and name not in self.values:
                 raise RunError(f"The FMU's {name!r} is an integer. Tune it with integer = true.")
 
-        own = model.defaultExperiment
-        start = float(own and own.startTime or 0)
-        duration = (
-            self.duration if self.duration is not None else float(own and own.stopTime or start) - start
-        )
-        if not 0 < duration < math.inf:
-            raise RunError(f"The FMU's experiment would last {duration:g} s. Give a duration above zero.")
-        dt = duration / SAMPLES if self.dt is None else self.dt
-        if not duration / MAX_SAMPLES <= dt < duration:
-            raise RunError(
-                f"dt is {dt:g} s. Give one that cuts {duration:g} s into 2 to {MAX_SAMPLES:,} samples."
-            )
+        start, duration, dt = self._timing(model)
         ports = [v.name for v in variables.values() if v.causality in ("input", "output") and not v.shape]
         return {
             "filename": os.fspath(self.path),
@@ -101,3 +96,25 @@ class Fmu:
                 name for name in dict.fromkeys([*ports, *self.record]) if variables[name].type != "String"
             ],
         }
+
+    def _timing(self, model: Any) -> tuple[float, float, float]:
+        """The start, the duration and the sample time. An FMU with a step of its own gets whole steps."""
+        own, solver = model.defaultExperiment, model.coSimulation
+        start = float(own and own.startTime or 0)
+        duration = (
+            self.duration if self.duration is not None else float(own and own.stopTime or start) - start
+        )
+        if not 0 < duration < math.inf:
+            raise RunError(f"The FMU's experiment would last {duration:g} s. Give a duration above zero.")
+        step = float(solver and (solver.fixedInternalStepSize or (own and own.stepSize)) or 0)
+        fixed = step and (solver.fixedInternalStepSize or not solver.canHandleVariableCommunicationStepSize)
+        dt = duration / SAMPLES if self.dt is None else self.dt
+        if step and self.dt is None:
+            dt = step * (math.ceil(duration / MAX_SAMPLES / step) if fixed else max(round(dt / step), 1))
+        if not duration / MAX_SAMPLES <= dt < duration:
+            raise RunError(
+                f"dt is {dt:g} s. Give one that cuts {duration:g} s into 2 to {MAX_SAMPLES:,} samples."
+            )
+        if fixed and not math.isclose(dt / step, round(dt / step)):
+            raise RunError(f"dt is {dt:g} s, but the FMU steps by {step:g} s. Give a multiple, or no dt.")
+        return start, dt * round(duration / dt) if step else duration, dt

@@ -1,11 +1,13 @@
 """Child processes that neither a time-out nor our own death leaves running."""
 
+import math
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
@@ -13,6 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from gainsafe.runners.attempt import CLEAN_UP, TimedOut
+
+_WINDOWS = sys.platform == "win32"
+_POLL = 0.2  # seconds; on Windows, Ctrl-C cannot interrupt a wait for a process
 
 # Leads the program's process group. Its input closes when we die, even by SIGKILL; it then ends the group.
 _KEEPER = f"""
@@ -37,11 +42,10 @@ def run_program(
             stderr=errors,
             env={**os.environ, **environment},
             process_group=group,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # to send it a break
         )
         try:
-            code = process.wait(timeout)
-        except subprocess.TimeoutExpired as expired:
-            raise TimedOut(expired.timeout) from None
+            code = _wait(process, timeout)
         finally:
             if process.returncode is None:
                 _stop(process, group)
@@ -75,7 +79,7 @@ def _end_with(lifeline: Any) -> None:
 
 @contextmanager
 def _group() -> Iterator[int | None]:
-    if os.name != "posix":
+    if _WINDOWS:
         yield None
         return
     command = [sys.executable, "-I", "-S", "-c", _KEEPER]
@@ -89,13 +93,23 @@ def _group() -> Iterator[int | None]:
             keeper.kill()
 
 
+def _wait(process: subprocess.Popen[Any], timeout: float | None) -> int:
+    deadline = time.monotonic() + (timeout or math.inf)
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(min(left, _POLL))
+    raise TimedOut(timeout or math.inf)
+
+
 def _stop(process: subprocess.Popen[Any], group: int | None) -> None:
-    """Ask first, so that the program can switch its rig off."""
+    """Ask first, so that the program can switch its rig off. On Windows, Ctrl-Break does the asking."""
     try:
-        if group is not None:
-            os.killpg(group, signal.SIGTERM)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(CLEAN_UP)
+        with suppress(OSError, subprocess.TimeoutExpired):  # a process with no console cannot send a break
+            if group is None:
+                process.send_signal(signal.CTRL_BREAK_EVENT)  # type: ignore[attr-defined]
+            else:
+                os.killpg(group, signal.SIGTERM)
+            process.wait(CLEAN_UP)
     finally:
         if group is not None:
             with suppress(ProcessLookupError, PermissionError):  # the group has already ended

@@ -62,7 +62,7 @@ def _tell_file(study: Study, trial: Trial, outcome: Outcome) -> Trial:
         told = _tell(study, trial, replace(outcome, log=path))
     except GainsafeError as error:
         raise type(error)(f"{error} The log is kept at {path}.") from None
-    shutil.rmtree(path.parent)
+    shutil.rmtree(path.parent, ignore_errors=True)  # the trial is stored, whatever still holds the file open
     return told
 
 
