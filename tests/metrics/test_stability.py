@@ -78,7 +78,7 @@ def test_a_machine_is_safe_at_good_gains_and_less_damped_beyond(kind):
             least.append(min(result.metrics["damping"] for result in results))
             if factor > 1:
                 break
-    assert least[1] < 0.7 * least[0]
+    assert least[1] < min(least[0], 0.2)
 
 
 @given(seed=st.integers(0, 10**6), rows=st.integers(8, 200), power=st.integers(-9, 9))

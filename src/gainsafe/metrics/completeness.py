@@ -56,9 +56,9 @@ def find_hidden(
 def _still_rising(smooth: Array, step: Step) -> bool:
     """The output is at its furthest when the step ends, and has not slowed down much."""
     way = np.sign(step.size) * (smooth[step.start : step.stop] - smooth[step.start])
-    lately = way[-1] - way[3 * (len(way) - 1) // 4]
+    lately, last = way[-1] - way[3 * (len(way) - 1) // 4], way[-1] - way[9 * (len(way) - 1) // 10]
     pace = _STILL_PASSING if (smooth[step.stop - 1] - step.after) / step.size > step.band else _STILL_RISING
-    return bool(lately > pace * way.max() and way[-1] > way.max() - lately / 4)
+    return bool(lately > pace * way.max() and last > lately / 5 and way[-1] > way.max() - lately / 4)
 
 
 def _clipped_at(cleaned: Cleaned, steps: Sequence[Step]) -> float | None:
