@@ -1,0 +1,148 @@
+"""From recordings to posteriors: one for each set of inputs that the logs show to be independent of the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from gainsafe.errors import LogError
+from gainsafe.identification.nonlinearity import Nonlinearity, candidates
+from gainsafe.identification.posterior import Posterior
+from gainsafe.identification.predictor import COUPLING, Problem, Regressors, fit
+from gainsafe.identification.prior import lag_basis
+from gainsafe.identification.resampling import Segment, resample, sample_time
+from gainsafe.identification.resonance import Ringing
+from gainsafe.identification.roles import Roles, linked
+from gainsafe.identification.survey import MIN_ROWS, survey
+from gainsafe.log import Array
+from gainsafe.metrics.noise import assess_sensor, denoise, white_noise
+from gainsafe.signals import Recording
+from gainsafe.signals.filters import multiply
+
+_MAX_VALUES = 1_400_000  # samples times signals in a fit, which keeps it within 1 GB
+_INDEPENDENT = -8.0  # log odds of a coupling: below these, fewer than one draw in a thousand would have it
+_NONLINEAR = 12.0  # log odds at which a nonlinearity is taken in; it is the best of about thirty
+_SIZE = 0.05  # the prior sd of a nonlinearity's force, in input ranges
+_MAX_MODES = 2  # lightly damped ones; each adds a refit
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A recording, with the inputs' levels before its first row where a controller's replay shows them."""
+
+    recording: Recording
+    rests: tuple[tuple[str, float], ...] = ()
+
+
+def learn(experiments: Sequence[Experiment], roles: Roles) -> list[Posterior]:
+    """The first experiment sets the clock and the scales. Raises LogError if it is too short to learn from."""
+    stretches = [survey(one.recording, roles) for one in experiments]
+    if not stretches[0]:
+        raise LogError(f"The log has under {MIN_ROWS} rows to learn from. Log a longer test.")
+    dt = sample_time([one for some in stretches for one in some], roles)
+    segments = [
+        resample(one, roles, dt, dict(experiment.rests) if one.time[0] == experiment.recording.time[0] else {}, k)
+        for k, (experiment, some) in enumerate(zip(experiments, stretches, strict=True))
+        for one in some
+    ]
+    segments = _within_size(segments, _MAX_VALUES // len([*roles.outputs, *roles.inputs, *roles.disturbances]))
+    chains = tuple(_quickest_first(chain, segments[0]) for chain in roles.chains)
+    roles = replace(roles, chains=chains)
+
+    apart = {inputs: _fit(segments, roles.part(inputs), dt) for inputs in linked(roles.inputs, roles.joined)}
+    coupled = [(a[0], b[0]) for a, b in permutations(apart, 2) if not _ignores(apart[a], apart[b])]
+    groups = linked(roles.inputs, (*roles.joined, *coupled))
+    return [_enriched(apart.get(inputs) or _fit(segments, roles.part(inputs), dt)) for inputs in groups]
+
+
+def _fit(
+    segments: Sequence[Segment], roles: Roles, dt: float, nonlinearities: tuple[Nonlinearity, ...] = (), poles: tuple[complex, ...] = ()
+) -> Posterior:
+    names = (*roles.outputs, *roles.inputs, *roles.disturbances)
+    scales = {name: _scale([segment.signals[name] for segment in segments]) for name in names}
+    basis, logs = lag_basis(max(map(len, segments)), poles), []
+    for segment in segments:
+        signals = np.array([*(segment.change(name) / scales[name] for name in names), *(_SIZE * one.signal(segment) for one in nonlinearities)])
+        at_once = slice(len(names) - len(roles.disturbances), len(names))  # a disturbance may act with no lag
+        signals[at_once, :-1] = signals[at_once, 1:]
+        valid = np.all([segment.valid[name] for name in roles.outputs], axis=0).astype(float)
+        past = basis.responses(signals).reshape(-1, len(segment))
+        past *= valid
+        logs.append(Regressors(signals, past, valid, segment.at_rest, segment.timing))
+    first, predictors = len(roles.outputs), {}
+    for main, chain in enumerate(roles.chains, first):
+        for name in chain:
+            problem = Problem(logs, basis, names.index(name), slice(first, first + len(roles.inputs)), main)
+            predictors[name] = fit(problem, white_noise(logs[0].signals[problem.output][:5000]))
+    return Posterior(roles, segments, scales, predictors, nonlinearities, dt)
+
+
+def _ignores(posterior: Posterior, other: Posterior) -> bool:
+    """Whether the logs show that the other's inputs do nothing to these outputs."""
+    for one in posterior.predictors.values():
+        problem = one.problem
+        prior = COUPLING**0.5 * one.priors[problem.main]
+        theirs, columns = next(iter(other.predictors.values())).problem, []
+        for log in theirs.logs:
+            columns.append(prior.T @ log.past.reshape(len(log.signals), len(prior), -1)[theirs.inputs])
+        if one.evidence_for(columns)[0].max() > _INDEPENDENT:
+            return False
+    return True
+
+
+def _enriched(posterior: Posterior) -> Posterior:
+    """With the nonlinearities and the lightly damped modes that its innovations call for."""
+    segments, roles, dt = posterior.segments, posterior.roles, posterior.dt
+    found = (_likeliest_nonlinearity(posterior, *pair) for pair in zip(roles.inputs, roles.chains, strict=True))
+    if nonlinearities := tuple(filter(None, found)):
+        posterior = _fit(segments, roles, dt, nonlinearities)
+    poles: tuple[complex, ...] = ()
+    while len(poles) < _MAX_MODES:
+        strongest = (posterior.ringing(chain[0]).strongest() for chain in roles.chains)
+        if (pole := next(filter(None, strongest), None)) is None:
+            break
+        poles += (pole,)
+        posterior = _fit(segments, roles, dt, nonlinearities, poles)
+    return posterior
+
+
+def _likeliest_nonlinearity(posterior: Posterior, input: str, chain: Sequence[str]) -> Nonlinearity | None:
+    """Each is tried through the input's own pulse response, and through that without its delay, since
+    friction acts on the mass itself. It must oppose the motion, or the linear plant would be the gentler."""
+    one, options = posterior.predictors[chain[0]], list(candidates(input, chain, posterior.segments[0]))
+    if not options:
+        return None
+    pulse = _SIZE * one.pulse(one.problem.main, one.problem.basis.knots[-1])
+    onset = max(int(np.argmax(abs(pulse) > 0.3 * abs(pulse).max())), 1)
+    pulses = np.array([pulse, np.r_[0.0, pulse[onset:], np.zeros(onset - 1)]])
+    odds, sizes = one.evidence_for(
+        [multiply(pulses, np.array([x.signal(segment) for x in options])[:, None]) for segment in posterior.segments]
+    )
+    direction = np.sign(pulse[: 3 * onset + 3].sum())
+    opposes = sizes.sum(axis=1) * [1.0 if x.in_actuator else direction for x in options] < 0
+    best = int(np.argmax(np.where(opposes, odds, -np.inf)))
+    return options[best] if opposes[best] and odds[best] > _NONLINEAR else None
+
+
+def _within_size(segments: Sequence[Segment], samples: int) -> list[Segment]:
+    """The longest are cut to one length, if all together hold more samples than this."""
+    lengths = np.sort([len(segment) for segment in segments])
+    caps = (samples - np.cumsum(lengths) + lengths) // np.arange(len(lengths), 0, -1)
+    return [segment.first(int(caps[np.argmax(caps < lengths)])) if (caps < lengths).any() else segment for segment in segments]
+
+
+def _scale(signals: Sequence[Array]) -> float:
+    """The range in the first log, unless the signal hardly moved there."""
+    ranges = [float(np.ptp(x)) for x in signals]
+    return (ranges[0] if ranges[0] > 0.05 * max(ranges) else max(ranges)) or 1.0
+
+
+def _quickest_first(chain: tuple[str, ...], segment: Segment) -> tuple[str, ...]:
+    return tuple(sorted(chain, key=lambda name: -_quickness(segment.signals[name]))) if chain[1:] else chain
+
+
+def _quickness(signal: Array) -> float:
+    """Its root-mean-square frequency, which integrating or lagging a signal lowers."""
+    smooth = denoise(signal[:20000], assess_sensor(signal[:20000]).noise)
+    return float(np.std(np.diff(smooth)) / (np.std(smooth) + 1e-300))

@@ -1,0 +1,59 @@
+"""Dry friction, dead band and a sticky valve, each as one more signal that the predictor reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+import numpy as np
+
+from gainsafe.identification.resampling import Segment
+from gainsafe.log import Array
+from gainsafe.signals.filters import multiply
+
+Kind = Literal["friction", "friction on the rate", "dead band", "dead band at zero", "stiction"]
+
+_WIDTHS = 0.128 / 2.0 ** np.arange(6)  # shares of the signal's range; a narrower one is lost in the noise
+_RATE = np.array([2.0, 1.0, 0.0, -1.0, -2.0]) / 10  # the slope of a line through the last five samples
+
+
+@dataclass(frozen=True)
+class Nonlinearity:
+    kind: Kind
+    reads: str  # an input, or for friction an output
+    width: float  # half of the zone in which it acts, in that signal's units (a sample, for a rate)
+
+    @property
+    def in_actuator(self) -> bool:
+        return not self.kind.startswith("friction")
+
+    def signal(self, segment: Segment) -> Array:
+        """What it takes from the input, between -1 and 1, as a change from rest. It reads only the past."""
+        read, level = _read(self.kind, segment, self.reads)
+        if self.kind == "stiction":  # the valve trails its command by up to the width, as in backlash
+            w = self.width
+            return (read - np.array(list(accumulate(read.tolist(), lambda at, u: min(max(at, u - w), u + w))))) / w
+        if self.in_actuator:
+            return np.clip(read / self.width, -1, 1) - np.clip(level / self.width, -1, 1)
+        return np.tanh(read / self.width) - np.tanh(level / self.width)
+
+
+def candidates(input: str, chain: Sequence[str], segment: Segment) -> Iterator[Nonlinearity]:
+    """For one input and its outputs, the quickest first. Zero counts only where a signal comes near it."""
+    options: list[tuple[Kind, str]] = [("dead band", input), ("stiction", input), ("friction", chain[0])]
+    options += [("friction on the rate", chain[0])] if len(chain) == 1 else [("friction", chain[1])]
+    options += [("dead band at zero", input)] if segment.levels[input] else []
+    for kind, name in options:
+        read = _read(kind, segment, name)[0]
+        for width in np.ptp(read) * _WIDTHS:
+            if width and abs(read).min() < 2 * width:
+                yield Nonlinearity(kind, name, float(width))
+
+
+def _read(kind: Kind, segment: Segment, name: str) -> tuple[Array, float]:
+    """The signal that a kind acts on, and its level at rest."""
+    if kind == "friction on the rate":
+        return multiply(_RATE, segment.change(name)), 0.0
+    if kind in ("friction", "dead band at zero"):
+        return segment.signals[name], segment.levels[name]
+    return segment.change(name), 0.0

@@ -1,0 +1,95 @@
+"""What differs from one log to the next: level, drift, initial state, a load, and the plant's gain and delay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.signals.filters import delayed, multiply
+
+# A log's own unknowns, in order. Those from INITIAL on are the decays that an unknown past leaves.
+LEVEL, DRIFT, GAIN, DELAY, OFFSET, LOAD, INITIAL = range(7)
+_DECAYS = 6  # from half a sample to a quarter of the log
+_LOAD_SIGNIFICANCE = 5.5  # standard errors; the largest of a thousand normal numbers is about 3.5
+
+
+class Logged(Protocol):
+    @property
+    def at_rest(self) -> bool: ...
+    @property
+    def timing(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """One log's columns in an output's equation, zero where a sample is not valid."""
+
+    columns: Array
+    load_at: int | None = None  # the sample of its load step
+
+    @classmethod
+    def before_fit(cls, valid: Array) -> Self:
+        time = np.arange(len(valid))
+        columns = np.zeros((INITIAL + _DECAYS, len(time)))
+        columns[LEVEL], columns[DRIFT] = 1.0, time / len(time)
+        columns[INITIAL:] = np.exp(-time / np.geomspace(0.5, min(len(time), 2000) / 4, _DECAYS)[:, None])
+        return cls(columns * valid)
+
+    def after_fit(self, driven: Array, pulse: Array, innovations: Array, valid: Array) -> Self:
+        """With the columns that need a plant: `driven` is the inputs' part of the equation, and `pulse` the
+        main input's pulse response."""
+        columns, step = self.columns.copy(), np.cumsum(pulse)
+        columns[GAIN], columns[DELAY], columns[OFFSET] = -driven, np.diff(driven, prepend=0.0), step
+        match, energy = multiply(np.array([step, step**2]), np.array([innovations, valid])[:, ::-1])[:, ::-1]
+        significance = abs(match) / np.sqrt(abs(energy) + 1e-9 * energy.max() + 1e-300)
+        at = int(np.argmax(significance))
+        loaded = significance[at] > _LOAD_SIGNIFICANCE * np.sqrt((innovations**2).sum() / valid.sum())
+        columns[LOAD] = delayed(step, np.array([at]))[0] * loaded
+        return type(self)(columns * valid, at if loaded else None)
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """Prior standard deviations, learned from the logs. Each default is where it tends without evidence."""
+
+    level: float = 0.1  # in innovations, as are the next two: about what a log's first samples leave open
+    drift: float = 0.05
+    initial: float = 0.2
+    gain: float = 0.015  # between trials, as a share: a machine warms up
+    delay: float = 0.1  # between trials, in samples
+    offset: float = 0.001  # of the input before the log, in input ranges
+
+    @classmethod
+    def unsure(cls) -> Self:
+        """Wide enough for the evidence to move them."""
+        return cls(level=1.0, drift=0.3, initial=3.0, offset=0.05)
+
+    def priors(self, logs: Sequence[Logged], noise: Array) -> Array:
+        """(logs, unknowns), for each log's standard deviation of the innovations."""
+        sd = np.empty((len(logs), INITIAL + _DECAYS))
+        sd[:, :INITIAL] = self.level, self.drift, self.gain, self.delay, self.offset, 1.0
+        sd[:, DELAY] = np.hypot(self.delay, [log.timing for log in logs])
+        # After a quiet start there is no past to speak of, and a free one could mimic the first step.
+        sd[:, INITIAL:] = np.array([[min(self.initial, 1.0) if log.at_rest else self.initial] for log in logs])
+        sd[:, _IN_INNOVATIONS] *= noise[:, None]
+        return sd
+
+    def learned(self, logs: Sequence[Logged], noise: Array, mean: Array, variance: Array) -> "Spreads":
+        """MacKay's update of each width, with its default counted as some observations."""
+        seen, mean = 1 - variance / self.priors(logs, noise) ** 2, mean.copy()
+        mean[:, _IN_INNOVATIONS] /= noise[:, None]
+        mean[:, [GAIN, DELAY]] -= mean[:, [GAIN, DELAY]].mean(axis=0)  # what all share is no difference
+        found = {}
+        for field, where in zip(fields(self), _UNKNOWNS, strict=True):
+            squares = (mean[:, where] ** 2).sum() + _TRUST * getattr(Spreads, field.name) ** 2
+            learned = float(np.sqrt(squares / (max(seen[:, where].sum(), 0) + _TRUST)))
+            found[field.name] = min(learned, getattr(_WIDEST, field.name))
+        return Spreads(**found)
+
+
+_UNKNOWNS = (LEVEL, DRIFT, slice(INITIAL, None), GAIN, DELAY, OFFSET)  # of each field of Spreads
+_IN_INNOVATIONS = [LEVEL, DRIFT, *range(INITIAL, INITIAL + _DECAYS)]
+_TRUST = 0.4  # observations that a default counts as: one log that shows otherwise outweighs it
+_WIDEST = Spreads(1e4, 1e3, 1e4, gain=0.5, delay=5.0, offset=2.0)  # any wider, and one could stand in for the plant

@@ -1,0 +1,173 @@
+"""The fit of one output's predictor to all its logs.
+
+    y[k] = Σ (h_s * s)[k] + (what is a log's own) + e[k],   over the signals s and the lags from 1
+
+It is linear in its unknowns, so it has one optimum. It is consistent under feedback, and it holds for
+unstable plants. The priors' weights and the noise come from fixed-point steps on the evidence (MacKay, 1992).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gainsafe.identification.algebra import Eliminated, along_diagonal, eliminate
+from gainsafe.identification.nuisance import Nuisance, Spreads
+from gainsafe.identification.prior import kernels
+from gainsafe.log import Array
+from gainsafe.signals.lags import LagBasis
+
+NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
+_STEPS = (12, 8)  # without and with each log's gain, delay and load; more move a margin by under a percent
+_UNSEEN = 0.01  # the least weight of a kernel, over its signal's mean: the evidence drops what it cannot see
+COUPLING = 0.25  # the least weight of one input, over another's: a direction that no log moved stays wide
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """One log's signals, scaled to a range of about 1, and their responses to the basis."""
+
+    signals: Array  # (signals, samples): the outputs, the inputs, and then any others
+    past: Array  # (signals × functions, samples), zero where a sample is not valid
+    valid: Array  # 1 where the outputs were logged
+    at_rest: bool
+    timing: float
+
+    @cached_property
+    def gram(self) -> Array:
+        return self.past @ self.past.T
+
+
+@dataclass(frozen=True)
+class Problem:
+    logs: Sequence[Regressors]
+    basis: LagBasis
+    output: int  # which signal is predicted
+    inputs: slice  # which are the inputs
+    main: int  # and which of those is there to move it
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    weights: Array  # (signals, kernels)
+    variances: Array  # of each log's innovations
+    spreads: Spreads
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The posterior at one setting of the hyperparameters. Its unknowns are the coefficients' negatives."""
+
+    problem: Problem
+    hyperparameters: Hyperparameters
+    nuisances: Sequence[Nuisance]
+    priors: Array  # (signals, functions, functions): the root of each signal's prior covariance
+    own: Eliminated  # each log's nuisance
+    shared: Eliminated  # the coefficients
+
+    @property
+    def coefficients(self) -> Array:
+        """The mean, (signals, functions)."""
+        return -self.shared.slope.reshape(len(self.priors), -1)
+
+    @cached_property
+    def own_mean(self) -> Array:
+        return self.own.slope @ np.append(self.shared.slope, 1.0)
+
+    @cached_property
+    def innovations(self) -> list[Array]:
+        parts = zip(self.problem.logs, self.nuisances, self.own_mean, strict=True)
+        row, theta = self.problem.output, self.shared.slope[:, 0]
+        return [log.signals[row] * log.valid + theta @ log.past + mean @ own.columns for log, own, mean in parts]
+
+    def pulse(self, signal: int, length: int) -> Array:
+        return self.coefficients[signal] @ self.problem.basis.table(length)
+
+    def evidence_for(self, columns: Sequence[Array]) -> tuple[Array, Array]:
+        """The log odds of further unknowns with a standard normal prior, and their means.
+
+        Each log gives (candidates, unknowns, samples), and each candidate is judged alone.
+        """
+        count, size, _ = columns[0].shape
+        gram, products = np.zeros((count, size, size)), []
+        for k, (log, own, new) in enumerate(zip(self.problem.logs, self.nuisances, columns, strict=True)):
+            flat, variance = (new * log.valid).reshape(count * size, -1), self.hyperparameters.variances[k]
+            gram += flat.reshape(count, size, -1) @ new.mT / variance
+            target = log.signals[self.problem.output]
+            products.append(np.vstack([own.columns @ flat.T, log.past @ flat.T, flat @ target]) / variance)
+        by_own, rest = self.own.project(np.array(products))
+        by_shared, match = self.shared.project(rest.sum(0))
+        mimicked = np.vstack([*by_own, by_shared]).T.reshape(count, size, -1)
+        precision = np.eye(size) + gram * (1 + 1e-9) - mimicked @ mimicked.mT
+        match = match.reshape(count, size, 1)
+        mean = np.linalg.solve(precision, match)
+        return ((match * mean).sum(axis=(1, 2)) - np.linalg.slogdet(precision)[1]) / 2, mean[..., 0]
+
+
+def fit(problem: Problem, noise: float) -> Predictor:
+    """`noise` is a first guess at the innovations' standard deviation."""
+    logs = problem.logs
+    weights = np.full((len(logs[0].signals), len(kernels(problem.basis))), 0.1)
+    start = Hyperparameters(weights, np.full(len(logs), (2 * noise) ** 2 + NOISE_FLOOR**2), Spreads.unsure())
+    first = _maximise(problem, [Nuisance.before_fit(log.valid) for log in logs], start, _STEPS[0])
+
+    nuisances, count = [], len(problem.basis)
+    rows = slice(problem.inputs.start * count, problem.inputs.stop * count)
+    for log, own, innovations in zip(logs, first.nuisances, first.innovations, strict=True):
+        driven = first.coefficients[problem.inputs].ravel() @ log.past[rows]
+        nuisances.append(own.after_fit(driven, first.pulse(problem.main, len(driven)), innovations, log.valid))
+    return _maximise(problem, nuisances, first.hyperparameters, _STEPS[1])
+
+
+def _maximise(problem: Problem, nuisances: Sequence[Nuisance], start: Hyperparameters, steps: int) -> Predictor:
+    grams = np.array([_gram(log, own, problem.output) for log, own in zip(problem.logs, nuisances, strict=True)])
+    predictor = _posterior(problem, nuisances, grams, start)
+    for _ in range(steps):
+        predictor = _posterior(problem, nuisances, grams, _improved(predictor, grams))
+    return predictor
+
+
+def _gram(log: Regressors, own: Nuisance, output: int) -> Array:
+    """Of the nuisance, the past and the output, in that order."""
+    ends = np.vstack([own.columns, log.signals[output] * log.valid])
+    corners, edges = ends @ ends.T, ends @ log.past.T
+    return np.block(
+        [
+            [corners[:-1, :-1], edges[:-1], corners[:-1, -1:]],
+            [edges[:-1].T, log.gram, edges[-1:].T],
+            [corners[-1:, :-1], edges[-1:], corners[-1:, -1:]],
+        ]
+    )
+
+
+def _posterior(problem: Problem, nuisances: Sequence[Nuisance], grams: Array, at: Hyperparameters) -> Predictor:
+    shapes = kernels(problem.basis)
+    covariances = (at.weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])
+    priors = np.linalg.cholesky(covariances * (1 + 1e-9 * np.eye(shapes.shape[1])))
+    sd = at.spreads.priors(problem.logs, np.sqrt(at.variances))
+    own = eliminate(grams / at.variances[:, None, None], sd[:, None] * np.eye(sd.shape[1]))
+    return Predictor(problem, at, nuisances, priors, own, eliminate(own.gram.sum(0), along_diagonal(priors)))
+
+
+def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
+    problem, at, own, shared = predictor.problem, predictor.hyperparameters, predictor.own, predictor.shared
+    signals, size, _ = predictor.priors.shape
+    whitening = np.linalg.inv(predictor.priors)
+    pull = whitening.mT @ (whitening @ shared.slope.reshape(signals, size, 1))
+    blocks = shared.whitened.reshape(signals, size, -1)
+    seen = np.eye(size) - blocks @ blocks.mT  # how much of each prior the logs have determined
+    shapes = kernels(problem.basis).reshape(-1, size * size)
+    wanted, given = ((x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening))
+    weights = at.weights * np.clip(wanted / np.maximum(given, 1e-300), 0.1, 10)
+    weights = np.maximum(weights, _UNSEEN * weights.mean(axis=1, keepdims=True) + 1e-12)
+    weights[problem.inputs] = np.maximum(weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0))
+
+    unknowns = np.hstack([predictor.own_mean, np.tile(np.append(shared.slope, 1.0), (len(grams), 1))])
+    squares = np.maximum((unknowns[:, None] @ grams @ unknowns[..., None])[:, 0, 0], 0)
+    counts = np.array([log.valid.sum() for log in problem.logs])
+    counts = counts * max(1 - np.trace(seen, axis1=1, axis2=2).sum() / counts.sum(), 0.2)
+    variances = (squares / counts + squares.sum() / counts.sum()) / 2 + NOISE_FLOOR**2
+    own_variance = (own.root**2).sum(-1) + ((own.slope[..., :-1] @ shared.root) ** 2).sum(-1)
+    spreads = at.spreads.learned(problem.logs, np.sqrt(at.variances), predictor.own_mean, own_variance)
+    return replace(at, weights=weights, variances=variances, spreads=spreads)

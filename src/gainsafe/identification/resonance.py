@@ -1,0 +1,76 @@
+"""Ringing that a predictor leaves in its innovations: a mode to add, or modes that the noise may be hiding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.identification.predictor import Predictor
+from gainsafe.log import Array
+from gainsafe.signals.filters import Complex, multiply
+
+_LONGEST = 3000  # samples for which a mode is followed; the bank's size grows with it
+_FASTEST_DECAY = 0.1  # a sample; the hats can follow any ringing that dies sooner
+_WORTH_A_FIT = 22.0  # chi-squared on two degrees of freedom: noise reaches it in about one log of fifty
+_DAMPING = (0.002, 0.15)  # from bare metal to a rubber coupling; a better damped mode has no peak to hide
+_PRIOR = 0.5  # the chance that a machine has such a mode somewhere
+_SAMPLES = 1000  # of the hidden modes, which resolves a risk of a tenth of a percent
+
+
+@dataclass(frozen=True)
+class HiddenModes:
+    """Draws of a mode that the logs cannot rule out, between one input and one output."""
+
+    input: str
+    output: str
+    angle: Array  # its frequency, in radians a sample
+    peak: Complex  # what it adds to the plant's response there, in the signals' units
+    chance: float  # that there is one at all
+
+
+class Ringing:
+    """A bank of matched filters, (decays, angles), from the main input's changes to the innovations."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        problem = predictor.problem
+        length = min(max(len(log.valid) for log in problem.logs), _LONGEST)
+        denominator = np.eye(1, length)[0] - predictor.pulse(problem.output, length)
+        shape = multiply(np.array([0.0, 1.0, -1.0]), denominator)
+        correlations = np.zeros((2, 1, length))
+        parts = zip(problem.logs, predictor.innovations, predictor.hyperparameters.variances, strict=True)
+        for log, innovations, variance in parts:
+            drive = multiply(shape, log.signals[problem.main]) * log.valid
+            found = multiply(drive, np.array([innovations, drive])[:, ::-1])[:, ::-1][:, :length]
+            correlations[:, 0, : found.shape[1]] += found / variance
+        self.decays = np.geomspace(1 / length, max(_FASTEST_DECAY, 2 / length), 6)[:, None]
+        faded = correlations * np.exp(-self.decays * np.arange(length))
+        self.match, power = np.fft.rfft(faded, 1 << (3 * length).bit_length())[..., 1:]
+        self.energy = abs(2 * power.real - correlations[1, 0, 0]) / -np.expm1(-2 * self.decays) + 1e-12
+        self.angles = np.linspace(0, np.pi, self.match.shape[1] + 1)[1:]
+        self._plausible = (self.decays > _DAMPING[0] * self.angles) & (self.decays < _DAMPING[1] * self.angles)
+
+    def strongest(self) -> complex | None:
+        """The pole whose ringing best matches the innovations, if that is beyond chance."""
+        strength = np.where(self.decays < _DAMPING[1] * self.angles, 2 * abs(self.match) ** 2 / self.energy, 0)
+        decay, at = np.unravel_index(np.argmax(strength), strength.shape)
+        if strength[decay, at] < _WORTH_A_FIT:
+            return None
+        return complex(np.exp(1j * self.angles[at] - self.decays[decay, 0]))
+
+    def hidden(self, gain: Array, rng: np.random.Generator) -> tuple[Array, Complex, float]:
+        """The last three fields of HiddenModes, given the plant's gain at each of `angles`, in scaled units.
+
+        The prior is even in log frequency and log damping. A mode's peak is the plant's gain there over
+        twice its damping, as for a spring in series, and its phase is unknown.
+        """
+        differencing = np.exp(-1j * self.angles) - np.exp(-2j * self.angles)
+        variance = (gain * self.angles / abs(differencing)) ** 2 / 2 + 1e-30
+        precision = 1 / variance + self.energy / 2
+        log_odds = abs(self.match) ** 2 / (2 * precision) - np.log(variance * precision)
+        prior = self._plausible / self.angles
+        top = log_odds[self._plausible].max(initial=0.0)
+        total = np.cumsum(_PRIOR * prior / (prior.sum() or 1.0) * np.exp(np.minimum(log_odds - top, 0)))
+        row, at = np.divmod(np.searchsorted(total, total[-1] * (np.arange(_SAMPLES) + 0.5) / _SAMPLES), len(gain))
+        scatter = rng.standard_normal((_SAMPLES, 2)).view(complex)[:, 0] * np.sqrt(precision[row, at])
+        size = (self.match[row, at] + scatter) / precision[row, at]
+        chance = total[-1] / (total[-1] + (1 - _PRIOR) * np.exp(-top) + 1e-300)
+        return self.angles[at], size * differencing[at] / (2 * -np.expm1(-self.decays[row, 0])), float(chance)

@@ -1,0 +1,41 @@
+"""Small matrices at very many points. The two leading axes are the matrix's, and the rest a batch.
+
+One array operation for each entry is many times quicker than one LAPACK call for each point.
+"""
+
+import numpy as np
+
+from gainsafe.signals.filters import Complex
+
+
+def product(left: Complex, right: Complex) -> Complex:
+    total = left[:, :1] * right[0]
+    for k in range(1, len(right)):
+        total += left[:, k : k + 1] * right[k]
+    return total
+
+
+def inverse(matrix: Complex) -> tuple[Complex, Complex]:
+    """The inverse, which overwrites the matrix, and a positive multiple of the determinant.
+
+    Gauss-Jordan without pivoting. It suits matrices like I + L, whose leading minors are themselves the
+    characteristic functions of fewer loops, and so vanish only by rare chance.
+    """
+    determinant = matrix[0, 0].copy()
+    for k in range(len(matrix)):
+        pivot = determinant if k == 0 else matrix[k, k].copy()
+        if k:
+            determinant = determinant * (1 / abs(determinant)) * pivot
+        matrix[k, k] = 1.0
+        matrix[k] *= np.reciprocal(pivot)
+        for row in (row for row in range(len(matrix)) if row != k):
+            factor = matrix[row, k].copy()
+            matrix[row, k] = 0.0
+            matrix[row] -= factor * matrix[k]
+    return matrix, determinant
+
+
+def add_identity(matrix: Complex) -> Complex:
+    for k in range(len(matrix)):
+        matrix[k, k] += 1.0
+    return matrix

@@ -1,0 +1,75 @@
+"""Sampled linear plants between named signals, many at once."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.signals.filters import AtPoints, Complex, Rows
+from gainsafe.signals.lags import LagBasis, LagFilter
+from gainsafe.signals.matrices import add_identity, inverse, product
+
+
+class Transfer(NamedTuple):
+    """Matrices at some points, with the plants and then the points along the last two axes."""
+
+    gain: Complex  # A⁻¹ B, from the inputs to the outputs
+    disturbance: Complex  # A⁻¹, from a term in each equation to the outputs
+    characteristic: Complex  # a positive multiple of det A
+
+
+@dataclass(frozen=True)
+class Plants:
+    """A(q⁻¹) y = B(q⁻¹) u + disturbance: each output as a sum over the past of every output and input.
+
+    Outputs that share a mode, such as a speed and its position, read each other, so the mode stands once.
+    """
+
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...]
+    basis: LagBasis
+    coefficients: Array  # (plants, outputs, outputs and then inputs, functions)
+    dt: float
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return replace(self, coefficients=self.coefficients[rows])
+
+    def transfer(self, functions: Complex) -> Transfer:
+        """At the points where the basis has the values `functions`."""
+        ordered = np.ascontiguousarray(self.coefficients.transpose(1, 2, 0, 3))
+        sums = (ordered.reshape(-1, len(functions)) @ functions.view(float)).view(complex)
+        sums = sums.reshape(*ordered.shape[:-1], -1)
+        disturbance, characteristic = inverse(add_identity(-sums[:, : len(self.outputs)]))
+        return Transfer(product(disturbance, sums[:, len(self.outputs) :]), disturbance, characteristic)
+
+    def frequency_response(self, frequency: Array) -> Complex:
+        """(outputs, inputs, plants, frequencies), at these frequencies in Hz."""
+        return self.transfer(self.basis.at(AtPoints(2j * np.pi * frequency * self.dt))).gain
+
+    def disturbance(self, outputs: Array, inputs: Array) -> Array:
+        """(plants, outputs, samples): what makes each plant give these outputs under these inputs."""
+        past = self.basis.responses(np.vstack([outputs, inputs])).reshape(-1, outputs.shape[-1])
+        return outputs - (self.coefficients.reshape(-1, len(past)) @ past).reshape(len(self), *outputs.shape)
+
+
+class Running:
+    """Plants that run sample by sample. Signals are (names, runs, plants), as changes from rest."""
+
+    def __init__(self, plants: Plants, disturbance: Array, runs: int) -> None:
+        """`disturbance` is (plants, outputs, samples)."""
+        signals = len(plants.outputs) + len(plants.inputs)
+        weights = LagFilter.weights(plants.basis, plants.coefficients)
+        self._weights = np.ascontiguousarray(weights.swapaxes(2, 3)).reshape(len(plants), len(plants.outputs), -1)
+        self._past = LagFilter(plants.basis, (signals, len(plants), runs), disturbance.shape[-1])
+        self._disturbance = iter(np.append(disturbance, disturbance[..., -1:], axis=-1).T[:, :, None])
+        self.outputs = np.repeat(next(self._disturbance), runs, axis=1)
+
+    def step(self, inputs: Array) -> None:
+        """Moves `outputs` on by one sample."""
+        past = self._past.push(np.concatenate([self.outputs, inputs]).swapaxes(1, 2))
+        sums = self._weights @ past.reshape(-1, *past.shape[2:]).swapaxes(0, 1)
+        self.outputs = sums.transpose(1, 2, 0) + next(self._disturbance)
