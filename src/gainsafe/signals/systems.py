@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Rows
+from gainsafe.signals.filters import AtPoints, Complex, Rows, padded
 from gainsafe.signals.lags import LagBasis, LagFilter
 from gainsafe.signals.matrices import add_identity, inverse, product
 
@@ -59,17 +59,19 @@ class Plants:
 class Running:
     """Plants that run sample by sample. Signals are (names, runs, plants), as changes from rest."""
 
-    def __init__(self, plants: Plants, disturbance: Array, runs: int) -> None:
-        """`disturbance` is (plants, outputs, samples)."""
+    def __init__(self, plants: Plants, runs: int, disturbance: Array, noise: Array) -> None:
+        """`disturbance` and the sensors' `noise` are (plants, outputs, samples)."""
         signals = len(plants.outputs) + len(plants.inputs)
         weights = LagFilter.weights(plants.basis, plants.coefficients)
         self._weights = np.ascontiguousarray(weights.swapaxes(2, 3)).reshape(len(plants), len(plants.outputs), -1)
         self._past = LagFilter(plants.basis, (signals, len(plants), runs), disturbance.shape[-1])
-        self._disturbance = iter(np.append(disturbance, disturbance[..., -1:], axis=-1).T[:, :, None])
-        self.outputs = np.repeat(next(self._disturbance), runs, axis=1)
+        self._disturbance, self._noise = (iter(padded(x, x.shape[-1] + 1).T[:, :, None].copy()) for x in (disturbance, noise))
+        self._true = np.repeat(next(self._disturbance), runs, axis=1)
+        self.outputs = self._true + next(self._noise)
 
     def step(self, inputs: Array) -> None:
         """Moves `outputs` on by one sample."""
-        past = self._past.push(np.concatenate([self.outputs, inputs]).swapaxes(1, 2))
+        past = self._past.push(np.concatenate([self._true, inputs]).swapaxes(1, 2))
         sums = self._weights @ past.reshape(-1, *past.shape[2:]).swapaxes(0, 1)
-        self.outputs = sums.transpose(1, 2, 0) + next(self._disturbance)
+        self._true = sums.transpose(1, 2, 0) + next(self._disturbance)
+        self.outputs = self._true + next(self._noise)

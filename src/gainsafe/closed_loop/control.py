@@ -1,0 +1,132 @@
+"""A wiring's control laws on the model's clock, for a batch of candidates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gainsafe.controllers import Law
+from gainsafe.controllers.laws import outside
+from gainsafe.controllers.multivariable import Equations, MultivariableLaw
+from gainsafe.controllers.wiring import Block, Wiring
+from gainsafe.log import Array
+from gainsafe.signals.filters import AtPoints, Complex, Flags, Rows
+
+_SAME_RATE = 1.1  # sample times within this factor are one and the same
+
+Spectra = dict[str, Any]  # by signal; one that is absent is zero
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One block's laws, as a batch (candidates, 1)."""
+
+    block: Block
+    law: Law | MultivariableLaw
+    hold: int  # the model's samples in one of a slower controller's; holding its input acts as a moving mean
+    anti_windups: tuple[str, ...]  # the kinds that it may have
+
+    @cached_property
+    def equations(self) -> Equations:
+        if isinstance(self.law, MultivariableLaw):
+            return self.law.equations()
+        on_input, on_setpoint, on_output, others = self.law.polynomials()
+        return Equations(on_input, np.stack([on_setpoint, -on_output, *others], axis=-2)[..., None, :, :])
+
+    @property
+    def linear(self) -> bool:
+        return self.law.input_limits is None if isinstance(self.law, MultivariableLaw) else self.law.linear
+
+    def departs(self, writes: Sequence[Array], reads: Sequence[Array]) -> Flags:
+        """The samples of a linear solution at which the real law would act otherwise."""
+        if isinstance(self.law, MultivariableLaw):
+            return outside(np.array(writes), self.law.input_limits).any(axis=0)
+        return self.law.departs(writes[0], *reads)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How the declared controllers really act, by the input that they write."""
+
+    factors: Mapping[str, float] = field(default_factory=dict)  # how strongly the stated gains act
+    anti_windups: Mapping[str, frozenset[str] | None] = field(default_factory=dict)  # that the logs allow
+    dt: float | None = None  # the sample time of one that declares none; default: the model's
+
+
+@dataclass(frozen=True)
+class Control:
+    wiring: Wiring
+    stages: tuple[Stage, ...]
+
+    @classmethod
+    def of(cls, wiring: Wiring, params: Mapping[str, Array], dt: float, tuning: Tuning) -> Self:
+        """For arrays of parameters, at the model's sample time."""
+        columns, stages = {name: x[:, None] for name, x in params.items()}, []
+        for block in wiring.blocks:
+            law = block.controller.law(columns, dt=tuning.dt or dt)
+            hold = round(law.dt / dt) if law.dt > _SAME_RATE * dt else 1
+            if not 1 / _SAME_RATE < law.dt / dt < _SAME_RATE:
+                law = law.resampled(dt)
+            kinds, allowed = getattr(block.controller, "anti_windups", ()), tuning.anti_windups.get(block.writes[0])
+            kinds = tuple(kind for kind in kinds if allowed and kind in allowed) or kinds
+            stages.append(Stage(block, law.scaled(tuning.factors.get(block.writes[0], 1.0)), hold, kinds))
+        return cls(wiring, tuple(stages))
+
+    def __len__(self) -> int:
+        return len(self.stages[0].equations.denominator)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return replace(self, stages=tuple(replace(stage, law=stage.law.take(rows)) for stage in self.stages))
+
+    def for_draws(self, numbers: Sequence[int] | Array) -> Self:
+        """With each possible kind of anti-windup on its share of these draws, along the batch's last axis."""
+        stages = []
+        for stage in self.stages:
+            if stage.anti_windups and not isinstance(stage.law, MultivariableLaw):
+                kinds = [stage.anti_windups[number % len(stage.anti_windups)] for number in numbers]
+                stage = replace(stage, law=stage.law.with_anti_windup(kinds))
+            stages.append(stage)
+        return replace(self, stages=tuple(stages))
+
+
+class Response:
+    """The small-signal response of a Control at some points: arrays (candidates, 1, points)."""
+
+    def __init__(self, control: Control, evaluate: AtPoints, dtype: type = complex) -> None:
+        self.wiring, self.stages, self._dtype = control.wiring, control.stages, dtype
+        self._shape = (len(control), 1, len(evaluate.points))
+        self.denominators = [evaluate(stage.equations.denominator) for stage in self.stages]
+        self.gains = [
+            (evaluate(stage.equations.numerators) / denominator[:, :, None, None]).astype(dtype, copy=False)
+            for stage, denominator in zip(self.stages, self.denominators, strict=True)
+        ]
+        self._holds = [evaluate(np.full(x.hold, 1 / x.hold)).astype(dtype) if x.hold > 1 else None for x in self.stages]
+
+    def through(self, given: Spectra, added: Sequence[Sequence[Any]] | None = None) -> tuple[Spectra, list[list[Any]]]:
+        """`given` and all that the controllers write on reading it; and each stage's writes before its hold.
+
+        A written signal that is given is added to. `added` is a term in each stage's writes.
+        """
+        signals, writes = dict(given), []
+        for k, (stage, gains, hold) in enumerate(zip(self.stages, self.gains, self._holds, strict=True)):
+            reads = [(j, signals[name]) for j, name in enumerate(stage.block.reads) if name in signals]
+            own = []
+            for i, name in enumerate(stage.block.writes):
+                terms = [gains[:, :, i, j] * x for j, x in reads] + ([added[k][i]] if added else [])
+                own.append(sum(terms[1:], terms[0]) if terms else None)
+                if terms:
+                    held = own[-1] if hold is None else own[-1] * hold
+                    signals[name] = signals[name] + held if name in signals else held
+            writes.append(own)
+        return signals, writes
+
+    def matrix(self, rows: Sequence[str], columns: Sequence[str]) -> Complex:
+        """The response of each of the signals `rows` to each of `columns`, with the plant disconnected."""
+        found: Complex = np.zeros((len(rows), len(columns), *self._shape), self._dtype)
+        for j, name in enumerate(columns):
+            signals, _ = self.through({name: 1.0})
+            for i, row in enumerate(rows):
+                found[i, j] = signals.get(row, 0.0)
+        return found

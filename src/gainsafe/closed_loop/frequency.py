@@ -1,0 +1,145 @@
+"""Many controllers closed round many plants, in the frequency domain. Results are (candidates, plants)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gainsafe.closed_loop.control import Control, Response
+from gainsafe.closed_loop.nyquist import Contour, is_stable
+from gainsafe.controllers.wiring import Loop
+from gainsafe.identification.resonance import HiddenModes
+from gainsafe.log import Array
+from gainsafe.signals.filters import Complex, Flags, Rows
+from gainsafe.signals.matrices import add_identity, inverse, product
+from gainsafe.signals.systems import Plants
+
+
+@dataclass(frozen=True)
+class PlantResponse:
+    """Plants along a contour, in single precision, which halves the time."""
+
+    plants: Plants
+    contour: Contour
+    gain: Complex  # (outputs, inputs, 1, plants, points)
+    phase: Complex  # of det A, as a unit number
+
+    @classmethod
+    def of(cls, plants: Plants, contour: Contour) -> Self:
+        gain, _, characteristic = plants.transfer(plants.basis.at(contour.evaluate))
+        phase = characteristic / abs(characteristic)
+        return cls(plants, contour, gain[:, :, None].astype(np.complex64), phase.astype(np.complex64))
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return replace(self, plants=self.plants[rows], gain=self.gain[:, :, :, rows], phase=self.phase[rows])
+
+
+class Margins(NamedTuple):
+    """Each is infinite where the loop has no such crossing, and zero where the whole is unstable."""
+
+    gain_margin: Array  # the factor by which the gain may grow or shrink
+    phase_margin: Array  # degrees
+    delay_margin: Array  # seconds
+
+
+class ClosedLoop:
+    """The sensitivity at an input is what remains of a signal that is added there, with every loop closed."""
+
+    def __init__(self, plant: PlantResponse, control: Control) -> None:
+        self._plants, self._wiring, self._axis = plant.plants, control.wiring, plant.contour.axis
+        self.angles = plant.contour.angles
+        self._control = Response(control, plant.contour.evaluate, np.complex64)
+        self._feedback = self._control.matrix(self._plants.inputs, self._plants.outputs)
+        self._gain = plant.gain
+        with np.errstate(all="ignore"):
+            self._inverse, characteristic = inverse(add_identity(product(-self._feedback, plant.gain)))
+            characteristic *= plant.phase
+            for denominator in self._control.denominators:
+                characteristic *= (denominator / abs(denominator)).astype(np.complex64)
+            self.stable: Flags = is_stable(characteristic)
+
+    def sensitivity(self, input: str) -> Complex:
+        """(candidates, plants, angles)."""
+        if input in self._plants.inputs:
+            k = self._plants.inputs.index(input)
+            return self._inverse[k, k, ..., self._axis]
+        back = product(self._control.matrix([input], self._plants.outputs), self._outputs_for(input))
+        return 1 + back[0, 0, ..., self._axis]
+
+    @cached_property
+    def peaks(self) -> dict[str, Array]:
+        """The peak sensitivity at each input: infinite where the whole is unstable."""
+        with np.errstate(all="ignore"):
+            peaks = {name: abs(self.sensitivity(name)).max(axis=-1) for name in self._wiring.written}
+        return {name: np.where(self.stable & (x < np.inf), x, np.inf).astype(float) for name, x in peaks.items()}
+
+    def open_loop(self, input: str) -> Complex:
+        """The loop's gain when it is broken at this input alone."""
+        return 1 / self.sensitivity(input).astype(complex) - 1
+
+    def margins(self, input: str) -> Margins:
+        with np.errstate(all="ignore"):
+            loop = self.open_loop(input)
+            loop[..., -1] = loop[..., -1].real
+            on_axis, crosses = _crossings(loop, loop.imag)
+            gain = np.where(crosses & (on_axis.real < 0), np.exp(abs(np.log(abs(on_axis.real)))), np.inf)
+            size = np.log(abs(loop))
+            on_circle, crosses = _crossings(loop, size)
+            lag = np.where(crosses, np.angle(-on_circle), np.nan)
+            delay = lag % (2 * np.pi) / _crossings(self.angles, size)[0] * self._plants.dt
+        least = np.nan_to_num([gain, np.degrees(abs(lag)), delay], nan=np.inf, posinf=np.inf).min(axis=-1)
+        return Margins(*np.where(self.stable, least, 0.0))
+
+    def tracking(self, loop: Loop) -> Complex:
+        """(candidates, plants, angles): from a loop's set-point to its output, with the loops outside it open."""
+        response = self._outputs_for(loop.setpoint)[self._plants.outputs.index(loop.output), 0, ..., self._axis]
+        return response / self.sensitivity(loop.setpoint) if loop.setpoint in self._wiring.written else response
+
+    def bandwidth(self, loop: Loop) -> Array:
+        """In Hz: where the set-point response first falls 3 dB below its level at the lowest frequency."""
+        with np.errstate(all="ignore"):
+            size = abs(self.tracking(loop))
+            at, crosses = _crossings(self.angles, np.log(2**0.5 * size / np.minimum(size[..., :1], 1.0)))
+        return np.where(crosses, at, np.pi).min(axis=-1) * self.stable / (2 * np.pi * self._plants.dt)
+
+    def noise_response(self, input: str) -> Complex:
+        """(outputs, candidates, plants, angles): from each sensor's noise to an input."""
+        if input in self._plants.inputs:
+            return self._from_noise[self._plants.inputs.index(input), ..., self._axis]
+        seen = add_identity(product(self._gain, self._from_noise))
+        return product(self._control.matrix([input], self._plants.outputs), seen)[0, ..., self._axis]
+
+    def input_noise(self, input: str, sensors: Mapping[str, float]) -> Array:
+        """The standard deviation that white noise of these standard deviations causes."""
+        with np.errstate(all="ignore"):
+            responses = zip(self._plants.outputs, self.noise_response(input), strict=True)
+            power = sum((sensors[name] * abs(x).astype(float)) ** 2 for name, x in responses)
+            return np.where(self.stable, np.sqrt(np.trapezoid(power, self.angles) / np.pi), np.inf)
+
+    def peaks_with(self, modes: HiddenModes) -> Array:
+        """(candidates, modes): the peak sensitivity near each mode, were it added to the first plant.
+
+        Near its frequency a mode draws a circle in the Nyquist plot, whose diameter is its peak.
+        """
+        at = np.searchsorted(self.angles[:-1], modes.angle)
+        loop = -self.noise_response(modes.input)[self._plants.outputs.index(modes.output), :, 0][:, at]
+        radius = loop * (modes.peak / 2).astype(np.complex64)
+        with np.errstate(all="ignore"):
+            return abs(self.sensitivity(modes.input)[:, 0])[:, at] / np.maximum(abs(1 + radius) - abs(radius), 0)
+
+    @cached_property
+    def _from_noise(self) -> Complex:
+        return product(self._inverse, self._feedback)
+
+    def _outputs_for(self, signal: str) -> Complex:
+        """(outputs, 1, ...): their response to a reference, or to a signal that is added to an input."""
+        return product(self._gain, product(self._inverse, self._control.matrix(self._plants.inputs, [signal])))
+
+
+def _crossings(values: NDArray, signal: Array) -> tuple[NDArray, Flags]:
+    """`values` where `signal` would be zero between each pair of neighbours, and whether it is."""
+    before, after = signal[..., :-1], signal[..., 1:]
+    return values[..., :-1] + np.diff(values) * before / (before - after), before * after <= 0

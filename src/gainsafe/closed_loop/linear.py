@@ -1,0 +1,97 @@
+"""The closed loop's linear response, solved point by point in the transform of its signals."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gainsafe.closed_loop.control import Control, Response, Spectra
+from gainsafe.closed_loop.stepping import Test
+from gainsafe.controllers.wiring import Loop
+from gainsafe.log import Array
+from gainsafe.signals.filters import Complex, Flags, Fourier
+from gainsafe.signals.matrices import add_identity, inverse, product
+from gainsafe.signals.systems import Plants
+
+
+@dataclass(frozen=True)
+class Transforms:
+    fourier: Fourier
+    step: Complex  # of a unit step at the first sample
+    references: Spectra  # of their changes
+
+    @classmethod
+    def of(cls, test: Test, fourier: Fourier) -> Self:
+        changes = {name: fourier(x - x[0]) for name, x in test.references.items()}
+        return cls(fourier, fourier(np.ones(len(test))), changes)
+
+
+class LinearLoop:
+    """y = gain u + unforced, under the controllers' linear laws."""
+
+    def __init__(self, control: Control, test: Test, plants: Plants, transforms: Transforms, gain: Complex, unforced: Complex) -> None:
+        self._test, self._plants, self._transforms, self._rests = test, plants, transforms, test.rests(control)
+        self._response = response = Response(control, transforms.fourier)
+        self._gain, self._unforced = gain, unforced
+        feedback = response.matrix(plants.inputs, plants.outputs)
+        self._inverse = inverse(add_identity(product(-feedback, gain)))[0]
+        self._fed_back = product(feedback, unforced)
+        # A controller that starts with an error reads a step at the first sample.
+        self._starts = []
+        for stage, gains in zip(control.stages, response.gains, strict=True):
+            errors = np.subtract([*map(test.level, stage.block.reads)], test.origins(control.wiring, stage))
+            self._starts.append(np.moveaxis(errors @ gains * transforms.step, 2, 0))
+        self._solve(self._starts)
+
+    def correct(self, residuals: Sequence[Array]) -> None:
+        """Solves again with each stage's equation broken by these terms, as its limits broke it."""
+        parts = zip(self._starts, residuals, self._response.denominators, strict=True)
+        self._solve([start + self._transforms.fourier(residual) / x for start, residual, x in parts])
+
+    def signals(self, names: Collection[str]) -> dict[str, Array]:
+        """Of the measured outputs and the inputs."""
+        return {name: self._signal(name) for name in names}
+
+    def departures(self, control: Control) -> Flags:
+        """Where any real law would act otherwise."""
+        flags = []
+        for stage, writes, rests in zip(control.stages, self._written()[1], self._rests, strict=True):
+            if not stage.linear:
+                own = [self._transforms.fourier.inverse(x) + rest for x, rest in zip(writes, rests, strict=True)]
+                flags.append(stage.departs(own, [self._signal(name) for name in stage.block.reads]))
+        return np.logical_or.reduce(flags)
+
+    def _solve(self, added: Sequence[Any]) -> None:
+        asked, _ = self._response.through(self._transforms.references, added)
+        drive = self._fed_back + np.array([np.broadcast_to(asked[name], self._fed_back.shape[2:]) for name in self._plants.inputs])[:, None]
+        outputs = product(self._gain, product(self._inverse, drive))
+        outputs += self._unforced
+        self._spectra: Spectra = dict(zip(self._plants.outputs, outputs[:, 0], strict=True))
+        self._added, self._times, self._through = added, {}, None
+
+    def _written(self) -> tuple[Spectra, list[list[Any]]]:
+        if self._through is None:
+            self._through = self._response.through(self._transforms.references | self._spectra, self._added)
+        return self._through
+
+    def _signal(self, name: str) -> Array:
+        if name in self._test.references:
+            return self._test.references[name]
+        if name not in self._times:
+            spectrum = self._spectra[name] if name in self._spectra else self._written()[0][name]
+            self._times[name] = self._transforms.fourier.inverse(spectrum) + self._test.levels[name]
+        return self._times[name]
+
+
+def load_errors(control: Response, plants: Plants, gain: Complex, loops: Sequence[Loop]) -> list[Complex]:
+    """The transfer function from a load at each loop's actuator to that loop's error."""
+    feedback = control.matrix(plants.inputs, plants.outputs)
+    outputs = product(gain, inverse(add_identity(product(-feedback, gain)))[0])
+    errors = []
+    for loop in loops:
+        moved = outputs[:, plants.inputs.index(control.wiring.actuators_of(loop)[0])]
+        signals = dict(zip(plants.outputs, moved, strict=True))
+        setpoint = control.through(signals)[0][loop.setpoint] if loop.setpoint in control.wiring.written else 0.0
+        errors.append(setpoint - signals[loop.output])
+    return errors

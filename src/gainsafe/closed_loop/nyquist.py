@@ -1,0 +1,72 @@
+"""The Nyquist contour, and stability from the winding of the characteristic function along it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.signals.filters import AtPoints, Complex, Flags
+
+_ARC = 7  # points on the quarter circle: each of up to six integrators then turns by under 90° a step
+_RATIO = 1.075  # between neighbouring frequencies, which reads a peak sensitivity of 2 to within 1%
+_COARSE_RATIO = 2.0  # below the frequencies that a log shows, where only slow poles turn the phase
+_STRIDE = 0.2  # the most that the loop's curve may move between points, as a share of its size
+_MAX_EXTRA = 250  # points that a long delay or a resonance may add
+SLOWEST = 0.3  # radians over a log: any slower, and neither the log nor a trial shows a swing
+
+
+@dataclass(frozen=True)
+class Contour:
+    """The upper half, in s for q = exp(s): a quarter circle round zero, then up to π radians a sample.
+
+    A closed-loop pole within the circle does not count as unstable.
+    """
+
+    evaluate: AtPoints
+    axis: slice  # the points at which sensitivities count
+
+    @classmethod
+    def of(cls, length: int, radius: float, extra: Array) -> Self:
+        """For logs of this length, with the radius in radians over a log, and with these angles too."""
+        slowest = max(SLOWEST, radius) / length
+        below = _spread(radius / length, slowest, _COARSE_RATIO)[:-1]
+        arc = radius / length * np.exp(1j * np.linspace(0, np.pi / 2, _ARC)[:-1])
+        angles = np.union1d(_spread(slowest, np.pi, _RATIO), extra[extra > slowest])
+        return cls(AtPoints(np.concatenate([arc, 1j * below, 1j * angles])), slice(len(arc) + len(below), None))
+
+    @property
+    def angles(self) -> Array:
+        return self.evaluate.points[self.axis].imag
+
+
+def fine_angles(length: int) -> Array:
+    """Fine enough for any resonance that a log of this length resolves."""
+    return np.union1d(_spread(SLOWEST / length, np.pi, 1.02), np.linspace(0.3, np.pi, 600))
+
+
+def where_it_turns(angles: Array, loops: Complex) -> Array:
+    """Those of these angles that are needed to follow the curves, (loops, angles), that the plain grid misses.
+
+    A curve near zero is far from -1, even at several times its gain, and needs none.
+    """
+    moves = (abs(np.diff(loops)) / (0.1 + np.minimum(abs(loops[:, 1:]), abs(loops[:, :-1])))).max(axis=0) / _STRIDE
+    needed = np.cumsum(np.minimum(moves, 1) * (moves > np.diff(np.log(angles)) / np.log(_RATIO)))
+    needed *= min(1.0, _MAX_EXTRA / (needed[-1] + 1))
+    return angles[1:][np.diff(np.floor(needed), prepend=0.0) > 0]
+
+
+def is_stable(characteristic: Complex) -> Flags:
+    """A function of q⁻¹ that is 1 at zero has no root inside the contour if it never winds round zero."""
+    above = characteristic.imag > 0
+    above[..., 0], above[..., -1] = above[..., 1], above[..., -2]  # both ends lie on the real axis
+    *rows, at = np.nonzero(above[..., 1:] != above[..., :-1])
+    before, after = characteristic[(*rows, at)], characteristic[(*rows, at + 1)]
+    turn = np.sign((before.conj().astype(complex) * after).imag)
+    windings = np.zeros(above.shape[:-1])
+    np.add.at(windings, tuple(rows), turn * (turn == np.where(before.imag > 0, 1, -1)))
+    return (windings == 0) & (characteristic[..., 0].real > 0) & (characteristic[..., -1].real > 0)
+
+
+def _spread(low: float, high: float, ratio: float) -> Array:
+    return np.geomspace(low, high, int(np.ceil(np.log(high / low) / np.log(ratio))) + 1)

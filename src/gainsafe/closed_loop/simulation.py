@@ -1,0 +1,117 @@
+"""The response to a test, for many controllers on many plants at once.
+
+Within the controllers' limits the loop is linear, and one FFT solves it. Only the stretch up to where some
+loop leaves them is stepped through; what that changes is then one more input to the linear loop.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gainsafe.closed_loop.control import Control, Response
+from gainsafe.closed_loop.linear import LinearLoop, Transforms, load_errors
+from gainsafe.closed_loop.stepping import Stepper, Test
+from gainsafe.controllers.wiring import Loop
+from gainsafe.log import Array
+from gainsafe.signals.filters import AtPoints, Complex, Flags, Fourier, Indices
+from gainsafe.signals.matrices import product
+from gainsafe.signals.systems import Plants, Running
+
+_SPELLS = 3  # of saturation; beyond that the FFTs cost more than they save
+_QUIET = 8  # samples within the limits, after which a law is linear again
+_FOR_EVER = 1e-4  # radians over a test at which a transform stands for an integral over all time
+
+
+class Simulator:
+    """Signals are (candidates, plants, samples), in their own units."""
+
+    def __init__(self, plants: Plants, test: Test, disturbance: Array, noise: Array) -> None:
+        """`disturbance`, in each output's equation, and the sensors' `noise` are (plants, outputs, samples)."""
+        self.plants, self.test, self._disturbance, self._noise = plants, test, disturbance, noise
+        self._fourier = fourier = Fourier(len(test))
+        self._functions = plants.basis.at(fourier)
+        self._transforms = Transforms.of(test, fourier)
+        self._gain = np.empty((len(plants.outputs), len(plants.inputs), 1, len(plants), len(fourier.points)), complex)
+        self._unforced = np.empty((len(plants.outputs), 1, 1, len(plants), len(fourier.points)), complex)
+        self._known = np.zeros(len(plants), bool)
+
+    def run(self, control: Control, rows: Indices, names: Collection[str], stable: Flags | None) -> dict[str, Array]:
+        """These outputs, without the sensors' noise, and these inputs, on the plants `rows`.
+
+        The FFT cannot follow an unstable loop. So where `stable` is false the signals are NaN, and without
+        it every sample is stepped through.
+        """
+        with np.errstate(all="ignore"):
+            if stable is None:
+                signals = self._stepper(control.for_draws(rows), rows).finish(names)
+            else:
+                signals = self._solved(control, rows, names, stable)
+                for signal in signals.values():
+                    signal[~stable] = np.nan
+        for k, name in enumerate(self.plants.outputs):
+            if name in signals:
+                signals[name] -= self._noise[rows, k]
+        return signals
+
+    def load_responses(self, control: Control, rows: Indices, loops: Sequence[Loop]) -> list[Array]:
+        """Each loop's error after a unit step at its actuator, with no limits. It is valid where stable."""
+        errors = load_errors(Response(control, self._fourier), self.plants, self._spectra(rows)[0], loops)
+        return [self._fourier.inverse(error * self._transforms.step) for error in errors]
+
+    def load_iae(self, control: Control, rows: Indices, loops: Sequence[Loop], samples: int) -> list[Array]:
+        """Until the error has died away or, where it never does, over this many samples.
+
+        What is left at the test's end is a slow tail of one sign, so its area is the whole integral's remainder.
+        """
+        gain = self._slow_gain[:, :, None, rows]
+        with np.errstate(all="ignore"):
+            slow = load_errors(Response(control, self._slowly), self.plants, gain, loops)
+            found = []
+            for error, ending in zip(self.load_responses(control, rows, loops), slow, strict=True):
+                whole = (ending / -np.expm1(-self._slowly.points)).real
+                tail = abs(whole[..., 0] - error.sum(axis=-1))
+                dies = abs(whole[..., 0]) < 1.5 * abs(whole[..., 1])  # a lasting error's would double
+                found.append(np.where(dies, abs(error).sum(axis=-1) + tail, abs(error[..., :samples]).sum(axis=-1)))
+        return [self.plants.dt * x for x in found]
+
+    @cached_property
+    def _slowly(self) -> AtPoints:
+        return AtPoints(np.array([1.0, 2.0], complex) * _FOR_EVER / len(self.test))
+
+    @cached_property
+    def _slow_gain(self) -> Complex:
+        return self.plants.transfer(self.plants.basis.at(self._slowly)).gain
+
+    def _spectra(self, rows: Indices) -> tuple[Complex, Complex]:
+        """The plants' gain, and their measured outputs with no input. A search needs only a few at first."""
+        if len(new := rows[~self._known[rows]]):
+            gain, disturbance, _ = self.plants[new].transfer(self._functions)
+            terms, noise = (self._fourier(x[new]).swapaxes(0, 1)[:, None] for x in (self._disturbance, self._noise))
+            self._gain[:, :, 0, new], self._unforced[:, :, 0, new] = gain, product(disturbance, terms) + noise
+            self._known[new] = True
+        return self._gain[:, :, :, rows], self._unforced[:, :, :, rows]
+
+    def _solved(self, control: Control, rows: Indices, names: Collection[str], stable: Flags) -> dict[str, Array]:
+        linear = LinearLoop(control, self.test, self.plants, self._transforms, *self._spectra(rows))
+        if all(stage.linear for stage in control.stages):
+            return linear.signals(names)
+        control, stepper, done = control.for_draws(rows), None, 0
+        for _ in range(_SPELLS):
+            beyond = np.flatnonzero(linear.departures(control)[stable].any(axis=0)[done:])
+            if not len(beyond):
+                return linear.signals(names)
+            stepper = stepper or self._stepper(control, rows)
+            stepper.advance(done + int(beyond[0]) + _QUIET)
+            while stepper.done < len(self.test) and stepper.was_limited(stable, _QUIET):
+                stepper.advance(stepper.done + 2 * _QUIET)
+            if (done := stepper.done) == len(self.test):
+                break
+            linear.correct(stepper.residuals())
+        assert stepper is not None
+        return stepper.finish(names)
+
+    def _stepper(self, control: Control, rows: Indices) -> Stepper:
+        plants = self.plants[rows]
+        running = Running(plants, len(control), self._disturbance[rows], self._noise[rows])
+        return Stepper(control, self.test, running, plants.outputs, plants.inputs)

@@ -1,0 +1,131 @@
+"""Runs closed loops sample by sample, with every limit of their controllers."""
+
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from gainsafe.closed_loop.control import Control, Stage
+from gainsafe.controllers.multivariable import MultivariableLaw
+from gainsafe.controllers.wiring import Wiring
+from gainsafe.log import Array
+from gainsafe.signals.filters import Flags, multiply
+
+_ROUNDING = 1e-7  # of a signal: a residual under this is no limit at work
+
+
+@dataclass(frozen=True)
+class Test:
+    """What a machine is asked to do, from rest."""
+
+    __test__ = False  # whatever pytest makes of the name
+
+    references: Mapping[str, Array]  # the outer set-points, and whatever else the controllers read
+    levels: Mapping[str, float]  # of each output at rest, and of each input before any error
+
+    def __len__(self) -> int:
+        return len(next(iter(self.references.values())))
+
+    def level(self, name: str) -> float:
+        return self.levels[name] if name in self.levels else float(self.references[name][0])
+
+    def origins(self, wiring: Wiring, stage: Stage) -> list[float]:
+        """What a controller has been reading at rest: each set-point stood at its output."""
+        reads = stage.block.reads
+        followers = {loop.setpoint: loop.output for loop in wiring.loops if loop.output in reads}
+        return [self.level(followers.get(name, name)) for name in reads]
+
+    def rests(self, control: Control) -> list[list[float]]:
+        """What each stage has been writing. Of several that add up, the first holds the level."""
+        left = dict(self.levels)
+        return [[left.pop(name, 0.0) for name in stage.block.writes] for stage in control.stages]
+
+
+class RunningPlant(Protocol):
+    outputs: Array  # (outputs, candidates, plants): the present sample, as changes from rest
+
+    def step(self, inputs: Array) -> None: ...
+
+
+class Stepper:
+    """`signals` and `writes` hold what has been run so far, in the signals' own units, with time first."""
+
+    def __init__(self, control: Control, test: Test, plant: RunningPlant, outputs: Sequence[str], inputs: Sequence[str]) -> None:
+        self._plant, self._outputs, self._inputs, self._length = plant, outputs, inputs, len(test)
+        self._references = {name: x.tolist() for name, x in test.references.items()}
+        self._levels = [np.array([test.levels[name] for name in names])[:, None, None] for names in (outputs, inputs)]
+        shape = plant.outputs.shape[1:]
+        self._stages = [
+            _RunningStage(stage, test.origins(control.wiring, stage), rests, shape)
+            for stage, rests in zip(control.stages, test.rests(control), strict=True)
+        ]
+        self.signals = {name: np.empty((len(test), *shape)) for name in (*outputs, *control.wiring.written)}
+        self.writes = [np.empty((len(stage.block.writes), len(test), *shape)) for stage in control.stages]
+        self.done = 0
+
+    def advance(self, until: int) -> None:
+        for k in range(self.done, min(until, self._length)):
+            now: dict[str, Any] = {name: x[k] for name, x in self._references.items()}
+            now.update(zip(self._outputs, self._plant.outputs + self._levels[0], strict=True))
+            for stage, writes in zip(self._stages, self.writes, strict=True):
+                stage.step(now, writes[:, k])
+            for name, signal in self.signals.items():
+                signal[k] = now[name]
+            self._plant.step(np.array([now[name] for name in self._inputs]) - self._levels[1])
+            self.done = k + 1
+
+    def finish(self, names: Collection[str]) -> dict[str, Array]:
+        """These signals over the whole test, with time last."""
+        self.advance(self._length)
+        return {name: np.ascontiguousarray(np.moveaxis(self.signals[name], 0, -1)) for name in names}
+
+    def residuals(self, first: int = 0) -> list[Array]:
+        """(writes, candidates, plants, samples): by how much each stage has broken its linear equation."""
+        rows, found = slice(first, self.done), []
+        for running, writes in zip(self._stages, self.writes, strict=True):
+            denominator, numerators = running.stage.equations
+            total = multiply(denominator, np.moveaxis(writes[:, rows], 1, -1) - running.rests[:, None, None, None])
+            for j, name in enumerate(running.stage.block.reads):
+                read = np.moveaxis(self.signals[name][rows], 0, -1) if name in self.signals else np.array(self._references[name][rows])
+                total -= multiply(np.moveaxis(numerators[..., j, :], -2, 0), read - running.origins[j])
+            found.append(total)
+        return found
+
+    def was_limited(self, watched: Flags, samples: int) -> bool:
+        """Whether any watched loop was off its linear law within this many samples."""
+        order = max(running.stage.equations.denominator.shape[-1] for running in self._stages)
+        for residual, writes in zip(self.residuals(max(self.done - samples - order, 0)), self.writes, strict=True):
+            size = abs(writes[:, max(self.done - samples, 0) : self.done][..., watched]).max(initial=0.0)
+            if (abs(residual[:, watched, -samples:]) > _ROUNDING * size).any():
+                return True
+        return False
+
+
+class _RunningStage:
+    def __init__(self, stage: Stage, origins: list[float], rests: list[float], shape: tuple[int, ...]) -> None:
+        self.stage, self.origins, self.rests = stage, np.array(origins), np.array(rests)
+        self._law: Any = stage.law
+        if isinstance(stage.law, MultivariableLaw):  # it runs on changes from rest
+            low, high = stage.law.input_limits or (-np.inf, np.inf)
+            self._law = replace(self._law, input_limits=(low - self.rests, high - self.rests))
+            self._state = np.zeros((*shape, stage.law.order))
+        else:
+            self._state = self._law.rest(*origins[:2], np.full(shape, rests[0]), *origins[2:])
+        self._held = deque([self.rests[:, None, None]] * stage.hold, stage.hold) if stage.hold > 1 else None
+
+    def step(self, now: dict[str, Any], writes: Array) -> None:
+        """Reads from `now`, and adds its writes to it."""
+        reads = [now[name] for name in self.stage.block.reads]
+        if isinstance(self._law, MultivariableLaw):
+            changes = np.stack([np.broadcast_to(x, writes.shape[1:]) for x in reads], axis=-1) - self.origins
+            self._state, given = self._law.step(self._state, changes)
+            writes[:] = np.moveaxis(given + self.rests, -1, 0)
+        else:
+            self._state, writes[0] = self._law.step(self._state, *reads)
+        if self._held is not None:
+            self._held.append(writes)
+            writes = sum(self._held, np.zeros(1)) / len(self._held)
+        for name, value in zip(self.stage.block.writes, writes, strict=True):
+            now[name] = now[name] + value if name in now else value
