@@ -69,7 +69,10 @@ class Control:
             hold = round(law.dt / dt) if law.dt > _SAME_RATE * dt else 1
             if not 1 / _SAME_RATE < law.dt / dt < _SAME_RATE:
                 law = law.resampled(dt)
-            kinds, allowed = getattr(block.controller, "anti_windups", ()), tuning.anti_windups.get(block.writes[0])
+            kinds, allowed = (
+                getattr(block.controller, "anti_windups", ()),
+                tuning.anti_windups.get(block.writes[0]),
+            )
             kinds = tuple(kind for kind in kinds if allowed and kind in allowed) or kinds
             stages.append(Stage(block, law.scaled(tuning.factors.get(block.writes[0], 1.0)), hold, kinds))
         return cls(wiring, tuple(stages))
@@ -102,9 +105,13 @@ class Response:
             (evaluate(stage.equations.numerators) / denominator[:, :, None, None]).astype(dtype, copy=False)
             for stage, denominator in zip(self.stages, self.denominators, strict=True)
         ]
-        self._holds = [evaluate(np.full(x.hold, 1 / x.hold)).astype(dtype) if x.hold > 1 else None for x in self.stages]
+        self._holds = [
+            evaluate(np.full(x.hold, 1 / x.hold)).astype(dtype) if x.hold > 1 else None for x in self.stages
+        ]
 
-    def through(self, given: Spectra, added: Sequence[Sequence[Any]] | None = None) -> tuple[Spectra, list[list[Any]]]:
+    def through(
+        self, given: Spectra, added: Sequence[Sequence[Any]] | None = None
+    ) -> tuple[Spectra, list[list[Any]]]:
         """`given` and all that the controllers write on reading it; and each stage's writes before its hold.
 
         A written signal that is given is added to. `added` is a term in each stage's writes.

@@ -74,7 +74,31 @@ class ClosedLoop:
         """The peak sensitivity at each input: infinite where the whole is unstable."""
         with np.errstate(all="ignore"):
             peaks = {name: abs(self.sensitivity(name)).max(axis=-1) for name in self._wiring.written}
-        return {name: np.where(self.stable & (x < np.inf), x, np.inf).astype(float) for name, x in peaks.items()}
+        return {
+            name: np.where(self.stable & (x < np.inf), x, np.inf).astype(float) for name, x in peaks.items()
+        }
+
+    @property
+    def peak(self) -> Array:
+        """The highest at any input."""
+        return np.max([*self.peaks.values()], axis=0)
+
+    def first(self) -> "ClosedLoop":
+        """The same on the first plant alone."""
+        first = ClosedLoop.__new__(ClosedLoop)
+        vars(first).update(
+            {name: x for name, x in vars(self).items() if name not in ("peaks", "_from_noise")}
+        )
+        first._gain, first._inverse, first.stable = (
+            self._gain[..., :1, :],
+            self._inverse[..., :1, :],
+            self.stable[:, :1],
+        )
+        return first
+
+    def transfer(self, signal: str, output: str) -> Complex:
+        """(candidates, plants, angles): to an output from a reference, or from what is added to an input."""
+        return self._outputs_for(signal)[self._plants.outputs.index(output), 0, ..., self._axis]
 
     def open_loop(self, input: str) -> Complex:
         """The loop's gain when it is broken at this input alone."""
@@ -95,8 +119,10 @@ class ClosedLoop:
 
     def tracking(self, loop: Loop) -> Complex:
         """(candidates, plants, angles): from a loop's set-point to its output, with the loops outside it open."""
-        response = self._outputs_for(loop.setpoint)[self._plants.outputs.index(loop.output), 0, ..., self._axis]
-        return response / self.sensitivity(loop.setpoint) if loop.setpoint in self._wiring.written else response
+        response = self.transfer(loop.setpoint, loop.output)
+        return (
+            response / self.sensitivity(loop.setpoint) if loop.setpoint in self._wiring.written else response
+        )
 
     def bandwidth(self, loop: Loop) -> Array:
         """In Hz: where the set-point response first falls 3 dB below its level at the lowest frequency."""
@@ -128,7 +154,9 @@ class ClosedLoop:
         loop = -self.noise_response(modes.input)[self._plants.outputs.index(modes.output), :, 0][:, at]
         radius = loop * (modes.peak / 2).astype(np.complex64)
         with np.errstate(all="ignore"):
-            return abs(self.sensitivity(modes.input)[:, 0])[:, at] / np.maximum(abs(1 + radius) - abs(radius), 0)
+            return abs(self.sensitivity(modes.input)[:, 0])[:, at] / np.maximum(
+                abs(1 + radius) - abs(radius), 0
+            )
 
     @cached_property
     def _from_noise(self) -> Complex:
@@ -136,7 +164,9 @@ class ClosedLoop:
 
     def _outputs_for(self, signal: str) -> Complex:
         """(outputs, 1, ...): their response to a reference, or to a signal that is added to an input."""
-        return product(self._gain, product(self._inverse, self._control.matrix(self._plants.inputs, [signal])))
+        return product(
+            self._gain, product(self._inverse, self._control.matrix(self._plants.inputs, [signal]))
+        )
 
 
 def _crossings(values: NDArray, signal: Array) -> tuple[NDArray, Flags]:

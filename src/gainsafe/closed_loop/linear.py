@@ -30,8 +30,21 @@ class Transforms:
 class LinearLoop:
     """y = gain u + unforced, under the controllers' linear laws."""
 
-    def __init__(self, control: Control, test: Test, plants: Plants, transforms: Transforms, gain: Complex, unforced: Complex) -> None:
-        self._test, self._plants, self._transforms, self._rests = test, plants, transforms, test.rests(control)
+    def __init__(
+        self,
+        control: Control,
+        test: Test,
+        plants: Plants,
+        transforms: Transforms,
+        gain: Complex,
+        unforced: Complex,
+    ) -> None:
+        self._test, self._plants, self._transforms, self._rests = (
+            test,
+            plants,
+            transforms,
+            test.rests(control),
+        )
         self._response = response = Response(control, transforms.fourier)
         self._gain, self._unforced = gain, unforced
         feedback = response.matrix(plants.inputs, plants.outputs)
@@ -58,13 +71,20 @@ class LinearLoop:
         flags = []
         for stage, writes, rests in zip(control.stages, self._written()[1], self._rests, strict=True):
             if not stage.linear:
-                own = [self._transforms.fourier.inverse(x) + rest for x, rest in zip(writes, rests, strict=True)]
+                own = [
+                    self._transforms.fourier.inverse(x) + rest for x, rest in zip(writes, rests, strict=True)
+                ]
                 flags.append(stage.departs(own, [self._signal(name) for name in stage.block.reads]))
         return np.logical_or.reduce(flags)
 
     def _solve(self, added: Sequence[Any]) -> None:
         asked, _ = self._response.through(self._transforms.references, added)
-        drive = self._fed_back + np.array([np.broadcast_to(asked[name], self._fed_back.shape[2:]) for name in self._plants.inputs])[:, None]
+        drive = (
+            self._fed_back
+            + np.array(
+                [np.broadcast_to(asked[name], self._fed_back.shape[2:]) for name in self._plants.inputs]
+            )[:, None]
+        )
         outputs = product(self._gain, product(self._inverse, drive))
         outputs += self._unforced
         self._spectra: Spectra = dict(zip(self._plants.outputs, outputs[:, 0], strict=True))
@@ -92,6 +112,8 @@ def load_errors(control: Response, plants: Plants, gain: Complex, loops: Sequenc
     for loop in loops:
         moved = outputs[:, plants.inputs.index(control.wiring.actuators_of(loop)[0])]
         signals = dict(zip(plants.outputs, moved, strict=True))
-        setpoint = control.through(signals)[0][loop.setpoint] if loop.setpoint in control.wiring.written else 0.0
+        setpoint = (
+            control.through(signals)[0][loop.setpoint] if loop.setpoint in control.wiring.written else 0.0
+        )
         errors.append(setpoint - signals[loop.output])
     return errors

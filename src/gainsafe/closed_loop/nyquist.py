@@ -33,7 +33,9 @@ class Contour:
         below = _spread(radius / length, slowest, _COARSE_RATIO)[:-1]
         arc = radius / length * np.exp(1j * np.linspace(0, np.pi / 2, _ARC)[:-1])
         angles = np.union1d(_spread(slowest, np.pi, _RATIO), extra[extra > slowest])
-        return cls(AtPoints(np.concatenate([arc, 1j * below, 1j * angles])), slice(len(arc) + len(below), None))
+        return cls(
+            AtPoints(np.concatenate([arc, 1j * below, 1j * angles])), slice(len(arc) + len(below), None)
+        )
 
     @property
     def angles(self) -> Array:
@@ -50,7 +52,9 @@ def where_it_turns(angles: Array, loops: Complex) -> Array:
 
     A curve near zero is far from -1, even at several times its gain, and needs none.
     """
-    moves = (abs(np.diff(loops)) / (0.1 + np.minimum(abs(loops[:, 1:]), abs(loops[:, :-1])))).max(axis=0) / _STRIDE
+    moves = (abs(np.diff(loops)) / (0.1 + np.minimum(abs(loops[:, 1:]), abs(loops[:, :-1])))).max(
+        axis=0
+    ) / _STRIDE
     needed = np.cumsum(np.minimum(moves, 1) * (moves > np.diff(np.log(angles)) / np.log(_RATIO)))
     needed *= min(1.0, _MAX_EXTRA / (needed[-1] + 1))
     return angles[1:][np.diff(np.floor(needed), prepend=0.0) > 0]

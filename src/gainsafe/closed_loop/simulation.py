@@ -32,11 +32,15 @@ class Simulator:
         self._fourier = fourier = Fourier(len(test))
         self._functions = plants.basis.at(fourier)
         self._transforms = Transforms.of(test, fourier)
-        self._gain = np.empty((len(plants.outputs), len(plants.inputs), 1, len(plants), len(fourier.points)), complex)
+        self._gain = np.empty(
+            (len(plants.outputs), len(plants.inputs), 1, len(plants), len(fourier.points)), complex
+        )
         self._unforced = np.empty((len(plants.outputs), 1, 1, len(plants), len(fourier.points)), complex)
         self._known = np.zeros(len(plants), bool)
 
-    def run(self, control: Control, rows: Indices, names: Collection[str], stable: Flags | None) -> dict[str, Array]:
+    def run(
+        self, control: Control, rows: Indices, names: Collection[str], stable: Flags | None
+    ) -> dict[str, Array]:
         """These outputs, without the sensors' noise, and these inputs, on the plants `rows`.
 
         The FFT cannot follow an unstable loop. So where `stable` is false the signals are NaN, and without
@@ -53,6 +57,10 @@ class Simulator:
             if name in signals:
                 signals[name] -= self._noise[rows, k]
         return signals
+
+    def linear(self, control: Control, rows: Indices) -> LinearLoop:
+        """The solution with no limits. It is valid where stable."""
+        return LinearLoop(control, self.test, self.plants, self._transforms, *self._spectra(rows))
 
     def load_responses(self, control: Control, rows: Indices, loops: Sequence[Loop]) -> list[Array]:
         """Each loop's error after a unit step at its actuator, with no limits. It is valid where stable."""
@@ -72,7 +80,9 @@ class Simulator:
                 whole = (ending / -np.expm1(-self._slowly.points)).real
                 tail = abs(whole[..., 0] - error.sum(axis=-1))
                 dies = abs(whole[..., 0]) < 1.5 * abs(whole[..., 1])  # a lasting error's would double
-                found.append(np.where(dies, abs(error).sum(axis=-1) + tail, abs(error[..., :samples]).sum(axis=-1)))
+                found.append(
+                    np.where(dies, abs(error).sum(axis=-1) + tail, abs(error[..., :samples]).sum(axis=-1))
+                )
         return [self.plants.dt * x for x in found]
 
     @cached_property
@@ -87,13 +97,17 @@ class Simulator:
         """The plants' gain, and their measured outputs with no input. A search needs only a few at first."""
         if len(new := rows[~self._known[rows]]):
             gain, disturbance, _ = self.plants[new].transfer(self._functions)
-            terms, noise = (self._fourier(x[new]).swapaxes(0, 1)[:, None] for x in (self._disturbance, self._noise))
+            terms, noise = (
+                self._fourier(x[new]).swapaxes(0, 1)[:, None] for x in (self._disturbance, self._noise)
+            )
             self._gain[:, :, 0, new], self._unforced[:, :, 0, new] = gain, product(disturbance, terms) + noise
             self._known[new] = True
         return self._gain[:, :, :, rows], self._unforced[:, :, :, rows]
 
-    def _solved(self, control: Control, rows: Indices, names: Collection[str], stable: Flags) -> dict[str, Array]:
-        linear = LinearLoop(control, self.test, self.plants, self._transforms, *self._spectra(rows))
+    def _solved(
+        self, control: Control, rows: Indices, names: Collection[str], stable: Flags
+    ) -> dict[str, Array]:
+        linear = self.linear(control, rows)
         if all(stage.linear for stage in control.stages):
             return linear.signals(names)
         control, stepper, done = control.for_draws(rows), None, 0

@@ -52,10 +52,14 @@ class RunningPlant(Protocol):
 class Stepper:
     """`signals` and `writes` hold what has been run so far, in the signals' own units, with time first."""
 
-    def __init__(self, control: Control, test: Test, plant: RunningPlant, outputs: Sequence[str], inputs: Sequence[str]) -> None:
+    def __init__(
+        self, control: Control, test: Test, plant: RunningPlant, outputs: Sequence[str], inputs: Sequence[str]
+    ) -> None:
         self._plant, self._outputs, self._inputs, self._length = plant, outputs, inputs, len(test)
         self._references = {name: x.tolist() for name, x in test.references.items()}
-        self._levels = [np.array([test.levels[name] for name in names])[:, None, None] for names in (outputs, inputs)]
+        self._levels = [
+            np.array([test.levels[name] for name in names])[:, None, None] for names in (outputs, inputs)
+        ]
         shape = plant.outputs.shape[1:]
         self._stages = [
             _RunningStage(stage, test.origins(control.wiring, stage), rests, shape)
@@ -86,9 +90,15 @@ class Stepper:
         rows, found = slice(first, self.done), []
         for running, writes in zip(self._stages, self.writes, strict=True):
             denominator, numerators = running.stage.equations
-            total = multiply(denominator, np.moveaxis(writes[:, rows], 1, -1) - running.rests[:, None, None, None])
+            total = multiply(
+                denominator, np.moveaxis(writes[:, rows], 1, -1) - running.rests[:, None, None, None]
+            )
             for j, name in enumerate(running.stage.block.reads):
-                read = np.moveaxis(self.signals[name][rows], 0, -1) if name in self.signals else np.array(self._references[name][rows])
+                read = (
+                    np.moveaxis(self.signals[name][rows], 0, -1)
+                    if name in self.signals
+                    else np.array(self._references[name][rows])
+                )
                 total -= multiply(np.moveaxis(numerators[..., j, :], -2, 0), read - running.origins[j])
             found.append(total)
         return found
@@ -96,7 +106,9 @@ class Stepper:
     def was_limited(self, watched: Flags, samples: int) -> bool:
         """Whether any watched loop was off its linear law within this many samples."""
         order = max(running.stage.equations.denominator.shape[-1] for running in self._stages)
-        for residual, writes in zip(self.residuals(max(self.done - samples - order, 0)), self.writes, strict=True):
+        for residual, writes in zip(
+            self.residuals(max(self.done - samples - order, 0)), self.writes, strict=True
+        ):
             size = abs(writes[:, max(self.done - samples, 0) : self.done][..., watched]).max(initial=0.0)
             if (abs(residual[:, watched, -samples:]) > _ROUNDING * size).any():
                 return True
@@ -104,7 +116,9 @@ class Stepper:
 
 
 class _RunningStage:
-    def __init__(self, stage: Stage, origins: list[float], rests: list[float], shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, stage: Stage, origins: list[float], rests: list[float], shape: tuple[int, ...]
+    ) -> None:
         self.stage, self.origins, self.rests = stage, np.array(origins), np.array(rests)
         self._law: Any = stage.law
         if isinstance(stage.law, MultivariableLaw):  # it runs on changes from rest

@@ -1,6 +1,6 @@
 """Controllers joined by the names of the signals that they read and write."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -23,6 +23,11 @@ class Loop:
     input: str = "input"
     controller: "Controller | None" = None
     signals: tuple[str, ...] = ()  # further measured signals that its input moves
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """Its output, its further signals, and any rate that its controller reads."""
+        return self.output, *self.signals, *(self.controller.measured if self.controller else ())
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,11 @@ class Wiring:
                     f"{_subject(loop)} gives one column two roles: set-point {loop.setpoint!r}, output "
                     f"{loop.output!r} and input {loop.input!r}. Give each its own."
                 )
+            for name in {*(loop.controller.columns if loop.controller else ())} & {loop.output, loop.input}:
+                raise SpecError(
+                    f"{_subject(loop)} has {name!r} as its output or input, and also as its controller's "
+                    "`rate` or `added`. Each of those is a column of its own."
+                )
             if loop.output in self.written:
                 raise SpecError(
                     f"{_subject(loop)} measures {loop.output!r}, which a controller writes, so no plant "
@@ -73,7 +83,7 @@ class Wiring:
     @cached_property
     def outputs(self) -> tuple[str, ...]:
         """Every measured signal."""
-        return _distinct(name for loop in self.loops for name in (loop.output, *loop.signals))
+        return _distinct(name for loop in self.loops for name in loop.measured)
 
     @cached_property
     def references(self) -> tuple[str, ...]:
@@ -86,7 +96,8 @@ class Wiring:
         """Each input after the inputs that it is computed from."""
         sources: dict[str, list[str]] = {name: [] for name in self.written}
         for loop in self.loops:
-            sources[loop.input] += [loop.setpoint] if loop.setpoint in sources else []
+            reads = (loop.setpoint, *(loop.controller.columns if loop.controller else ()))
+            sources[loop.input] += [name for name in reads if name in sources]
         try:
             return tuple(TopologicalSorter(sources).static_order())
         except CycleError as error:
@@ -112,6 +123,18 @@ class Wiring:
         """Whether every loop has a controller."""
         served = self.multivariable.writes if self.multivariable else ()
         return all(loop.controller or loop.input in served for loop in self.loops)
+
+    @cached_property
+    def outermost(self) -> tuple[Loop, ...]:
+        """The loops whose set-points come from outside."""
+        return tuple(loop for loop in self.loops if loop.setpoint not in self.written)
+
+    def part(self, actuators: Collection[str]) -> "Wiring":
+        """The loops that end at these actuators."""
+        loops = tuple(loop for loop in self.loops if self.actuators_of(loop)[0] in actuators)
+        joint = self.multivariable
+        served = joint and any(loop.input in joint.writes for loop in loops)
+        return Wiring(loops, self.disturbances, joint if served else None)
 
     def actuators_of(self, loop: Loop) -> tuple[str, ...]:
         """Where this loop's input ends up, through any loops inside it."""

@@ -34,7 +34,9 @@ def eliminate(gram: Array, prior: Array) -> Eliminated:
     count = prior.shape[-1]
     rows = prior.mT @ gram[..., :count, :]
     precision = rows[..., :count] @ prior
-    factor = np.linalg.cholesky(precision + np.eye(count) * (1 + 1e-11 * precision))  # that outweighs rounding
+    factor = np.linalg.cholesky(
+        precision + np.eye(count) * (1 + 1e-11 * precision)
+    )  # that outweighs rounding
     inverse = dtrtri(factor, lower=True)[0] if factor.ndim == 2 else np.linalg.inv(factor)
     cross, root = inverse @ rows[..., count:], prior @ inverse.mT
     volume = np.log(np.linalg.diagonal(factor)).sum(-1)

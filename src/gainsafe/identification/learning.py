@@ -12,7 +12,6 @@ from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.predictor import COUPLING, Problem, Regressors, fit
 from gainsafe.identification.prior import lag_basis
 from gainsafe.identification.resampling import Segment, resample, sample_time
-from gainsafe.identification.resonance import Ringing
 from gainsafe.identification.roles import Roles, linked
 from gainsafe.identification.survey import MIN_ROWS, survey
 from gainsafe.log import Array
@@ -42,11 +41,15 @@ def learn(experiments: Sequence[Experiment], roles: Roles) -> list[Posterior]:
         raise LogError(f"The log has under {MIN_ROWS} rows to learn from. Log a longer test.")
     dt = sample_time([one for some in stretches for one in some], roles)
     segments = [
-        resample(one, roles, dt, dict(experiment.rests) if one.time[0] == experiment.recording.time[0] else {}, k)
+        resample(
+            one, roles, dt, dict(experiment.rests) if one.time[0] == experiment.recording.time[0] else {}, k
+        )
         for k, (experiment, some) in enumerate(zip(experiments, stretches, strict=True))
         for one in some
     ]
-    segments = _within_size(segments, _MAX_VALUES // len([*roles.outputs, *roles.inputs, *roles.disturbances]))
+    segments = _within_size(
+        segments, _MAX_VALUES // len([*roles.outputs, *roles.inputs, *roles.disturbances])
+    )
     chains = tuple(_quickest_first(chain, segments[0]) for chain in roles.chains)
     roles = replace(roles, chains=chains)
 
@@ -57,13 +60,22 @@ def learn(experiments: Sequence[Experiment], roles: Roles) -> list[Posterior]:
 
 
 def _fit(
-    segments: Sequence[Segment], roles: Roles, dt: float, nonlinearities: tuple[Nonlinearity, ...] = (), poles: tuple[complex, ...] = ()
+    segments: Sequence[Segment],
+    roles: Roles,
+    dt: float,
+    nonlinearities: tuple[Nonlinearity, ...] = (),
+    poles: tuple[complex, ...] = (),
 ) -> Posterior:
     names = (*roles.outputs, *roles.inputs, *roles.disturbances)
     scales = {name: _scale([segment.signals[name] for segment in segments]) for name in names}
     basis, logs = lag_basis(max(map(len, segments)), poles), []
     for segment in segments:
-        signals = np.array([*(segment.change(name) / scales[name] for name in names), *(_SIZE * one.signal(segment) for one in nonlinearities)])
+        signals = np.array(
+            [
+                *(segment.change(name) / scales[name] for name in names),
+                *(_SIZE * one.signal(segment) for one in nonlinearities),
+            ]
+        )
         at_once = slice(len(names) - len(roles.disturbances), len(names))  # a disturbance may act with no lag
         signals[at_once, :-1] = signals[at_once, 1:]
         valid = np.all([segment.valid[name] for name in roles.outputs], axis=0).astype(float)
@@ -94,7 +106,9 @@ def _ignores(posterior: Posterior, other: Posterior) -> bool:
 def _enriched(posterior: Posterior) -> Posterior:
     """With the nonlinearities and the lightly damped modes that its innovations call for."""
     segments, roles, dt = posterior.segments, posterior.roles, posterior.dt
-    found = (_likeliest_nonlinearity(posterior, *pair) for pair in zip(roles.inputs, roles.chains, strict=True))
+    found = (
+        _likeliest_nonlinearity(posterior, *pair) for pair in zip(roles.inputs, roles.chains, strict=True)
+    )
     if nonlinearities := tuple(filter(None, found)):
         posterior = _fit(segments, roles, dt, nonlinearities)
     poles: tuple[complex, ...] = ()
@@ -117,7 +131,10 @@ def _likeliest_nonlinearity(posterior: Posterior, input: str, chain: Sequence[st
     onset = max(int(np.argmax(abs(pulse) > 0.3 * abs(pulse).max())), 1)
     pulses = np.array([pulse, np.r_[0.0, pulse[onset:], np.zeros(onset - 1)]])
     odds, sizes = one.evidence_for(
-        [multiply(pulses, np.array([x.signal(segment) for x in options])[:, None]) for segment in posterior.segments]
+        [
+            multiply(pulses, np.array([x.signal(segment) for x in options])[:, None])
+            for segment in posterior.segments
+        ]
     )
     direction = np.sign(pulse[: 3 * onset + 3].sum())
     opposes = sizes.sum(axis=1) * [1.0 if x.in_actuator else direction for x in options] < 0
@@ -129,7 +146,10 @@ def _within_size(segments: Sequence[Segment], samples: int) -> list[Segment]:
     """The longest are cut to one length, if all together hold more samples than this."""
     lengths = np.sort([len(segment) for segment in segments])
     caps = (samples - np.cumsum(lengths) + lengths) // np.arange(len(lengths), 0, -1)
-    return [segment.first(int(caps[np.argmax(caps < lengths)])) if (caps < lengths).any() else segment for segment in segments]
+    return [
+        segment.first(int(caps[np.argmax(caps < lengths)])) if (caps < lengths).any() else segment
+        for segment in segments
+    ]
 
 
 def _scale(signals: Sequence[Array]) -> float:

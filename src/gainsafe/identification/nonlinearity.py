@@ -32,7 +32,9 @@ class Nonlinearity:
         read, level = _read(self.kind, segment, self.reads)
         if self.kind == "stiction":  # the valve trails its command by up to the width, as in backlash
             w = self.width
-            return (read - np.array(list(accumulate(read.tolist(), lambda at, u: min(max(at, u - w), u + w))))) / w
+            return (
+                read - np.array(list(accumulate(read.tolist(), lambda at, u: min(max(at, u - w), u + w))))
+            ) / w
         if self.in_actuator:
             return np.clip(read / self.width, -1, 1) - np.clip(level / self.width, -1, 1)
         return np.tanh(read / self.width) - np.tanh(level / self.width)

@@ -72,7 +72,9 @@ class Spreads:
         sd[:, :INITIAL] = self.level, self.drift, self.gain, self.delay, self.offset, 1.0
         sd[:, DELAY] = np.hypot(self.delay, [log.timing for log in logs])
         # After a quiet start there is no past to speak of, and a free one could mimic the first step.
-        sd[:, INITIAL:] = np.array([[min(self.initial, 1.0) if log.at_rest else self.initial] for log in logs])
+        sd[:, INITIAL:] = np.array(
+            [[min(self.initial, 1.0) if log.at_rest else self.initial] for log in logs]
+        )
         sd[:, _IN_INNOVATIONS] *= noise[:, None]
         return sd
 
@@ -92,4 +94,6 @@ class Spreads:
 _UNKNOWNS = (LEVEL, DRIFT, slice(INITIAL, None), GAIN, DELAY, OFFSET)  # of each field of Spreads
 _IN_INNOVATIONS = [LEVEL, DRIFT, *range(INITIAL, INITIAL + _DECAYS)]
 _TRUST = 0.4  # observations that a default counts as: one log that shows otherwise outweighs it
-_WIDEST = Spreads(1e4, 1e3, 1e4, gain=0.5, delay=5.0, offset=2.0)  # any wider, and one could stand in for the plant
+_WIDEST = Spreads(
+    1e4, 1e3, 1e4, gain=0.5, delay=5.0, offset=2.0
+)  # any wider, and one could stand in for the plant

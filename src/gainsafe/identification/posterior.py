@@ -42,7 +42,10 @@ class Posterior:
             name: WIDENING * rng.standard_normal((count, len(one.shared.root))) @ one.shared.root.T
             for name, one in self.predictors.items()
         }
-        rows = [one.coefficients - scatter[name].reshape(count, *one.coefficients.shape) for name, one in self.predictors.items()]
+        rows = [
+            one.coefficients - scatter[name].reshape(count, *one.coefficients.shape)
+            for name, one in self.predictors.items()
+        ]
         plants = self._plants(np.stack(rows, axis=1))
         like = self.like(rng, count)
         sooner, later = plants.basis.shifts
@@ -71,25 +74,34 @@ class Posterior:
         """Each output's, as a standard deviation on the model's clock."""
         found = {}
         for name, one in self.predictors.items():
-            white = np.median([assess_sensor(segment.signals[name][:5000]).noise for segment in self.segments])
+            white = np.median(
+                [assess_sensor(segment.signals[name][:5000]).noise for segment in self.segments]
+            )
             innovations = max(float(one.hyperparameters.variances.mean()) - NOISE_FLOOR**2, 0.0) ** 0.5
             found[name] = min(float(white), self.scales[name] * innovations)
         return found
 
     def innovations(self, segment: int) -> Array:
         """(outputs, samples): what could not be foretold of each sample."""
-        return np.array([one.innovations[segment] * self.scales[name] for name, one in self.predictors.items()])
+        return np.array(
+            [one.innovations[segment] * self.scales[name] for name, one in self.predictors.items()]
+        )
 
     def sensor_part(self, innovations: Array) -> Array:
         """The part of these innovations that is the sensors' own noise: the steady Kalman filter's estimate."""
-        variances = [self.scales[name] ** 2 * one.hyperparameters.variances.mean() for name, one in self.predictors.items()]
+        variances = [
+            self.scales[name] ** 2 * one.hyperparameters.variances.mean()
+            for name, one in self.predictors.items()
+        ]
         return innovations * (np.array([*self.sensor_noise.values()]) ** 2 / variances)[:, None]
 
     def true_outputs(self, segment: int, rows: slice) -> Array:
         """(outputs, samples) of a segment, without the sensors' noise."""
         noise = self.sensor_part(self.innovations(segment)[:, rows])
         pairs = zip(self.sensor_noise.items(), noise, strict=True)
-        return np.array([denoise(self.segments[segment].signals[name][rows] - x, sd) for (name, sd), x in pairs])
+        return np.array(
+            [denoise(self.segments[segment].signals[name][rows] - x, sd) for (name, sd), x in pairs]
+        )
 
     def ringing(self, output: str) -> Ringing:
         if output not in self._ringing:
@@ -108,11 +120,18 @@ class Posterior:
             found.append(HiddenModes(input, output, angle, peak * unit, chance))
         return found
 
-    def _changes(self, one: Predictor, scatter: Array, like: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _changes(
+        self, one: Predictor, scatter: Array, like: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """Factors on an input's gain, and samples added to its delay."""
         rows, spreads = [GAIN, DELAY], one.hyperparameters.spreads
         own = one.own_mean[like][:, rows] + (one.own.slope[:, rows, :-1][like] @ scatter[..., None])[..., 0]
-        own += WIDENING * (one.own.root[:, rows][like] @ rng.standard_normal((len(like), one.own.root.shape[-1], 1)))[..., 0]
+        own += (
+            WIDENING
+            * (one.own.root[:, rows][like] @ rng.standard_normal((len(like), one.own.root.shape[-1], 1)))[
+                ..., 0
+            ]
+        )
         strays = np.sqrt(2 / len(self.segments)) * rng.standard_normal((2, len(like)))
         timing, stale = np.array([(segment.timing, segment.stale) for segment in self.segments])[like].T
         delay = own[:, 1] + np.hypot(spreads.delay, timing) * strays[1] + stale

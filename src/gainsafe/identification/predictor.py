@@ -79,7 +79,9 @@ class Predictor:
     def innovations(self) -> list[Array]:
         parts = zip(self.problem.logs, self.nuisances, self.own_mean, strict=True)
         row, theta = self.problem.output, self.shared.slope[:, 0]
-        return [log.signals[row] * log.valid + theta @ log.past + mean @ own.columns for log, own, mean in parts]
+        return [
+            log.signals[row] * log.valid + theta @ log.past + mean @ own.columns for log, own, mean in parts
+        ]
 
     def pulse(self, signal: int, length: int) -> Array:
         return self.coefficients[signal] @ self.problem.basis.table(length)
@@ -116,12 +118,18 @@ def fit(problem: Problem, noise: float) -> Predictor:
     rows = slice(problem.inputs.start * count, problem.inputs.stop * count)
     for log, own, innovations in zip(logs, first.nuisances, first.innovations, strict=True):
         driven = first.coefficients[problem.inputs].ravel() @ log.past[rows]
-        nuisances.append(own.after_fit(driven, first.pulse(problem.main, len(driven)), innovations, log.valid))
+        nuisances.append(
+            own.after_fit(driven, first.pulse(problem.main, len(driven)), innovations, log.valid)
+        )
     return _maximise(problem, nuisances, first.hyperparameters, _STEPS[1])
 
 
-def _maximise(problem: Problem, nuisances: Sequence[Nuisance], start: Hyperparameters, steps: int) -> Predictor:
-    grams = np.array([_gram(log, own, problem.output) for log, own in zip(problem.logs, nuisances, strict=True)])
+def _maximise(
+    problem: Problem, nuisances: Sequence[Nuisance], start: Hyperparameters, steps: int
+) -> Predictor:
+    grams = np.array(
+        [_gram(log, own, problem.output) for log, own in zip(problem.logs, nuisances, strict=True)]
+    )
     predictor = _posterior(problem, nuisances, grams, start)
     for _ in range(steps):
         predictor = _posterior(problem, nuisances, grams, _improved(predictor, grams))
@@ -141,7 +149,9 @@ def _gram(log: Regressors, own: Nuisance, output: int) -> Array:
     )
 
 
-def _posterior(problem: Problem, nuisances: Sequence[Nuisance], grams: Array, at: Hyperparameters) -> Predictor:
+def _posterior(
+    problem: Problem, nuisances: Sequence[Nuisance], grams: Array, at: Hyperparameters
+) -> Predictor:
     shapes = kernels(problem.basis)
     covariances = (at.weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])
     priors = np.linalg.cholesky(covariances * (1 + 1e-9 * np.eye(shapes.shape[1])))
@@ -158,10 +168,14 @@ def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     blocks = shared.whitened.reshape(signals, size, -1)
     seen = np.eye(size) - blocks @ blocks.mT  # how much of each prior the logs have determined
     shapes = kernels(problem.basis).reshape(-1, size * size)
-    wanted, given = ((x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening))
+    wanted, given = (
+        (x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening)
+    )
     weights = at.weights * np.clip(wanted / np.maximum(given, 1e-300), 0.1, 10)
     weights = np.maximum(weights, _UNSEEN * weights.mean(axis=1, keepdims=True) + 1e-12)
-    weights[problem.inputs] = np.maximum(weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0))
+    weights[problem.inputs] = np.maximum(
+        weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0)
+    )
 
     unknowns = np.hstack([predictor.own_mean, np.tile(np.append(shared.slope, 1.0), (len(grams), 1))])
     squares = np.maximum((unknowns[:, None] @ grams @ unknowns[..., None])[:, 0, 0], 0)

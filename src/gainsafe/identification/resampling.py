@@ -33,7 +33,9 @@ class Segment:
         return len(next(iter(self.signals.values())))
 
     def first(self, count: int) -> "Segment":
-        signals, valid = ({name: x[:count] for name, x in part.items()} for part in (self.signals, self.valid))
+        signals, valid = (
+            {name: x[:count] for name, x in part.items()} for part in (self.signals, self.valid)
+        )
         return replace(self, signals=signals, valid=valid)
 
     def change(self, name: str) -> Array:
@@ -109,12 +111,16 @@ def _in_bins(one: Stretch, ticks: Array, dt: float) -> tuple[Segment, bool]:
     filled = np.flatnonzero(counts)
 
     def means(signal: Array | Flags) -> Array:
-        return np.interp(np.arange(count), filled, np.bincount(bins, signal[rows], count)[filled] / counts[filled])
+        return np.interp(
+            np.arange(count), filled, np.bincount(bins, signal[rows], count)[filled] / counts[filled]
+        )
 
     early = (ticks + (dt - one.spacing) / 2 - means(one.time)) / dt
     signals = {name: means(x) for name, x in one.signals.items()}
     for name in one.measured:
         signals[name] += early * np.gradient(signals[name])
-    logged = (counts > 0) & np.append(True, counts[:-1] > 0)  # what fills a gap has seen the next sample's noise
+    logged = (counts > 0) & np.append(
+        True, counts[:-1] > 0
+    )  # what fills a gap has seen the next sample's noise
     valid = {name: logged & (means(x) > 0.5) for name, x in one.measured.items()}
     return Segment(signals, valid, {}, float(ticks[0])), bool((counts == 1).all() and abs(early).max() < 0.05)

@@ -46,11 +46,15 @@ class Ringing:
         self.match, power = np.fft.rfft(faded, 1 << (3 * length).bit_length())[..., 1:]
         self.energy = abs(2 * power.real - correlations[1, 0, 0]) / -np.expm1(-2 * self.decays) + 1e-12
         self.angles = np.linspace(0, np.pi, self.match.shape[1] + 1)[1:]
-        self._plausible = (self.decays > _DAMPING[0] * self.angles) & (self.decays < _DAMPING[1] * self.angles)
+        self._plausible = (self.decays > _DAMPING[0] * self.angles) & (
+            self.decays < _DAMPING[1] * self.angles
+        )
 
     def strongest(self) -> complex | None:
         """The pole whose ringing best matches the innovations, if that is beyond chance."""
-        strength = np.where(self.decays < _DAMPING[1] * self.angles, 2 * abs(self.match) ** 2 / self.energy, 0)
+        strength = np.where(
+            self.decays < _DAMPING[1] * self.angles, 2 * abs(self.match) ** 2 / self.energy, 0
+        )
         decay, at = np.unravel_index(np.argmax(strength), strength.shape)
         if strength[decay, at] < _WORTH_A_FIT:
             return None
@@ -69,7 +73,9 @@ class Ringing:
         prior = self._plausible / self.angles
         top = log_odds[self._plausible].max(initial=0.0)
         total = np.cumsum(_PRIOR * prior / (prior.sum() or 1.0) * np.exp(np.minimum(log_odds - top, 0)))
-        row, at = np.divmod(np.searchsorted(total, total[-1] * (np.arange(_SAMPLES) + 0.5) / _SAMPLES), len(gain))
+        row, at = np.divmod(
+            np.searchsorted(total, total[-1] * (np.arange(_SAMPLES) + 0.5) / _SAMPLES), len(gain)
+        )
         scatter = rng.standard_normal((_SAMPLES, 2)).view(complex)[:, 0] * np.sqrt(precision[row, at])
         size = (self.match[row, at] + scatter) / precision[row, at]
         chance = total[-1] / (total[-1] + (1 - _PRIOR) * np.exp(-top) + 1e-300)

@@ -26,11 +26,15 @@ class Roles:
     @property
     def names(self) -> tuple[str, ...]:
         setpoints = (name for name, _ in self.setpoints)
-        return tuple(dict.fromkeys([*self.outputs, *self.inputs, *self.disturbances, *setpoints, *self.carried]))
+        return tuple(
+            dict.fromkeys([*self.outputs, *self.inputs, *self.disturbances, *setpoints, *self.carried])
+        )
 
     def part(self, inputs: tuple[str, ...]) -> Self:
         """The roles of these inputs and their outputs alone."""
-        return replace(self, inputs=inputs, chains=tuple(self.chains[self.inputs.index(name)] for name in inputs))
+        return replace(
+            self, inputs=inputs, chains=tuple(self.chains[self.inputs.index(name)] for name in inputs)
+        )
 
 
 def linked(items: Sequence[Item], links: Iterable[Sequence[Item]]) -> list[tuple[Item, ...]]:

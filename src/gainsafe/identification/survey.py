@@ -39,7 +39,9 @@ def survey(recording: Recording, roles: Roles) -> list[Stretch]:
         for name in (name for name, _ in roles.setpoints if name in recording.signals):
             for start, stop in zip(*runs(np.isnan(recording.signals[name])), strict=True):
                 on[start:stop] &= stop - start < MIN_ROWS
-        spans = (slice(start, stop) for start, stop in zip(*runs(on), strict=True) if stop - start >= MIN_ROWS)
+        spans = (
+            slice(start, stop) for start, stop in zip(*runs(on), strict=True) if stop - start >= MIN_ROWS
+        )
         known[roles] = [_stretch(recording, roles, rows) for rows in spans]
     return known[roles]
 
@@ -51,7 +53,9 @@ def _stretch(recording: Recording, roles: Roles, rows: slice) -> Stretch:
             signals[name], measured[name] = clean_signal(time, recording.signals[name][rows])
         else:
             signals[name] = np.nan_to_num(hold(recording.signals[name][rows]))
-    pairs = [(signals[setpoint], signals[output]) for setpoint, output in roles.setpoints if setpoint in signals]
+    pairs = [
+        (signals[setpoint], signals[output]) for setpoint, output in roles.setpoints if setpoint in signals
+    ]
     end = _before_runaway(pairs) or len(time)
     time, signals = time[:end], {name: x[:end] for name, x in signals.items()}
 
@@ -78,7 +82,9 @@ def _before_runaway(pairs: list[tuple[Array, Array]]) -> int | None:
     for setpoint, output in pairs:
         scale = abs(setpoint - output[0]).max()
         beyond = np.flatnonzero(abs(setpoint - output) > _RUNAWAY * scale)
-        if len(beyond) and scale > 10 * white_noise(output) + np.ptp(output[:MIN_ROWS]) * (not np.ptp(setpoint)):
+        if len(beyond) and scale > 10 * white_noise(output) + np.ptp(output[:MIN_ROWS]) * (
+            not np.ptp(setpoint)
+        ):
             ends.append(max(int(beyond[0]), MIN_ROWS))
     return min(ends, default=None)
 

@@ -11,7 +11,7 @@ from gainsafe.metrics.steps import Step
 
 _SCORES = ("score", "gentle_score")
 _TRACKING = ("iae", "ise", "itae", "rms_error", "max_error")
-_OF_INPUT = ("control_effort", "input_travel", "saturation_time")
+OF_INPUT = ("control_effort", "input_travel", "saturation_time")
 RESPONSE_METRICS = tuple(name for name in METRICS if name != "damping")  # that one needs a real log
 STEP_METRICS = (
     *("rise_time", "settling_time", "overshoot", "undershoot", "steady_state_error", "oscillations"),
@@ -44,7 +44,7 @@ def response_metrics(
             if name in STEP_METRICS and responses:
                 worst = np.minimum if name in _SCORES else np.maximum
                 value = reduce(worst, (getattr(response, name) for response in responses))
-            elif name in _TRACKING or (name in _OF_INPUT and input is not None):
+            elif name in _TRACKING or (name in OF_INPUT and input is not None):
                 value = getattr(tracking, name)
             else:
                 continue

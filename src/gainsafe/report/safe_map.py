@@ -11,7 +11,7 @@ from gainsafe.report.map_axis import Axis
 from gainsafe.report.page import Section, show
 from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padded, plain, swatch
 from gainsafe.report.view import View, listed, with_unit
-from gainsafe.strategies import plant
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY
 from gainsafe.trial import Trial
 
 MOST_MAPS = 4
@@ -122,14 +122,14 @@ def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> go.Fig
         name="",
     )
     if peaks is not None:
-        level = 1 / plant.DEFAULT_PEAK_SENSITIVITY  # the inverse stays finite where the loop is unstable
+        level = 1 / DEFAULT_PEAK_SENSITIVITY  # the inverse stays finite where the loop is unstable
         figure.add_contour(
             **grid,
             z=1 / peaks.reshape(shape),
             contours={"type": "constraint", "operation": ">", "value": level},  # shades the rest
             fillcolor=faint(INK, 0.09),
             line={"color": BLUE, "width": 1.5, "dash": "dash"},
-            name=f"Ms > {plant.DEFAULT_PEAK_SENSITIVITY:g}",
+            name=f"Ms > {DEFAULT_PEAK_SENSITIVITY:g}",
             hoverinfo="skip",
         )
     figure.add_traces(_marks(view, across, up, centre))

@@ -63,9 +63,13 @@ class Running:
         """`disturbance` and the sensors' `noise` are (plants, outputs, samples)."""
         signals = len(plants.outputs) + len(plants.inputs)
         weights = LagFilter.weights(plants.basis, plants.coefficients)
-        self._weights = np.ascontiguousarray(weights.swapaxes(2, 3)).reshape(len(plants), len(plants.outputs), -1)
+        self._weights = np.ascontiguousarray(weights.swapaxes(2, 3)).reshape(
+            len(plants), len(plants.outputs), -1
+        )
         self._past = LagFilter(plants.basis, (signals, len(plants), runs), disturbance.shape[-1])
-        self._disturbance, self._noise = (iter(padded(x, x.shape[-1] + 1).T[:, :, None].copy()) for x in (disturbance, noise))
+        self._disturbance, self._noise = (
+            iter(padded(x, x.shape[-1] + 1).T[:, :, None].copy()) for x in (disturbance, noise)
+        )
         self._true = np.repeat(next(self._disturbance), runs, axis=1)
         self.outputs = self._true + next(self._noise)
 

@@ -1,10 +1,8 @@
 """What every strategy is: a way to fit a model to the evidence, which can then propose and predict."""
 
 from collections.abc import Iterable
-from functools import partial
 from importlib import import_module
-from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Protocol
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Evidence, Forecast, Proposal
@@ -38,15 +36,3 @@ class Strategy(Protocol):
 def strategy_named(name: str) -> Strategy:
     """Each package here exports its STRATEGY. It is loaded on first use, since some are slow to import."""
     return import_module(f"gainsafe.strategies.{name}").STRATEGY
-
-
-class Functions:
-    """A strategy that is still a package of three functions."""
-
-    def __init__(self, package: str, *, models_plant: bool = False) -> None:
-        self.package, self.models_plant = package, models_plant
-
-    def fit(self, evidence: Evidence) -> Any:
-        module = import_module(self.package)
-        names = ("propose", "predict", "risk")
-        return SimpleNamespace(**{name: partial(getattr(module, name), evidence) for name in names})

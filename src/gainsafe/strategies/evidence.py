@@ -101,6 +101,15 @@ class Forecast:
 
 
 @dataclass(frozen=True)
+class Overview:
+    """A model of the plant's quick look at many points."""
+
+    risk: Array  # of instability, or of breaking a limit that the spec states
+    objective: Array
+    peak_sensitivity: Array
+
+
+@dataclass(frozen=True)
 class Verification:
     """Gains checked on plants that were drawn afresh, and so played no part in choosing them."""
 

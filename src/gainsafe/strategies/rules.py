@@ -13,7 +13,7 @@ from gainsafe.trial import Interval, Progress
 SAME_CONDITIONS = 0.05  # of each condition's range: about what a gain schedule resolves
 _NOTICED = 0.05  # a miss under this share of the value is within a real machine's repeatability
 WORTH_A_TRIAL = 0.015  # in log objective: less than two runs of the same gains differ by
-_LITTLE_LEFT = 0.15  # in log objective: about the price of the margins on a well-known plant
+LITTLE_LEFT = 0.15  # in log objective: about the price of the margins on a well-known plant
 _PATIENCE = 3  # trials without a new best
 
 
@@ -79,6 +79,6 @@ def progress(
     """
     if next_gain > WORTH_A_TRIAL * (1 + since_best):
         return "searching"
-    if possible_gain < _LITTLE_LEFT:
+    if possible_gain < LITTLE_LEFT:
         return "converged"
     return "stalled" if since_best >= patience else "searching"

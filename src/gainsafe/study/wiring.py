@@ -39,7 +39,7 @@ def wire(
             named("output" if loop.output is None else loop.output),
             named(unnamed(loop, "input") if loop.input is None else loop.input),
             loop.law,
-            (*map(named, loop.signals), *(loop.law.measured if loop.law else ())),
+            tuple(map(named, loop.signals)),
         )
         for loop in loops
     )

@@ -1,28 +1,15 @@
 """Strategy `plant`: learn the plant from each trial's log, and propose gains that pass on its scenarios.
 
-From the bottom up: `sampling` and `replay` turn logs into runs; `regression`, `structure` and
-`posterior` learn the plant; `simulate` and `frequency` close the loop on its `draws`; `forecaster`
-corrects them by past outcomes; `search` and `stepping` choose; `checks` and `strategy` decide whom to trust.
+From the bottom up: `runs` picks the recordings and replays the controllers on them; `reference` is the test
+that candidates are compared on; a `subsystem` is a set of loops that interact, with its `scenarios`, and
+`residuals` correct its predictions; `machine` joins the subsystems, and `trust` says how far to rely on
+them; `objective` scores candidates, `optimising` searches, and `selection` or `first_gains` chooses a trial;
+`advice` says which test would help. `model` is the public face.
 """
 
-from gainsafe.strategies.base import Functions
-from gainsafe.strategies.plant.checks import check_log
 from gainsafe.strategies.plant.diagnosis import Diagnosis, diagnose
-from gainsafe.strategies.plant.model import DEFAULT_PEAK_SENSITIVITY
-from gainsafe.strategies.plant.predicting import Overview, overview, peak_sensitivity, predict, risk
-from gainsafe.strategies.plant.strategy import propose
+from gainsafe.strategies.plant.model import Plant, PlantModel
 
-STRATEGY = Functions(__name__, models_plant=True)
+STRATEGY = Plant()
 
-__all__ = [
-    "DEFAULT_PEAK_SENSITIVITY",
-    "Diagnosis",
-    "Overview",
-    "check_log",
-    "diagnose",
-    "overview",
-    "peak_sensitivity",
-    "predict",
-    "propose",
-    "risk",
-]
+__all__ = ["STRATEGY", "Diagnosis", "PlantModel", "diagnose"]

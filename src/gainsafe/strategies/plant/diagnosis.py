@@ -4,21 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gainsafe.controllers import Law
+from gainsafe.closed_loop.control import Control
+from gainsafe.closed_loop.frequency import ClosedLoop
+from gainsafe.controllers.wiring import Loop
 from gainsafe.log import Array
+from gainsafe.signals.filters import padded
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import Evidence, Forecast
-from gainsafe.strategies.plant.forecaster import Forecaster, band
-from gainsafe.strategies.plant.frequency import Spectra
-from gainsafe.strategies.plant.model import Model
-from gainsafe.strategies.plant.sampling import resample, survey
+from gainsafe.strategies.plant.machine import Machine, band
+from gainsafe.strategies.plant.subsystem import ALL, Subsystem
 from gainsafe.threads import on_one_thread
 from gainsafe.trial import Interval
 
 
 @dataclass(frozen=True)
 class Bode:
-    """The plant alone, from the input to the output."""
+    """The plant alone, from the loop's actuator to its output."""
 
     frequency: Array  # rad/s
     magnitude: Forecast  # output units per input unit
@@ -40,7 +41,7 @@ class Response:
 class Margins:
     """Each is infinite where the loop has no such crossing, and zero where it is unstable."""
 
-    gain: Interval  # the factor by which the loop's gain may grow
+    gain: Interval  # the factor by which the loop's gain may grow or shrink
     phase: Interval  # degrees
     delay: Interval  # s
     peak_sensitivity: Interval  # infinite where it is unstable
@@ -61,58 +62,62 @@ class Diagnosis:
 @on_one_thread
 def diagnose(evidence: Evidence, params: Params) -> list[Diagnosis]:
     """One for each loop. Every band is a central 95% interval."""
-    model = Model(evidence)
-    loops, found = {loop.name: loop for loop in model.loops}, []
-    for name, verdict in model.verdicts.items():
-        notes = (*verdict.notes, *filter(None, [verdict.refusal, verdict.veto_only, verdict.doubt]))
-        if verdict.refusal:
-            found.append(Diagnosis(name, notes))
-            continue
-        loop = loops[name]
-        laws = loop.laws(model.space.vector(params)[None])
-        factor = loop.model.factor if loop.model.factors else None
-        response = _response(model, loop, laws, params)
-        found.append(Diagnosis(name, notes, factor, _bode(loop), response, _margins(loop, laws)))
+    return diagnoses(Machine(evidence), params)
+
+
+def diagnoses(machine: Machine, params: Params) -> list[Diagnosis]:
+    trust, found = machine.trust, {}
+    notes = (*trust.notes, *filter(None, [trust.refusal]), *trust.doubts)
+    for one in [] if trust.refusal else machine.subsystems:
+        control = one.control_of([params])
+        closed = one.closed(control, ALL)
+        responses = _responses(one, control, closed, params)
+        for loop in one.wiring.loops:
+            logged = any(run.checks[loop.input].factor for run in one.runs.runs if run.checks)
+            factor = one.runs.tuning.factors[loop.input] if logged else None
+            found[loop.name] = Diagnosis(
+                loop.name, notes, factor, _bode(one, loop), responses[loop.name], _margins(closed, loop)
+            )
+    return [found.get(loop.name, Diagnosis(loop.name, notes)) for loop in machine.wiring.loops]
+
+
+def _bode(one: Subsystem, loop: Loop) -> Bode:
+    plants, angles = one.scenarios.response.plants, one.scenarios.response.contour.angles
+    frequency = (
+        angles[angles >= 1 / one.reference.scored] / plants.dt
+    )  # a log says little about slower changes
+    pair = plants.outputs.index(loop.output), plants.inputs.index(one.wiring.actuators_of(loop)[0])
+    gains = plants.frequency_response(frequency / (2 * np.pi))[pair]
+    # Phases are unwrapped about the likeliest plant's, since a draw may turn either way where it is near zero.
+    phase = np.unwrap(np.angle(gains[0] * 1j**1.5)) - 0.75 * np.pi + np.angle(gains / gains[0])
+    return Bode(frequency, band(abs(gains).T), band(np.degrees(phase).T))
+
+
+def _responses(one: Subsystem, control: Control, closed: ClosedLoop, params: Params) -> dict[str, Response]:
+    reference, segments, wiring = one.reference, one.posterior.segments, one.wiring
+    signals = one.scenarios.simulator.run(
+        control, ALL, [*wiring.outputs, *wiring.written], closed.stable if closed.stable.all() else None
+    )
+    trials = {k: one.runs.runs[segments[k].recording].trial for k in reference.repeats}
+    same = [(segments[k], trial.number) for k, trial in trials.items() if trial and trial.params == params]
+    found = {}
+    for loop in wiring.loops:
+        setpoint = (
+            signals[loop.setpoint][0, 0]
+            if loop.setpoint in signals
+            else reference.test.references[loop.setpoint]
+        )
+        measured = number = None
+        if same:
+            segment, number = same[-1]
+            logged = segment.change(loop.output)[reference.rows] + segments[0].levels[loop.output]
+            measured = np.where(np.arange(len(setpoint)) < len(logged), padded(logged, len(setpoint)), np.nan)
+        found[loop.name] = Response(
+            reference.time, setpoint, band(signals[loop.output][0].T), measured, number
+        )
     return found
 
 
-def _bode(loop: Forecaster) -> Bode:
-    spectra = loop.model.drawn.spectra
-    shown = spectra.angles >= 1 / len(loop.model.time)  # a log says little about slower changes
-    gains = spectra.pulse[:, shown] / spectra.poles[:, shown]
-    # Phases are unwrapped about the mean's, since a draw alone may turn either way where it is near zero.
-    mean = gains.mean(axis=0)
-    phase = np.unwrap(np.angle(mean * 1j**1.5)) - 0.75 * np.pi + np.angle(gains / mean)
-    return Bode(
-        spectra.angles[shown] / loop.model.dt, band(abs(gains).T.astype(float)), band(np.degrees(phase).T)
-    )
-
-
-def _response(model: Model, loop: Forecaster, laws: Law, params: Params) -> Response:
-    reference = loop.model.runs[0]
-    output = loop.model.simulator.run(laws, slice(None), None)[0][0] + reference.level
-    setpoint, predicted = reference.setpoint + reference.level, band(output.T)
-    for seen in reversed(model.history):
-        if seen.params == params and seen.metrics and loop.name in seen.logs:
-            samples = resample(survey(seen.logs[loop.name]), loop.model.dt, loop.model.controller_dt)
-            moved, ours = (np.argmax(x != x[0]) for x in (samples.setpoint, setpoint))
-            rows = np.arange(len(setpoint)) + moved - ours
-            both = (rows >= 0) & (rows < len(samples.setpoint))
-            if np.allclose(
-                samples.setpoint[rows[both]],
-                setpoint[both],
-                atol=0.02 * abs(reference.setpoint).max(),
-                rtol=0,
-            ):
-                measured = np.where(both, samples.output[np.where(both, rows, 0)], np.nan)
-                return Response(loop.model.time, setpoint, predicted, measured, seen.number)
-    return Response(loop.model.time, setpoint, predicted, None, None)
-
-
-def _margins(loop: Forecaster, laws: Law) -> Margins:
-    plants, peaks = loop.model.drawn.plants, loop.model.peaks(laws)[0]
-    angles = np.union1d(loop.model.drawn.spectra.angles, np.linspace(0, np.pi, 400))
-    fine = Spectra.at(plants, angles)
-    gain, phase, delay = np.where(np.isfinite(peaks), fine.margins(laws.polynomials()), 0.0)
-    bands = band(np.array([gain, np.degrees(phase), delay * loop.model.dt, peaks]))
+def _margins(closed: ClosedLoop, loop: Loop) -> Margins:
+    bands = band(np.vstack([*closed.margins(loop.input), closed.peaks[loop.input]]))
     return Margins(*map(bands.at, range(4)))

@@ -1,139 +1,126 @@
-"""The model of a whole study: each loop's forecaster, and which metrics they can speak for."""
+"""The public face of strategy `plant`. Where the model of the plant has nothing to say, the scores answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from gainsafe.errors import LogError
 from gainsafe.log import Array
-from gainsafe.metrics import combine
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit, Observation
-from gainsafe.strategies.plant.checks import Verdict, learn_and_judge
-from gainsafe.strategies.plant.forecaster import Forecaster
-from gainsafe.strategies.plant.loop import EVERY, Logged
-from gainsafe.strategies.plant.sampling import MIN_ROWS, survey
-from gainsafe.strategies.plant.signals import Rows
+from gainsafe.signals.filters import Flags
+from gainsafe.strategies.evidence import (
+    PEAK_SENSITIVITY,
+    Evidence,
+    Forecast,
+    Overview,
+    Proposal,
+    Verification,
+)
+from gainsafe.strategies.plant.guard import Guard, scores_model
+from gainsafe.strategies.plant.machine import Machine, band
+from gainsafe.strategies.plant.objective import hidden_risks, peak_ceiling
+from gainsafe.strategies.plant.proposing import forecasts, propose
+from gainsafe.strategies.plant.subsystem import ALL, Draws
+from gainsafe.threads import on_one_thread
 
-DEFAULT_PEAK_SENSITIVITY = 2.0
-MAX_LOGS = 5  # the reference and the latest
-SAME_CONDITIONS = 0.05  # of each condition's declared range
+_GLANCE = ALL[:32]  # draws in a map, which shades risk in steps of several percent
+_ROUNDING = 1.0001  # the start must pass a ceiling that is its own peak, in single precision
+_FRESH = 1000  # draws in a verification: with no failure, they bound the risk at under 1%
+_CONFIDENCE = 0.99
 
 
-class Model:
-    """Only trials under the conditions of this ask count: elsewhere the plant may be another."""
+@dataclass(frozen=True)
+class PlantModel:
+    """`values` are rows of the study's parameters, in the user's units."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence, self.space = evidence, evidence.space
-        self.history = familiar = [seen for seen in evidence.history if self._familiar(seen)]
-        self.loops: list[Forecaster] = []
-        self.verdicts: dict[str, Verdict] = {}
-        for loop in evidence.wiring.loops:
-            if loop.controller is None or not (trials := _logged(familiar, loop.name)):
-                where = " under these conditions" if evidence.conditions else ""
-                self.verdicts[loop.name] = Verdict(f"No finished trial has a log{where}.")
-                continue
-            model, verdict = learn_and_judge(loop.controller, trials, evidence.seed)
-            # Gains that may not have been the ones run prove nothing, but a failure still warns.
-            self.history = [s for s in self.history if not (s.safe and s.number in verdict.set_aside)]
-            explained = [seen for seen in familiar if seen.number not in verdict.set_aside]
-            self.loops.append(Forecaster(loop.name, model, self.space, explained))
-            self.verdicts[loop.name] = verdict
-
-    @property
-    def usable(self) -> bool:
-        return bool(self.loops) and not self.reasons("refusal")
-
-    def reasons(self, kind: Literal["refusal", "veto_only", "doubt"]) -> list[str]:
-        """That part of each loop's verdict."""
-        return [
-            _of(name, text) for name, verdict in self.verdicts.items() if (text := getattr(verdict, kind))
-        ]
-
-    @property
-    def notes(self) -> list[str]:
-        return [_of(name, text) for name, verdict in self.verdicts.items() for text in verdict.notes]
+    evidence: Evidence
 
     @cached_property
-    def predictable(self) -> tuple[str, ...]:
-        """The study's names of the metrics that follow from the logs. One that a user tells is their own."""
-        told = {name for seen in self.history if len(seen.logs) for name in seen.told}
-        names = combine({loop.name: dict.fromkeys(loop.predictable, 0.0) for loop in self.loops})
-        return tuple(name for name in names if name not in told)
+    @on_one_thread
+    def machine(self) -> Machine:
+        return Machine(self.evidence)
 
-    @cached_property
-    def limits(self) -> tuple[Limit, ...]:
-        """Those that the scenarios judge, besides peak sensitivity."""
-        return tuple(limit for limit in self.evidence.limits if limit.metric in self.predictable)
+    @on_one_thread
+    def propose(self) -> Proposal:
+        return propose(self.machine)
 
-    @cached_property
-    def other_limits(self) -> tuple[Limit, ...]:
-        known = (*self.predictable, PEAK_SENSITIVITY)
-        return tuple(limit for limit in self.evidence.limits if limit.metric not in known)
+    @on_one_thread
+    def predict(self, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
+        """Each metric that the plant or the scores can predict, or only `names`. `mean` is the median."""
+        machine = self.machine
+        if machine.trust.refusal:
+            return scores_model(self.evidence).predict(values, names) if machine.space.scaled else {}
+        if names is None:
+            names = [*machine.predictable, *(name for seen in machine.history for name in seen.metrics)]
+        names = list(names)
+        return forecasts(machine, values, names, machine.combined(machine.draws(values, names, cycles=True)))
 
-    @cached_property
-    def peak_limit(self) -> float | None:
-        """The spec's own limit on peak sensitivity."""
-        limits = self.evidence.limits
-        return next(
-            (limit.bound for limit in limits if limit.metric == PEAK_SENSITIVITY and limit.upper), None
+    @on_one_thread
+    def risk(self, values: Array) -> Array:
+        """The chance of instability or of breaking a limit, the default on peak sensitivity included."""
+        machine = self.machine
+        if machine.trust.refusal:
+            return scores_model(self.evidence).risk(values) if machine.space.scaled else np.ones(len(values))
+        hidden = sum(
+            hidden_risks(one, one.closed(one.control(values), ALL[:1]), peak_ceiling(machine, one)[0])[0]
+            for one in machine.subsystems
+        )
+        failed = _failed(machine, machine.draws(values, _limited(machine)))
+        return np.maximum(np.minimum(failed.mean(axis=1) + hidden, 1), Guard(machine, values[0]).risk(values))
+
+    @on_one_thread
+    def overview(self, values: Array) -> Overview | None:
+        """A quick look at many points, on a part of the scenarios. None where there is no model."""
+        machine, objective = self.machine, self.evidence.objective
+        if machine.trust.refusal:
+            return None
+        draws = machine.combined(machine.draws(values, [objective, *_limited(machine)], _GLANCE))
+        peaks, expected = (
+            draws[PEAK_SENSITIVITY],
+            forecasts(machine, values, [objective], draws).get(objective),
+        )
+        failed = np.isinf(peaks) | (peaks > (machine.peak_limit or np.inf)) | _breaks_a_limit(machine, draws)
+        return Overview(
+            risk=np.maximum(failed.mean(axis=1), Guard(machine, values[0]).risk(values)),
+            objective=expected.mean if expected else np.full(len(values), np.nan),
+            peak_sensitivity=band(peaks).mean,
         )
 
-    def draws(
-        self, values: Array, names: Iterable[str], rows: Rows = EVERY, *, cycles: bool = False
-    ) -> dict[str, Array]:
-        """Peak sensitivity and these metrics at least, each (values, draws), under the study's names."""
-        names, per_loop = list(names), {}
-        for loop in self.loops:
-            _, distinct, back = np.unique(
-                values[:, loop.columns], axis=0, return_index=True, return_inverse=True
-            )
-            laws = loop.laws(values[distinct])
-            peaks = loop.model.peaks(laws, rows)
-            found = {PEAK_SENSITIVITY: peaks}
-            if wanted := needed_from(loop, names):
-                found |= loop.metrics(values[distinct], laws, peaks, wanted, rows, cycles=cycles)
-            per_loop[loop.name] = {name: x[back.ravel()] for name, x in found.items()}
-        return combine(per_loop)
+    @on_one_thread
+    def verify(self, values: Array) -> Verification | None:
+        """One row of values, on plants that are drawn afresh. None where there is no model."""
+        from gainsafe.scenario import risk_bound
 
-    def _familiar(self, seen: Observation) -> bool:
-        here = self.evidence.context
-        return all(
-            abs(seen.context.get(name, np.nan) - here[name]) <= SAME_CONDITIONS * (high - low)
-            for name, (low, high) in self.evidence.conditions.items()
-            if name in here
-        )
+        if self.machine.trust.refusal:
+            return None
+        machine = copy(self.machine)
+        machine.subsystems = [one.afresh(_FRESH + 1) for one in machine.subsystems]
+        failed = _failed(machine, machine.draws(values, _limited(machine), np.arange(_FRESH + 1)))
+        failures = int(failed[0, 1:].sum())  # the first is the likeliest plant, and no draw
+        return Verification(_FRESH, failures, risk_bound(_FRESH, failures, 1 - _CONFIDENCE), _CONFIDENCE)
 
 
-def needed_from(loop: Forecaster, names: Sequence[str]) -> list[str]:
-    """The metrics of this loop that these names of the study's depend on."""
-    return [name for name in loop.predictable if name in names or loop.key(name) in names]
+class Plant:
+    models_plant = True
+
+    def fit(self, evidence: Evidence) -> PlantModel:
+        return PlantModel(evidence)
 
 
-def _logged(history: Sequence[Observation], loop: str) -> tuple[Logged, ...]:
-    """The reference, which is the first finished log, and then the latest others."""
-    logged = [seen for seen in history if loop in seen.logs]
-    reference = next((seen for seen in logged if seen.metrics), None)
-    if reference is None:
-        return ()
-    latest: list[Observation] = []
-    for seen in reversed(logged):
-        if len(latest) < MAX_LOGS - 1 and seen is not reference and _readable(seen, loop):
-            latest.insert(0, seen)
-    return tuple(
-        Logged(seen.number, tuple(seen.params.items()), seen.logs[loop], seen.safe)
-        for seen in (reference, *latest)
-    )
+def _limited(machine: Machine) -> list[str]:
+    return [limit.metric for limit in machine.limits]
 
 
-def _readable(seen: Observation, loop: str) -> bool:
-    """An aborted trial may leave a stump of a log."""
-    try:
-        return len(survey(seen.logs[loop]).log.time) >= MIN_ROWS
-    except LogError:
-        return False
+def _failed(machine: Machine, draws: Draws) -> Flags:
+    fragile = [
+        draws[loop.name][PEAK_SENSITIVITY] > _ROUNDING * ceiling
+        for one in machine.subsystems
+        for ceiling in [peak_ceiling(machine, one)]
+        for loop in one.wiring.loops
+    ]
+    return np.any(fragile, axis=0) | _breaks_a_limit(machine, machine.combined(draws))
 
 
-def _of(loop: str, text: str) -> str:
-    return f"Loop {loop}: {text}" if loop else text
+def _breaks_a_limit(machine: Machine, metrics: Mapping[str, Array]) -> Flags:
+    return np.any([limit.margin(metrics[limit.metric]) < 0 for limit in machine.limits], axis=0)

@@ -1,17 +1,31 @@
-"""What the plant model gets wrong about one metric, as a Gaussian process over the parameters.
+"""What the plant model gets wrong about each metric, as a Gaussian process over the parameters.
 
 It carries whatever a linear model cannot: friction, a bent actuator, noise that biases a metric.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtri
 
 from gainsafe.gp import GP, Matern52
 from gainsafe.log import Array
-from gainsafe.metrics import METRICS
+from gainsafe.metrics.names import METRICS, MODELLED, metric_key
+from gainsafe.metrics.response import STEP_METRICS
+from gainsafe.signals.filters import Indices
+from gainsafe.space import Space
+from gainsafe.strategies.evidence import Observation
+from gainsafe.strategies.plant.scenarios import DRAWS
 
-_JUMP = 0.4
+if TYPE_CHECKING:
+    from gainsafe.strategies.plant.subsystem import Draws, Subsystem
+
+_PAST_TRIALS = 12  # the latest; each costs a simulation, and older ones lie far from the search
+_PAST_DRAWS = np.arange(16)  # enough for the median and the spread of what was predicted for each
+_SCATTER = np.append(0.0, ndtri((np.random.default_rng(0).permutation(DRAWS - 1) + 0.5) / (DRAWS - 1)))
+_JUMP = 0.4  # on a metric's scale: a larger miss has crossed a jump
 _LENGTH_SCALE = 2.0  # in search coordinates, where 1 is a factor of e
 
 
@@ -25,7 +39,7 @@ class Scale:
 
     @classmethod
     def of(cls, metric: str, dt: float) -> "Scale":
-        unit = METRICS[metric].unit
+        unit = (METRICS | MODELLED)[metric].unit
         jumps = metric in ("settling_time", "oscillations", "score", "gentle_score")
         if unit == "%" or metric == "oscillations":
             return cls(True, 0.25, jumps)
@@ -72,3 +86,63 @@ class Residual:
         error = self.process.predict(points)
         sd = np.sqrt(error.variance + self.noise**2)
         return self.scale.unwarp(self.scale.warp(draws) + error.mean[:, None] + sd[:, None] * scatter)
+
+
+class Residuals:
+    """Of one subsystem. Each is fitted when it is first needed."""
+
+    def __init__(self, subsystem: "Subsystem", space: Space, history: Sequence[Observation]) -> None:
+        self._subsystem, self._space = subsystem, space
+        first = subsystem.runs.runs[0].trial
+        others = [seen for seen in history if seen.metrics and seen is not first][-_PAST_TRIALS:]
+        self._past = [first, *others] if first and first.metrics else others
+        self._fitted: dict[tuple[str, str], tuple[float, Residual]] = {}
+
+    def corrected(self, values: Array, raw: "Draws", rows: Indices) -> "Draws":
+        missing = {
+            loop: [name for name in own if (loop, name) not in self._fitted] for loop, own in raw.items()
+        }
+        if any(missing.values()):
+            self._fit(missing)
+        points, found = self._points(values), {loop: dict(own) for loop, own in raw.items()}
+        for (loop, name), (stretch, residual) in self._fitted.items():
+            if name in raw[loop]:
+                found[loop][name] = residual.correct(
+                    points, stretch * raw[loop][name], _SCATTER[rows % DRAWS]
+                )
+        return found
+
+    def _fit(self, names: dict[str, list[str]]) -> None:
+        subsystem, past = self._subsystem, self._past
+        values = np.array([self._space.vector(seen.params) for seen in past]).reshape(
+            -1, len(self._space.names)
+        )
+        if past:
+            control = subsystem.control(values)
+            predicted = subsystem.uncorrected(
+                control, subsystem.closed(control, _PAST_DRAWS).stable, names, _PAST_DRAWS
+            )
+        for loop, name in ((loop, name) for loop, own in names.items() for name in own):
+            key, draws = metric_key(loop, name), predicted[loop][name] if past else np.ones((0, 1))
+            measured = np.array(
+                [
+                    np.nan if key in seen.told | seen.incomplete else seen.metrics.get(key, np.nan)
+                    for seen in past
+                ]
+            )
+            noise, stretch = np.array([seen.noise.get(key, 0.0) for seen in past]), 1.0
+            # An integral over a window of the log, or a travel on a coarser clock, is scaled to the whole.
+            if past and (
+                (subsystem.reference.windowed and name not in STEP_METRICS) or name == "input_travel"
+            ):
+                ratio = measured[0] / (np.median(draws[0]) + 1e-300)
+                stretch = ratio if 0 < ratio < 1e6 else 1.0
+            scale = Scale.of(name, subsystem.posterior.dt)
+            self._fitted[loop, name] = (
+                stretch,
+                Residual.fit(scale, self._points(values), measured, noise, stretch * draws),
+            )
+
+    def _points(self, values: Array) -> Array:
+        coordinates = self._space.encode(values) if self._space.scaled else np.log(abs(values) + 1e-300)
+        return coordinates[:, self._subsystem.columns]

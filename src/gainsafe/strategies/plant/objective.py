@@ -1,0 +1,183 @@
+"""The objective and the constraints for some subsystems' parameters, on a few scenarios or on all of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.closed_loop.frequency import ClosedLoop
+from gainsafe.identification.roles import linked
+from gainsafe.log import Array
+from gainsafe.metrics.names import METRICS, MODELLED, metric_key, split_key
+from gainsafe.signals.filters import Indices
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Limit
+from gainsafe.strategies.plant.machine import Machine
+from gainsafe.strategies.plant.residuals import Scale
+from gainsafe.strategies.plant.subsystem import ALL, Draws, Subsystem, merged
+
+NOISE_PRICE = 0.02  # in log objective: gains must be this much better to pass e times the noise to an input
+_TIE_BREAK = 0.02  # of the log IAE joins any other objective, as between responses that never settle
+_ACROSS_JUMPS = 12  # draws in the mean of an objective that leaps, so that the best keeps off the edge
+_HOPELESS = 0.12  # a candidate that much nearer to -1 than the limit allows is not simulated
+_UNSIMULATED = 1e3  # its cost
+HIDDEN_RISK = 0.002  # the most that is accepted of a mode under the noise making the loop unstable
+_HIDDEN_FRAGILITY = 0.05  # and of its taking the peak sensitivity well past the limit
+FRAGILE = 1.15  # times the limit: "well past"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A violation is above zero where a constraint is broken."""
+
+    cost: Array  # the logarithm of the objective, with lower better
+    peak_violation: Array  # (candidates, draws)
+    limit_violation: Array  # (candidates, draws): the worst of the other limits'
+    resonance_violation: Array  # (candidates,): for modes that the logs cannot rule out
+    draws: Draws
+
+    @property
+    def violation(self) -> Array:
+        """Zero for a candidate that passes on every draw."""
+        worst = (self.peak_violation.max(axis=1), self.limit_violation.max(axis=1), self.resonance_violation)
+        return np.maximum(worst, 0).sum(axis=0)
+
+
+class Objective:
+    """`subsystems` share parameters with no others, so they can be tuned while the others stand still."""
+
+    def __init__(self, machine: Machine, subsystems: Sequence[Subsystem], ceilings: Sequence[Array]) -> None:
+        self.machine, self.subsystems, self._ceilings = machine, subsystems, ceilings
+        self.columns = sorted({column for one in subsystems for column in one.columns})
+        self.others: Draws = {}  # the other loops at their present parameters, on all draws
+        loop, self._metric = split_key(machine.evidence.objective)
+        outer = [x.name for one in subsystems for x in one.wiring.outermost]
+        self._tracking = [metric_key(name, "iae") for name in outer if name == loop or loop not in outer]
+        self._names = {
+            machine.evidence.objective,
+            *self._tracking,
+            *(limit.metric for limit in machine.limits),
+        }
+        known = self._metric in METRICS | MODELLED
+        self._scale = Scale.of(self._metric if known else "iae", subsystems[0].posterior.dt)
+        self.typical = ALL[: _ACROSS_JUMPS if self._scale.jumps else 1]
+
+    def peak_violation(self, values: Array, rows: Indices) -> Array:
+        return self._peak_violation([one.closed(one.control(values), rows) for one in self.subsystems], rows)
+
+    def __call__(self, values: Array, rows: Indices, *, screen: Indices | None = None) -> Evaluation:
+        """Simulates on `rows`. Sensitivity is judged on `screen` too, and spares hopeless simulations."""
+        both = rows if screen is None else np.append(rows, screen)
+        controls = [one.control(values) for one in self.subsystems]
+        loops = [one.closed(control, both) for one, control in zip(self.subsystems, controls, strict=True)]
+        peak_violation = self._peak_violation(loops, both)
+        worst = peak_violation.max(axis=1)
+        hopeful = np.flatnonzero(worst <= (np.inf if screen is None else max(worst.min(), 0) + _HOPELESS))
+        draws: Draws = {}
+        noise, resonance = np.zeros(len(values)), np.zeros(len(values))
+        for one, control, closed, ceiling in zip(
+            self.subsystems, controls, loops, self._ceilings, strict=True
+        ):
+            analysed = {
+                loop: {x: v[hopeful, : len(rows)] for x, v in own.items()}
+                for loop, own in one.analysed(closed, self._names).items()
+            }
+            stable = closed.stable[hopeful, : len(rows)]
+            draws |= merged(
+                analysed, one.simulated(values[hopeful], control[hopeful], stable, self._names, rows)
+            )
+            likeliest = closed.first()
+            noise += noise_level(one, likeliest) / len(self.subsystems)
+            resonance += resonance_violation(one, likeliest, ceiling[0])
+        cost, limit_violation = np.full(len(values), _UNSIMULATED), np.zeros((len(values), len(rows)))
+        cost[hopeful] = self._cost(self.machine.combined(draws)) + NOISE_PRICE * noise[hopeful]
+        limit_violation[hopeful] = self._limit_violation(draws, rows)
+        return Evaluation(cost, peak_violation, limit_violation, resonance, draws)
+
+    def _peak_violation(self, loops: Sequence[ClosedLoop], rows: Indices) -> Array:
+        """1 / peak is the Nyquist curve's distance from -1. Any unstable loop ranks below any stable one."""
+        pairs = zip((closed.peak for closed in loops), self._ceilings, strict=True)
+        return np.max([1 / ceiling[rows] - 1 / peak + np.isinf(peak) for peak, ceiling in pairs], axis=0)
+
+    def _cost(self, metrics: Mapping[str, Array]) -> Array:
+        evidence, typical = self.machine.evidence, slice(len(self.typical))
+        tracking = np.log(
+            np.clip(sum(metrics[name] for name in self._tracking)[:, typical], 1e-300, 1e300)
+        ).mean(axis=1)
+        if evidence.objective not in metrics or evidence.objective not in self.machine.predictable:
+            return _TIE_BREAK * tracking
+        timed = (METRICS | MODELLED)[self._metric].unit == "s"
+        value = np.minimum(
+            metrics[evidence.objective][:, typical],
+            2 * self.subsystems[0].reference.time[-1] if timed else 1e300,
+        )
+        cost = np.log(value + (1.0 if self._scale.root else self._scale.shift)).mean(axis=1)
+        return (-cost if evidence.maximize else cost) + _TIE_BREAK * (
+            self._metric not in ("iae", "balanced")
+        ) * tracking
+
+    def _limit_violation(self, draws: Draws, rows: Indices) -> Array | float:
+        """A limit on the worst loop is judged on these loops alone, so that another's fault cannot hide theirs."""
+        own = self.machine.combined(draws)
+        others = {name: {k: x[:, rows] for k, x in loop.items()} for name, loop in self.others.items()}
+        whole = self.machine.combined(others | draws) if others else own
+        violation: Array | float = -1.0
+        for limit in (limit for limit in self.machine.limits if limit.metric in own):
+            name = split_key(limit.metric)[1]
+            apart = (
+                (METRICS | MODELLED)[name].across_loops == "worst"
+                and name != "balanced"
+                and (limit.upper or name in MODELLED)
+            )
+            violation = np.maximum(violation, _past(limit, (own if apart else whole)[limit.metric]))
+        return violation
+
+
+def objectives(machine: Machine, *, strict: bool = False) -> list[Objective]:
+    """One for each set of subsystems that are joined by shared parameters."""
+    subsystems = machine.subsystems
+    sharing = [
+        [one for one in subsystems if column in one.columns] for column in range(len(machine.space.names))
+    ]
+    return [
+        Objective(machine, group, [peak_ceiling(machine, one, strict=strict) for one in group])
+        for group in linked(subsystems, filter(None, sharing))
+    ]
+
+
+def peak_ceiling(machine: Machine, one: Subsystem, *, strict: bool = False) -> Array:
+    """The highest peak sensitivity allowed on each draw. Unless `strict`, the default yields to the start's."""
+    if machine.peak_limit is not None or strict or not machine.space.scaled:
+        return np.full(len(one.scenarios.response.plants), machine.peak_limit or DEFAULT_PEAK_SENSITIVITY)
+    start = ClosedLoop(one.scenarios.response, one.control(machine.space.start[None])).peak[0]
+    return np.where(np.isfinite(start), np.maximum(start, DEFAULT_PEAK_SENSITIVITY), DEFAULT_PEAK_SENSITIVITY)
+
+
+def noise_level(one: Subsystem, closed: ClosedLoop) -> Array:
+    """The mean logarithm of the noise at the actuators. A sensor with no noise in its logs still has some."""
+    sensors = {
+        name: sd + 1e-6 * one.posterior.scales[name] for name, sd in one.posterior.sensor_noise.items()
+    }
+    levels = [closed.input_noise(name, sensors)[:, 0] for name in one.wiring.actuators]
+    return np.log(np.clip(levels, 1e-300, 1e300)).mean(axis=0)
+
+
+def hidden_risks(one: Subsystem, closed: ClosedLoop, ceiling: float) -> tuple[Array, Array]:
+    """The chances that a mode under the noise makes the first plant unstable, and makes it fragile."""
+    peaks = [(modes.chance, closed.peaks_with(modes)) for modes in one.hidden_modes]
+    unstable, fragile = (
+        sum(chance * (x > bar).mean(axis=1) for chance, x in peaks)
+        for bar in (10 * ceiling, FRAGILE * ceiling)
+    )
+    return np.asarray(unstable), np.asarray(fragile)
+
+
+def resonance_violation(one: Subsystem, closed: ClosedLoop, ceiling: float) -> Array:
+    """On the scale of the other violations: ten times the accepted risk counts like a peak of 3 against 2."""
+    unstable, fragile = hidden_risks(one, closed, ceiling)
+    return 0.07 * np.log(np.maximum(np.maximum(unstable / HIDDEN_RISK, fragile / _HIDDEN_FRAGILITY), 1.0))
+
+
+def _past(limit: Limit, values: Array) -> Array:
+    """Between -1 and 1, and above zero where the limit is broken."""
+    values = np.minimum(values, 1e300)
+    return -limit.margin(values) / (abs(values) + abs(limit.bound) + 1e-300)

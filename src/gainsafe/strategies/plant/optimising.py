@@ -1,0 +1,139 @@
+"""Finds the best parameters of one objective that pass on every scenario.
+
+The search works on a few scenarios. Its favourite is checked on all of them, and those that it fails on
+join the few.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.signals.filters import Indices
+from gainsafe.space import Space
+from gainsafe.strategies.plant.objective import Evaluation, Objective
+from gainsafe.strategies.plant.subsystem import ALL
+from gainsafe.strategies.search import evolve
+
+_ROUNDS = 4  # and one more for every two parameters, which ends within about 1% of the optimum
+_CHECKS = 4  # on all scenarios; the third seldom fails
+_FEW = 4  # draws in an objective that leaps, while evolving; the finalists get all the typical ones
+_FAR = 0.02  # a violation beyond this calls for more search, and not only for a retreat
+_PENALTY = 8.0  # in log objective, for each unit of violation: more than any gain that it could buy
+_LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])  # in search coordinates
+_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor
+
+Box = tuple[Array, Array]
+Term = Callable[[Array], Array | float]
+
+
+@dataclass(frozen=True)
+class Found:
+    values: Array
+    evaluation: Evaluation  # of these values alone, on every draw
+    violation: float  # zero if they pass; it counts broken limits by their share, which no wild draw can sway
+
+
+@dataclass(frozen=True)
+class Search:
+    """Rows hold all the study's parameters. Only the objective's own change."""
+
+    objective: Objective
+    space: Space
+    rng: np.random.Generator
+
+    def optimum(self, origin: Array) -> tuple[Array, float]:
+        """Optimal values for the likeliest plant, ignoring the cap and all doubt; and their cost."""
+        space, box = self.space, (self.space.low, self.space.high)
+        costs: dict[bytes, float] = {}
+
+        def merit(values: Array, penalty: float = _PENALTY) -> Array:
+            found = self.objective(values, ALL[:1], screen=ALL[:0])
+            costs.update(zip(map(bytes, values), found.cost, strict=True))
+            return found.cost + penalty * (found.violation - found.resonance_violation)
+
+        best = self._evolve(merit, origin[None], 0.7, box, _ROUNDS - 1)[0]
+        # One gain often has a second valley, as an integral has on a slow plant. So each leaps in turn.
+        leaps = (np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]).reshape(-1, len(best))
+        pool = np.vstack([best, self._snap(space.encode(best) + leaps, best, box)])
+        best = pool[np.argmin(merit(pool, penalty=1.0))]
+        best = self._evolve(merit, np.array([best, pool[0]]), 0.12, box, 1)[0]
+        return best, costs[bytes(best)]
+
+    def best(self, anchor: Array, guess: Array, box: Box, guard: Term, pull: Term) -> Found:
+        """The best values in the box that pass, or else that fail by no more than the anchor does.
+
+        `guard` adds to a candidate's violation, and `pull` to its cost.
+        """
+        objective, space = self.objective, self.space
+        rows, screen = objective.typical[:_FEW], ALL[:0]
+
+        def pick(values: Array) -> None:
+            nonlocal screen
+            screen = _with_worst(screen, objective.peak_violation(values[None], ALL)[0])
+
+        def merit(values: Array, *, strict: bool = False) -> Array:
+            found = objective(values, rows, screen=screen)
+            violation = found.violation + guard(values)
+            return found.cost + pull(values) + _PENALTY * violation + 10.0 * (strict & (violation > 0))
+
+        def check(values: Array) -> Found:
+            found = objective(values[None], ALL)
+            broken = np.mean(found.limit_violation > 0) + found.resonance_violation + guard(values[None])
+            return Found(values, found, float(max(found.peak_violation.max(), 0) + broken[0]))
+
+        seeds = np.array([np.clip(guess, *box), np.clip(anchor, *box)])
+        pick(seeds[0])
+        ranked = self._evolve(merit, seeds, 0.3, box, _ROUNDS, after_round=pick)
+        checked, rows = [], objective.typical
+        for _ in range(_CHECKS):
+            home, far = space.encode(seeds[1]), space.encode(ranked[0])
+            pool = np.vstack([ranked[:12], self._snap(home + _BACK_OFF[:, None] * (far - home), anchor, box)])
+            ranked = pool[np.argsort(merit(pool, strict=True), kind="stable")]
+            checked.append(check(ranked[0]))
+            if checked[-1].violation == 0:
+                return checked[-1]
+            found = checked[-1].evaluation
+            rows, screen = (
+                _with_worst(rows, found.limit_violation[0]),
+                _with_worst(screen, found.peak_violation[0]),
+            )
+            if found.limit_violation.max() > _FAR:  # the few scenarios misled the whole search
+                ranked = self._evolve(merit, np.array([ranked[0], seeds[1]]), 0.25, box, 2)
+        checked.append(check(seeds[1]))
+        no_worse = [found for found in checked if found.violation <= checked[-1].violation]
+        return min(no_worse, key=lambda found: found.evaluation.cost[0] + _PENALTY * found.violation)
+
+    def _evolve(
+        self,
+        merit: Callable[[Array], Array],
+        seeds: Array,
+        spread: float,
+        box: Box,
+        rounds: int,
+        after_round: Callable[[Array], None] = lambda best: None,
+    ) -> Array:
+        columns = self.objective.columns
+        return evolve(
+            merit,
+            seeds,
+            spread=spread,
+            rounds=rounds + len(columns) // 2,
+            rng=self.rng,
+            encode=self.space.encode,
+            decode=lambda points: self._snap(points, seeds[0], box),
+            columns=columns,
+            after_round=after_round,
+        )
+
+    def _snap(self, points: Array, base: Array, box: Box) -> Array:
+        """Values in the box, rounded to their resolution before they are judged."""
+        columns, snapped = self.objective.columns, np.tile(base, (len(points), 1))
+        snapped[:, columns] = np.clip(self.space.bounded(self.space.decode(points)), *box)[:, columns]
+        return snapped
+
+
+def _with_worst(rows: Indices, violation: Array) -> Indices:
+    worst = np.argsort(-violation, kind="stable")[:3]
+    return np.append(rows, [row for row in worst if row not in rows]).astype(np.intp)

@@ -1,0 +1,121 @@
+"""The scenarios that gains are judged on: draws of the plant, each with its disturbances and noise."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gainsafe.closed_loop.control import Control, Response
+from gainsafe.closed_loop.frequency import ClosedLoop, PlantResponse
+from gainsafe.closed_loop.nyquist import Contour, fine_angles, where_it_turns
+from gainsafe.closed_loop.simulation import Simulator
+from gainsafe.identification.posterior import Posterior
+from gainsafe.log import Array
+from gainsafe.signals.filters import AtPoints, Flags, held
+from gainsafe.signals.systems import Plants
+from gainsafe.strategies.plant.reference import Reference
+
+DRAWS = 256  # passing them all bounds the risk at about 2%, with 95% confidence
+PLAUSIBLE = 0.1  # the least share of the posterior that must be stable where the trials were
+_RADII = (1e-3, 0.3, 1.0, 3.0)  # of the contour round zero, in radians over a log
+_FEW = 48  # draws that choose the radius
+_NOISES = 16  # different runs of noise
+_FRESH = 0.7  # how much of a log's random disturbance may come anew, on top of its repeat
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    """The first is the likeliest plant. All are stable under the gains that were seen to be."""
+
+    response: PlantResponse
+    plausible: float  # the share of the posterior that is so
+    posterior: Posterior
+    reference: Reference
+    seed: tuple[int, ...]
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        """Each plant gets the disturbance under which it would have given a logged run exactly."""
+        posterior, reference, plants = self.posterior, self.reference, self.response.plants
+        rng, length = np.random.default_rng([*self.seed, 1]), len(reference.test)
+        disturbance = np.zeros((len(plants), len(plants.outputs), length))
+        if reference.repeats:
+            like = np.append(reference.repeats[-1], posterior.like(rng, len(plants) - 1, reference.repeats))
+            for segment in np.unique(like):
+                logged = plants[np.flatnonzero(like == segment)].disturbance(*self._changes(segment))
+                disturbance[like == segment] = held(logged, length, tail=logged.shape[-1] // 5)
+        some = np.arange(len(plants)) % _NOISES
+        random = slow_disturbance(posterior, 0, reference.rows)
+        moments = (np.arange(length) + rng.integers(random.shape[1], size=(_NOISES, 1))) % random.shape[1]
+        fresh = _FRESH * rng.choice([-1.0, 1.0], (_NOISES, 1, 1)) * random[:, moments].swapaxes(0, 1)
+        disturbance[1:] += fresh[some[1:]]
+        sensors = np.array([*posterior.sensor_noise.values()])[:, None]
+        noise = sensors * rng.standard_normal((_NOISES, *disturbance.shape[1:]))
+        return Simulator(plants, reference.test, disturbance, noise[some])
+
+    def _changes(self, number: int) -> tuple[Array, Array]:
+        """A segment's outputs and inputs, from their levels at the start of the test."""
+        posterior, rows, segment = self.posterior, self.reference.rows, self.posterior.segments[number]
+        inputs = np.array([segment.signals[name][rows] for name in posterior.roles.inputs])
+        signals = np.vstack([posterior.true_outputs(number, rows), inputs])
+        names = (*posterior.roles.outputs, *posterior.roles.inputs)
+        signals -= np.array([(self.reference.test if rows.start else segment).levels[x] for x in names])[
+            :, None
+        ]
+        return signals[: -len(inputs)], signals[-len(inputs) :]
+
+
+def draw_scenarios(
+    posterior: Posterior,
+    reference: Reference,
+    stable: Control | None,
+    typical: Control | None,
+    seed: tuple[int, ...],
+    count: int = DRAWS,
+) -> Scenarios:
+    """`stable` are the gains that were seen to be, and `typical` some of about the size that will be judged."""
+    rng, length = np.random.default_rng(seed), max(map(len, posterior.segments))
+    plants = posterior.draw(rng, count + count // 16)
+    plants.coefficients[0] = posterior.mean.coefficients[0]
+    extra = _extra_angles(posterior.mean, typical, length)
+    contour = Contour.of(length, _RADII[0], extra)
+    if stable is None:
+        return Scenarios(PlantResponse.of(plants[:count], contour), 1.0, posterior, reference, seed)
+
+    # Outputs that share an integrator can leave the model a mode near zero that no input moves. It is too
+    # slow for any log to show, so the contour goes round it, by no more than it must.
+    response = PlantResponse.of(plants, contour)
+    kept = _all_stable(response, stable)
+    if kept.mean() < 0.8:
+        contours = [Contour.of(length, radius, extra) for radius in _RADII]
+        shares = [_all_stable(PlantResponse.of(plants[:_FEW], one), stable).mean() for one in contours]
+        contour = next(one for one, share in zip(contours, shares, strict=True) if share >= max(shares) - 0.2)
+        more = posterior.draw(rng, int(count / max(max(shares) - 0.2, PLAUSIBLE)))
+        plants = replace(plants, coefficients=np.vstack([plants.coefficients[:1], more.coefficients]))
+        response = PlantResponse.of(plants, contour)
+        kept = _all_stable(response, stable)
+    rows = np.resize(np.flatnonzero(kept), count) if kept.any() else np.arange(count)
+    return Scenarios(response[rows], float(kept.mean()), posterior, reference, seed)
+
+
+def slow_disturbance(posterior: Posterior, segment: int, rows: slice) -> Array:
+    """(outputs, samples): a segment's innovations without the sensors' noise, as terms in the equations."""
+    innovations, plant = posterior.innovations(segment)[:, rows], posterior.mean
+    still = np.zeros((len(plant.inputs), innovations.shape[1]))
+    return innovations - plant.disturbance(posterior.sensor_part(innovations), still)[0]
+
+
+def _all_stable(response: PlantResponse, control: Control) -> Flags:
+    return ClosedLoop(response, control).stable.all(axis=0)
+
+
+def _extra_angles(plant: Plants, control: Control | None, length: int) -> Array:
+    angles = fine_angles(length)
+    points = AtPoints(1j * angles)
+    gain = plant.transfer(plant.basis.at(points)).gain[:, :, 0]
+    if control is None:  # any loop's gain is about 1 somewhere in the band that a log shows
+        return where_it_turns(
+            angles, (gain / np.median(abs(gain), axis=-1, keepdims=True)).reshape(-1, len(angles)) / 10
+        )
+    feedback = Response(control[-1:], points).matrix(plant.inputs, plant.outputs)[:, :, 0, 0]
+    return where_it_turns(angles, np.einsum("ijf,jif->if", feedback, gain))

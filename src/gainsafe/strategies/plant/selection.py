@@ -1,0 +1,129 @@
+"""Chooses the next trial from a model that can be trusted: where to head, from where, and how far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.space import Space
+from gainsafe.strategies import rules
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Observation
+from gainsafe.strategies.plant.guard import Guard
+from gainsafe.strategies.plant.machine import Machine
+from gainsafe.strategies.plant.objective import FRAGILE, Objective, objectives, peak_ceiling
+from gainsafe.strategies.plant.optimising import Box, Found, Search, Term
+from gainsafe.strategies.plant.subsystem import ALL, Draws
+
+SHORT_STEP = 1.7  # the largest factor of change while the model is in doubt: within a gain margin of 2
+_COMPARED = 6  # of the best trials
+_NEARLY = 0.02  # robust enough to compare with: a peak of 2.08 against a limit of 2
+_PULL = 0.5  # in log objective, for each factor of e that the next trial would be left short
+_AS_NEAR = 0.3  # in search coordinates: a better trial is the anchor unless another is this much nearer
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: Array
+    draws: Draws  # of each loop at these values
+    cost: float
+    violation: float  # zero if they pass everything
+    breaking: float  # the share of the draws on which they break a limit
+    fragile: float  # and on which their peak sensitivity is too high
+
+
+@dataclass(frozen=True)
+class Step:
+    choice: Choice
+    optimum: Array  # for the likeliest plant
+    next_gain: float  # in log objective, over the best robust trial
+    possible_gain: float
+
+
+def anchors(machine: Machine) -> list[Observation]:
+    """The trials that a proposal may step from, the best first; of those with no measured objective, the latest."""
+    return rules.best_first(machine.evidence, rules.safe_trials(machine.space, machine.history))
+
+
+def next_step(machine: Machine, *, short: bool) -> Step:
+    """From a start that rings, it goes to robust gains if any are in reach."""
+    ceilings = (np.median(peak_ceiling(machine, one)) for one in machine.subsystems)
+    if machine.peak_limit is None and max(ceilings) > FRAGILE * DEFAULT_PEAK_SENSITIVITY:
+        step = _step(machine, objectives(machine, strict=True), short)
+        if step.choice.violation == 0:
+            return step
+    return _step(machine, objectives(machine), short)
+
+
+def optimum_of(
+    groups: Sequence[Objective], space: Space, origin: Array, rng: np.random.Generator
+) -> tuple[Array, float]:
+    values, total = np.clip(origin, space.low, space.high), 0.0
+    for objective in groups:
+        values, cost = Search(objective, space, rng).optimum(values)
+        total += cost / len(groups)
+    return values, total
+
+
+def best_in(
+    groups: Sequence[Objective],
+    space: Space,
+    anchor: Array,
+    optimum: Array,
+    box: Box,
+    rng: np.random.Generator,
+    guard: Term,
+    pull: Term,
+) -> Choice:
+    """Each group in turn, with the others where they then stand."""
+    values = np.clip(anchor, *box)
+    standing = [objective(values[None], ALL) for objective in groups[1:]]
+    found: list[Found] = []
+    for k, objective in enumerate(groups):
+        latest = [one.evaluation for one in found] + standing[k:]
+        objective.others = {name: loop for evaluation in latest for name, loop in evaluation.draws.items()}
+        guess = values.copy()
+        guess[objective.columns] = optimum[objective.columns]
+        found.append(Search(objective, space, rng).best(values, guess, box, guard, pull))
+        values = found[-1].values
+    final = [one.evaluation for one in found]
+    breaking, fragile = np.any([(x.limit_violation > 0, x.peak_violation > 0) for x in final], axis=0).mean(
+        axis=(1, 2)
+    )
+    draws = {name: loop for evaluation in final for name, loop in evaluation.draws.items()}
+    cost = float(np.mean([evaluation.cost for evaluation in final]))
+    return Choice(values, draws, cost, sum(one.violation for one in found), float(breaking), float(fragile))
+
+
+def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> Step:
+    space, rng = machine.space, machine.evidence.rng()
+    safe = np.array([space.vector(seen.params) for seen in anchors(machine)])
+    optimum, least = optimum_of(groups, space, safe[0], rng)
+
+    lacks = np.linalg.norm(
+        space.encode(np.clip(optimum, *_box(space, safe, short))) - space.encode(optimum), axis=1
+    )
+    anchor = safe[np.argmax(lacks <= lacks.min() + _AS_NEAR)]
+
+    def pull(rows: Array) -> Array:
+        """Plans a trial ahead: a step should leave the optimum within the next one's reach."""
+        return _PULL * abs(space.encode(np.clip(optimum, *space.reach(rows))) - space.encode(optimum)).sum(
+            axis=1
+        )
+
+    choice = best_in(
+        groups, space, anchor, optimum, _box(space, anchor, short), rng, Guard(machine, anchor), pull
+    )
+    # Trials are compared on the model, so that a lucky or a fragile one ends nothing.
+    judged = [objective(safe[:_COMPARED], objective.typical) for objective in groups]
+    robust = np.all([one.peak_violation.mean(axis=1) <= _NEARLY for one in judged], axis=0)
+    tried = float(np.min(np.mean([one.cost for one in judged], axis=0)[robust], initial=np.inf))
+    return Step(choice, optimum, tried - choice.cost, tried - least)
+
+
+def _box(space: Space, anchor: Array, short: bool) -> Box:
+    low, high = space.reach(anchor)
+    if not short:
+        return low, high
+    down, up = (space.decode(space.encode(anchor) + way * np.log(SHORT_STEP)) for way in (-1, 1))
+    return np.clip(space.rounded(down, np.floor), low, high), np.clip(space.rounded(up, np.ceil), low, high)

@@ -1,0 +1,215 @@
+"""A set of loops that interact, with the model of their plant: every metric, at any parameters."""
+
+from collections.abc import Collection, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gainsafe.closed_loop.control import Control
+from gainsafe.closed_loop.frequency import ClosedLoop, Margins
+from gainsafe.controllers.wiring import Loop, Wiring
+from gainsafe.identification.posterior import Posterior
+from gainsafe.identification.resonance import HiddenModes
+from gainsafe.log import Array
+from gainsafe.metrics import response_metrics
+from gainsafe.metrics.names import MODELLED, metric_key
+from gainsafe.metrics.response import OF_INPUT, RESPONSE_METRICS, STEP_METRICS
+from gainsafe.signals.filters import Flags, Indices
+from gainsafe.space import Params, Space
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Observation
+from gainsafe.strategies.plant.reference import reference_of
+from gainsafe.strategies.plant.residuals import Residuals
+from gainsafe.strategies.plant.runs import Runs
+from gainsafe.strategies.plant.scenarios import DRAWS, Scenarios, draw_scenarios
+
+ALL = np.arange(DRAWS)
+_KNOWN_STABLE = 6  # of the latest safe trials; an earlier one lies between them and the start
+_VALUES = 1_500_000  # candidates times draws times samples at once, which keeps the arrays near the cache
+
+Draws = dict[str, dict[str, Array]]  # by loop and then by metric, each (candidates, draws)
+
+
+class Subsystem:
+    """`values` are rows of all the study's parameters, in the user's units."""
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        runs: Runs,
+        wiring: Wiring,
+        space: Space,
+        history: Sequence[Observation],
+        seed: tuple[int, ...],
+    ) -> None:
+        self.posterior, self.runs, self._names, self._seed = posterior, runs, space.names, seed
+        self.wiring = wiring.part(posterior.roles.inputs)
+        read = {name for block in self.wiring.blocks for name in block.controller.parameters(space.names)}
+        self.columns = [k for k, name in enumerate(space.names) if name in read]
+        first = runs.runs[0].trial
+        self.reference = reference_of(
+            posterior, self.wiring, closed=first is not None, incomplete=bool(first and first.incomplete)
+        )
+        safe = [seen.params for seen in history if seen.safe]
+        self._stable = [*safe[:1], *safe[1:][-_KNOWN_STABLE:]]
+        self._typical = [run.trial.params for run in runs.runs if run.trial][-1:]
+        self._residuals = Residuals(self, space, history)
+
+    def control(self, values: Array) -> Control:
+        params = {self._names[k]: values[:, k] for k in self.columns}
+        return Control.of(self.wiring, params, self.posterior.dt, self.runs.tuning)
+
+    def control_of(self, gains: Sequence[Params]) -> Control:
+        return self.control(np.array([[params[name] for name in self._names] for params in gains]))
+
+    @cached_property
+    def scenarios(self) -> Scenarios:
+        return self.drawn(0, DRAWS)
+
+    def drawn(self, stream: int, count: int) -> Scenarios:
+        stable, typical = (self.control_of(x) if x else None for x in (self._stable, self._typical))
+        return draw_scenarios(self.posterior, self.reference, stable, typical, (*self._seed, stream), count)
+
+    def afresh(self, count: int) -> "Subsystem":
+        """The same, with scenarios that have played no part in any choice."""
+        fresh = copy(self)
+        fresh.scenarios = self.drawn(1, count)
+        return fresh
+
+    def expect(self, params: Params) -> None:
+        """Draws the scenarios again, resolved for gains of about this size, where no trial has shown any."""
+        self._typical = [params]
+        self.scenarios = self.drawn(0, DRAWS)
+
+    @cached_property
+    def hidden_modes(self) -> list[HiddenModes]:
+        return self.posterior.hidden_modes(
+            self.scenarios.response.plants[:32], np.random.default_rng(self._seed)
+        )
+
+    def predictable(self, loop: Loop) -> tuple[str, ...]:
+        logged = (x for x in RESPONSE_METRICS if x not in STEP_METRICS or self.reference.steps.get(loop.name))
+        return (*logged, *MODELLED)
+
+    def closed(self, control: Control, rows: Indices) -> ClosedLoop:
+        return ClosedLoop(self.scenarios.response[rows], control)
+
+    def draws(self, values: Array, names: Collection[str], rows: Indices, *, cycles: bool = False) -> Draws:
+        """What the study's metrics of these names depend on, and the peak sensitivity.
+
+        An unstable loop gets the worst of each metric, unless `cycles` asks what its limits make of it.
+        """
+        control, batch = (
+            self.control(values),
+            max(_VALUES // (len(rows) * len(self.reference.test) * len(self.wiring.outputs)), 1),
+        )
+        parts = []
+        for some in (slice(first, first + batch) for first in range(0, len(values), batch)):
+            closed = self.closed(control[some], rows)
+            parts.append(
+                merged(
+                    self.analysed(closed, names),
+                    self.simulated(values[some], control[some], closed.stable, names, rows, cycles=cycles),
+                )
+            )
+        return {
+            loop: {x: np.concatenate([part[loop][x] for part in parts]) for x in own}
+            for loop, own in parts[0].items()
+        }
+
+    def analysed(self, closed: ClosedLoop, names: Collection[str]) -> Draws:
+        """The metrics that follow from the frequency response."""
+        found: Draws = {}
+        for loop in self.wiring.loops:
+            wanted, own = self._wanted(loop, names), {PEAK_SENSITIVITY: closed.peaks[loop.input]}
+            if wanted.intersection(Margins._fields):
+                own |= closed.margins(loop.input)._asdict()
+            if "bandwidth" in wanted:
+                own["bandwidth"] = closed.bandwidth(loop)
+            if "input_noise" in wanted:
+                own["input_noise"] = closed.input_noise(loop.input, self.posterior.sensor_noise)
+            found[loop.name] = own
+        return found
+
+    def simulated(
+        self,
+        values: Array,
+        control: Control,
+        stable: Flags,
+        names: Collection[str],
+        rows: Indices,
+        *,
+        cycles: bool = False,
+    ) -> Draws:
+        """The metrics that need a response in time, as a trial would measure them."""
+        wanted = {loop.name: self._wanted(loop, names) for loop in self.wiring.loops}
+        logged = {name: [x for x in RESPONSE_METRICS if x in own] for name, own in wanted.items()}
+        cycling = cycles and not stable.all() and not all(stage.linear for stage in control.stages)
+        found = self._residuals.corrected(
+            values, self.uncorrected(control, None if cycling else stable, logged, rows), rows
+        )
+        if loaded := [loop for loop in self.wiring.loops if "load_iae" in wanted[loop.name]]:
+            areas = self.scenarios.simulator.load_iae(control, rows, loaded, self.reference.scored)
+            for loop, area in zip(loaded, areas, strict=True):
+                found[loop.name]["load_iae"] = np.where(stable & np.isfinite(area), area, np.inf)
+        return found
+
+    def uncorrected(
+        self, control: Control, stable: Flags | None, names: dict[str, list[str]], rows: Indices
+    ) -> Draws:
+        """These metrics of each loop, on the model alone."""
+        loops, test = [loop for loop in self.wiring.loops if names.get(loop.name)], self.reference.test
+        needed = {x for loop in loops for x in (loop.setpoint, loop.output)} - test.references.keys()
+        needed |= {loop.input for loop in loops if set(OF_INPUT).intersection(names[loop.name])}
+        signals = {
+            **test.references,
+            **(self.scenarios.simulator.run(control, rows, needed, stable) if loops else {}),
+        }
+        return {
+            loop.name: self._measured(loop, signals, names[loop.name]) if loop in loops else {}
+            for loop in self.wiring.loops
+        }
+
+    def _measured(self, loop: Loop, signals: dict[str, Array], names: Sequence[str]) -> dict[str, Array]:
+        """A step is followed to the test's end, and an integral only as far as a trial logs."""
+        reference, found = self.reference, {}
+        writers = [block.controller for block in self.wiring.blocks if loop.input in block.writes]
+        for end, own in (
+            (None, [x for x in names if x in STEP_METRICS]),
+            (reference.scored, [x for x in names if x not in STEP_METRICS]),
+        ):
+            setpoint, output, input = (
+                signals[x][..., :end] if x in signals else None
+                for x in (loop.setpoint, loop.output, loop.input)
+            )
+            assert setpoint is not None and output is not None
+            found |= response_metrics(
+                reference.time[:end],
+                setpoint,
+                output,
+                input,
+                steps=[
+                    replace(x, stop=min(x.stop, end or x.stop)) for x in reference.steps.get(loop.name, ())
+                ],
+                input_limits=None if writers[1:] else writers[0].input_limits,
+                names=own,
+                first=reference.first,
+            )
+        return found
+
+    def _wanted(self, loop: Loop, names: Collection[str]) -> set[str]:
+        wanted = {x for x in self.predictable(loop) if metric_key(loop.name, x) in names}
+        wanted |= {x for x in self.predictable(loop) if x in names and counts_toward(self.wiring, loop, x)}
+        return wanted | {"iae", "load_iae"} if "balanced" in wanted else wanted
+
+
+def counts_toward(wiring: Wiring, loop: Loop, metric: str) -> bool:
+    """Whether a loop's metric is part of the whole machine's. An inner loop only serves its outer one."""
+    if metric in ("bandwidth", "load_iae", "balanced"):
+        return loop in wiring.outermost
+    return metric != "input_noise" or loop.input in wiring.actuators
+
+
+def merged(one: Draws, other: Draws) -> Draws:
+    return {name: one[name] | other[name] for name in one}
