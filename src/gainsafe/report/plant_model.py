@@ -10,7 +10,8 @@ from gainsafe.report.page import Section, Table, show
 from gainsafe.report.responses import clock_label, first_step, from_step
 from gainsafe.report.style import BLUE, GREEN, GRID, INK, band, faint, line, new_figure, padded
 from gainsafe.report.view import View
-from gainsafe.strategies.plant.diagnosis import Bode, Diagnosis, Response, diagnose
+from gainsafe.strategies.plant import PlantModel
+from gainsafe.strategies.plant.diagnosis import Bode, Diagnosis, Response, diagnoses
 
 _MARGINS = {
     "gain": "Gain margin (factor)",
@@ -26,10 +27,10 @@ _MEANING = (
 
 
 def plant_model(view: View) -> Section | None:
-    if view.study.spec.strategy_name != "plant" or not view.evidence.history:
+    if not isinstance(view.model, PlantModel) or not view.evidence.history:
         return None
     trial = view.advice.trial or view.run[-1]
-    found = diagnose(view.evidence, trial.params)
+    found = diagnoses(view.model.machine, trial.params)
     figures = [figure for loop in found for figure in _figures(loop, wide=len(found) == 1)]
     text = (
         f"The plant as learnt from the logs, under the gains of trial {trial.number}. The model may have "

@@ -11,13 +11,14 @@ from gainsafe.report.map_axis import Axis
 from gainsafe.report.page import Section, show
 from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padded, plain, swatch
 from gainsafe.report.view import View, listed, with_unit
+from gainsafe.strategies.base import PlantAware
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY
 from gainsafe.trial import Trial
 
 MOST_MAPS = 4
 ROOM = 1.1  # search coordinates shown beyond the trials: a factor of three
 NEAR = 0.4  # in search coordinates; a trial further from a map's plane is faded
-GRID = {"plant": 13, "scores": 41, "safeopt": 41}  # points along a side; plant simulates each one
+GRID, SIMULATED_GRID = 41, 13  # points along a side; a model of the plant simulates each one
 RISKS = (0, 0.03, 0.1, 0.5, 1)
 SHADES = {"Under 3%": "#b9e4d2", "3–10%": "#eef3d0", "10–50%": "#fde4c4", "Over 50%": "#f6c6b0"}
 
@@ -29,7 +30,7 @@ def safe_map(view: View) -> Section | None:
     bounds = space.encode(space.low), space.encode(space.high)
     tried = np.clip(space.encode(np.array([space.vector(trial.params) for trial in view.run])), *bounds)
     lows, highs = np.clip([tried.min(axis=0) - ROOM, tried.max(axis=0) + ROOM], *bounds)
-    count = GRID[view.study.spec.strategy_name] if len(space.names) > 1 else 41
+    count = SIMULATED_GRID if view.study.strategy.models_plant and len(space.names) > 1 else GRID
     axes = [
         Axis(replace(space, parameters=(parameter,)), np.linspace(low, high, count))
         for parameter, low, high in zip(space.parameters, lows, highs, strict=True)
@@ -90,12 +91,12 @@ def _shading(x: Array, y: Array, risk: Array) -> list[go.Contour | go.Scatter]:
 
 def _survey(view: View, values: Array) -> tuple[Array, Array, Array | None]:
     """The risk, the predicted objective, and with a plant model the peak sensitivity."""
-    evidence, strategy = view.evidence, view.study.strategy
-    if strategy.models_plant and (found := plant.overview(evidence, values)):
+    evidence = view.evidence
+    if isinstance(view.model, PlantAware) and (found := view.model.overview(values)):
         return found.risk, found.objective, found.peak_sensitivity
-    forecast = strategy.fit(evidence).predict(values, [evidence.objective]).get(evidence.objective)
+    forecast = view.model.predict(values, [evidence.objective]).get(evidence.objective)
     return (
-        strategy.fit(evidence).risk(values),
+        view.model.risk(values),
         forecast.mean if forecast else np.full(len(values), np.nan),
         None,
     )
@@ -153,12 +154,12 @@ def _marks(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> list
 
 
 def _curve(view: View, axis: Axis, centre: dict[str, float]) -> go.Figure:
-    evidence, strategy, name = view.evidence, view.study.strategy, axis.name
+    evidence, name = view.evidence, axis.name
     objective, values = evidence.objective, _values(view, centre, axis)
     low, high = padded([seen.metrics.get(objective, np.nan) for seen in evidence.history], share=0.4)
     figure = new_figure(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)
     figure.add_traces(_shading(axis.places, np.array([low, high]), np.tile(_survey(view, values)[0], (2, 1))))
-    if forecast := strategy.fit(evidence).predict(values, [objective]).get(objective):
+    if forecast := view.model.predict(values, [objective]).get(objective):
         lowest, highest = np.clip([forecast.low, forecast.high], low, high)
         figure.add_trace(band(axis.places, lowest, highest, "95% interval"))
         figure.add_trace(line(axis.places, forecast.mean, "Predicted", hoverinfo="skip"))

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from gainsafe.metrics.names import METRICS
 from gainsafe.report.page import Tone
 from gainsafe.report.style import BLUE, GREEN, GREY, RED, plain, points
+from gainsafe.strategies.base import Model
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.study import Study
 from gainsafe.study.recommendation import Recommendation
@@ -42,11 +43,13 @@ class View:
     evidence: Evidence
     advice: Recommendation
     trials: list[Trial]
+    model: Model
 
     @classmethod
     def of(cls, study: Study, context: Mapping[str, float] | None) -> "View":
         # The trials are read last, so that they include any that a worker adds meanwhile.
-        return cls(study, study.evidence(context), study.recommendation(context=context), study.trials)
+        evidence, model = study.evidence(context), study.model(context)
+        return cls(study, evidence, study.recommendation(context=context), study.trials, model)
 
     @cached_property
     def run(self) -> list[Trial]:

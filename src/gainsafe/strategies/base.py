@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from gainsafe.log import Array
-from gainsafe.strategies.evidence import Evidence, Forecast, Proposal
+from gainsafe.strategies.evidence import Evidence, Forecast, Overview, Proposal, Verification
 
 
 class Model(Protocol):
@@ -22,6 +22,17 @@ class Model(Protocol):
 
     def risk(self, values: Array) -> Array:
         """The chance of instability or of breaking a limit."""
+
+
+@runtime_checkable
+class PlantAware(Model, Protocol):
+    """The model of a strategy that models the plant. Each of these is None where the logs give no plant."""
+
+    def overview(self, values: Array) -> Overview | None:
+        """A quick look at many points."""
+
+    def verify(self, values: Array) -> Verification | None:
+        """One row of values, on plants that are drawn afresh."""
 
 
 class Strategy(Protocol):
