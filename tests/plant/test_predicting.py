@@ -35,8 +35,8 @@ def test_units_do_not_matter(scale, study, oven, started):
 
 def test_unstable_gains_are_known_from_one_gentle_log(study, oven):
     values = np.array([study.spec.space.vector(gains) for gains in (oven.start, UNSTABLE)])
-    assert plant.risk(study.evidence(), values).tolist() == [0, 1]
-    glance = plant.overview(study.evidence(), values)
+    assert study.model().risk(values).tolist() == [0, 1]
+    glance = study.model().overview(values)
     assert glance.risk.tolist() == [0, 1]
     assert glance.peak_sensitivity.tolist() == [
         pytest.approx(oven.peak_sensitivity(oven.start), rel=0.03),

@@ -8,7 +8,7 @@ import pytest
 import gainsafe as gs
 from gainsafe.log import Log
 from gainsafe.strategies import plant
-from gainsafe.strategies.plant.stepping import SHORT_STEP
+from gainsafe.strategies.plant.selection import SHORT_STEP
 
 
 def said(trial, words):
@@ -42,7 +42,7 @@ def test_a_wrongly_declared_controller_hands_over(wrong, hint, oven, started):
     assert trial.origin == "scores"
     assert said(trial, "does not match the logged input")
     assert said(trial, hint)
-    assert np.isnan(plant.peak_sensitivity(study.evidence(), study.spec.space.start[None])).all()
+    assert "peak_sensitivity" not in study.predict(oven.start)
     assert plant.diagnose(study.evidence(), oven.start)[0].bode is None
 
 
@@ -103,7 +103,7 @@ def test_aborted_gains_are_avoided_though_the_model_passes_them(oven, started):
     aborted = study.ask()
     study.tell(aborted, aborted=True)
     assert max(factors(study.ask(), aborted.params)) > 1.5
-    assert plant.risk(study.evidence(), study.spec.space.vector(aborted.params)[None]) > 0.9
+    assert study.risk(aborted.params) > 0.9
 
 
 def test_a_told_temperature_is_guarded(oven):
@@ -128,9 +128,9 @@ def test_a_plant_learned_under_other_conditions_proves_nothing(oven):
     study = gs.Study.create(oven.spec(context={"payload": {"low": 0, "high": 1}}))
     study.add(oven.start, log=oven.log(oven.start, np.random.default_rng(0)), context={"payload": 0.1})
     values = study.spec.space.start[None] * 2
-    assert plant.risk(study.evidence({"payload": 0.1}), values) < 0.01
-    assert plant.risk(study.evidence({"payload": 0.9}), values) > 0.1
-    assert plant.propose(study.evidence({"payload": 0.9})).strategy == "scores"
+    assert study.model({"payload": 0.1}).risk(values) < 0.01
+    assert study.model({"payload": 0.9}).risk(values) > 0.1
+    assert study.model({"payload": 0.9}).propose().strategy == "scores"
 
 
 def test_workers_get_different_trials_and_integers_stay_whole(oven, started):
@@ -153,7 +153,7 @@ def test_a_reopened_study_proposes_the_same(oven, tmp_path):
     for _ in range(2):
         trial = study.ask()
         study.tell(trial, log=oven.log(trial.params, rng))
-    assert plant.propose(gs.Study.open(study.path).evidence()) == plant.propose(study.evidence())
+    assert gs.Study.open(study.path).model().propose() == study.model().propose()
 
 
 def test_a_wrong_file_is_set_aside_and_the_model_kept(oven, started):

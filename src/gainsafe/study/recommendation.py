@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from gainsafe.space import Params
+from gainsafe.strategies.base import PlantAware
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, PEAK_SENSITIVITY, Verification
 from gainsafe.study.assessment import Assessment
 from gainsafe.study.history import History
@@ -109,8 +110,8 @@ def recommend(assessment: Assessment) -> Recommendation:
             f"above {DEFAULT_PEAK_SENSITIVITY:g}, so a small change in the plant may make it ring. "
             + (f"The best robust trial is {robust.number}." if robust else "No trial so far is robust.")
         )
-    if now and (verify := getattr(assessment.model, "verify", None)):
-        advice = replace(advice, verification=verify(history.space.vector(best.params)[None]))
+    if now and isinstance(assessment.model, PlantAware):
+        advice = replace(advice, verification=assessment.model.verify(history.space.vector(best.params)[None]))
     return replace(advice, notes=tuple(notes))
 
 
