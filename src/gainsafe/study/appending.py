@@ -1,14 +1,35 @@
-"""Adds results to the record, each call in one transaction."""
+"""Adds trials and results to the record, each call in one transaction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gainsafe.errors import StudyError
 from gainsafe.study.ledger import Ledger
 from gainsafe.study.normalisation import refuse_cut_short
+from gainsafe.study.planning import next_plan, reason_to_withdraw
 from gainsafe.study.recordings import Logged
 from gainsafe.study.records import Plan, Result
 from gainsafe.study.store import MANUAL
+from gainsafe.study.trials import trial_of
+from gainsafe.study.validation import Values, checked_context
 from gainsafe.trial import State, Trial
+
+
+def ask(ledger: Ledger, worker: str | None, context: Values | None, *, confirm: bool) -> Trial:
+    """The worker's pending trial, unless it has to be withdrawn; or else a new one."""
+    with ledger.transaction(write=True):
+        pending = next((entry for entry in ledger.history.pending if entry.plan.worker == worker), None)
+        conditions = checked_context(ledger.spec, context or (pending.plan.context if pending else {}))
+        notes: tuple[str, ...] = ()
+        if pending:
+            reason = reason_to_withdraw(ledger.assess(ledger.history, conditions), pending, confirm=confirm)
+            if reason is None:
+                return trial_of(ledger.history, pending.number)
+            notes = (f"Trial {pending.number} was withdrawn: {reason}. If it ran, tell it as a correction.",)
+            ledger.store.append_result(pending.number, Result(kind="discarded", notes=notes))
+        plan = next_plan(ledger.assess(ledger.history, conditions), confirm=confirm)
+        number = ledger.append(replace(plan, worker=worker, notes=notes + plan.notes))
+        return trial_of(ledger.history, number)
 
 
 def conclude(
@@ -26,14 +47,14 @@ def conclude(
                 f"Trial {entry.number} already has another result. To replace it, tell it with --correct "
                 "(correct=True). For a new trial, ask first."
             )
-        return ledger.history.trial(entry.number)
+        return trial_of(ledger.history, entry.number)
 
 
 def add(ledger: Ledger, runs: Sequence[tuple[Plan, Result, Logged | None]]) -> list[Trial]:
     with ledger.transaction(write=True):
         numbers = [_add(ledger, *run) for run in runs]
         return [
-            ledger.history.trial(number) if number != MANUAL else _manual(result, State.DONE)
+            trial_of(ledger.history, number) if number != MANUAL else _manual(result, State.DONE)
             for number, (_, result, _) in zip(numbers, runs, strict=True)
         ]
 

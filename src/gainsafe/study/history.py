@@ -1,6 +1,6 @@
-"""Judges the record against the spec as it stands: each trial's state, and the evidence for a strategy."""
+"""Judges the record against today's spec: which runs are safe, and the evidence for a strategy."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from statistics import fmean
@@ -18,9 +18,7 @@ from gainsafe.study.normalisation import Comparable, comparable
 from gainsafe.study.recordings import LoopViews
 from gainsafe.study.records import Entry, Result
 from gainsafe.study.spec import Spec
-from gainsafe.trial import Interval, Progress, SetpointTest, State, Trial
-
-_UNMEASURED = {"aborted": State.ABORTED, "discarded": State.DISCARDED}
+from gainsafe.trial import Interval, Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +91,7 @@ class History:
     @cached_property
     def start_runs(self) -> list[int]:
         """The trials that ran the start's gains."""
-        runs = [n for n in self.results if n not in self._attribution.doubts or self._failed_outright(n)]
+        runs = [n for n in self.results if n not in self.attribution.doubts or self._failed_outright(n)]
         if self.start is None or not runs:
             return []
         values = np.array([self.space.vector(self.entries[number - 1].params) for number in runs])
@@ -103,7 +101,7 @@ class History:
     def baseline_runs(self) -> list[int]:
         """The runs that ratios refer to: the start's or, while it has no sound one, its stand-ins."""
         stand_ins = [e.number for e in self.entries if e.plan.origin == "start" or e.plan.uncapped]
-        sound = {n for n in self.comparable if not self._failed_outright(n)} - self._attribution.doubts.keys()
+        sound = {n for n in self.comparable if not self._failed_outright(n)} - self.attribution.doubts.keys()
         return [n for n in self.start_runs if n in sound] or [n for n in stand_ins if n in sound]
 
     def baseline(self, metric: str) -> float | None:
@@ -137,7 +135,7 @@ class History:
         found, start_runs = {}, set(self.start_runs)
         for number in (number for number, broken in self.broken.items() if not broken):
             gaps = support.unshown(self.results[number], self.comparable[number].metrics, measured)
-            if reason := self._attribution.doubts.get(number) or (
+            if reason := self.attribution.doubts.get(number) or (
                 number not in start_runs and next(gaps, None)
             ):
                 found[number] = reason
@@ -150,7 +148,7 @@ class History:
 
     def evidence(self, context: Mapping[str, float]) -> Evidence:
         spec, ranges = self.spec, self.spec.conditions
-        set_aside = sorted({*self.inconclusive, *self._attribution.doubts} - self._attribution.copies)
+        set_aside = sorted({*self.inconclusive, *self.attribution.doubts} - self.attribution.copies)
         logged = [self.entries[number - 1] for number in set_aside if self.results[number].excitation]
         tests = [(row, result.context) for row, result in self.manual.items()]
         tests += [(entry.result_id, entry.plan.context) for entry in logged]
@@ -170,39 +168,12 @@ class History:
             safeopt=spec.safeopt,
         )
 
-    @property
-    def trials(self) -> list[Trial]:
-        return [self.trial(entry.number) for entry in self.entries]
-
-    def trial(self, number: int) -> Trial:
-        entry = self.entries[number - 1]
-        plan, result = entry.plan, entry.result
-        broken, state = self.broken.get(number, ()), State.PENDING
-        if result:
-            finished = State.INCONCLUSIVE if number in self.inconclusive else State.DONE
-            state = _UNMEASURED.get(result.kind, State.BROKE_LIMIT if broken else finished)
-        return Trial(
-            number=number,
-            params=dict(entry.params),
-            state=state,
-            metrics=dict(result.metrics) if result else {},
-            predicted=self._predicted(entry),
-            context=dict(plan.context),
-            origin=plan.origin,
-            progress=plan.progress,
-            worker=plan.worker,
-            source=result.source if result else None,
-            broken=broken,
-            notes=(*plan.notes, *(result.notes if result else ()), *self._remarks(entry)),
-            test=SetpointTest(plan.test) if plan.test else None,
-        )
-
     @cached_property
     def _fixed(self) -> tuple[Limit, ...]:
         return tuple(x for name, limit in self.spec.limits.items() for x in bounds(name, limit, None))
 
     @cached_property
-    def _attribution(self) -> support.Attribution:
+    def attribution(self) -> support.Attribution:
         logged = [self.entries[number - 1] for number, result in self.results.items() if result.excitation]
         checks = self.replay(logged, self.wiring) if logged and self.wiring.blocks else {}
         return support.attribute(self.spec.space, logged, checks)
@@ -213,34 +184,17 @@ class History:
     def _reader(self, result_id: int) -> Callable[[], Recording]:
         return cache(partial(self.read, result_id, self.wiring))
 
-    def _predicted(self, entry: Entry) -> dict[str, Interval]:
+    def predicted(self, entry: Entry) -> dict[str, Interval]:
         """What was predicted for other gains than those that ran says nothing."""
         as_planned = entry.params is entry.plan.params or self.space.same(
             self.space.vector(entry.params), self.space.vector(entry.plan.params)
         )
         return dict(entry.plan.predicted) if as_planned else {}
 
-    def _remarks(self, entry: Entry) -> Iterator[str]:
-        yield from self._attribution.notes.get(entry.number, ())
-        scaled = self.comparable.get(entry.number)
-        if doubt := self.inconclusive.get(entry.number):
-            yield f"{doubt} Until then it is no evidence that these gains are safe."
-        elif doubt := self._attribution.doubts.get(entry.number):
-            yield f"{doubt} Until then it counts against these gains."
-        elif scaled and not scaled.alike:
-            yield "Its test is unlike the first log's, so only a plant model can rank it on an integral."
-        elif scaled:
-            if scaled.metrics != self.results[entry.number].metrics:
-                yield "Its test differs from the first log's, so its integrals are judged as if on that test."
-            predicted = {name: x for name, x in self._predicted(entry).items() if name in self.spec.judged}
-            for name in rules.surprises(predicted, scaled.metrics):
-                span = f"{predicted[name].low:.4g} to {predicted[name].high:.4g}"
-                yield f"Surprise: {name} is {scaled.metrics[name]:.4g}, but was predicted at {span}."
-
     def _observation(self, number: int) -> Observation:
         """A failure counts against its stated gains even if it seems to have run with others."""
         entry, result = self.entries[number - 1], self.results[number]
-        own = number not in self._attribution.doubts
+        own = number not in self.attribution.doubts
         usable = own and not self._failed_outright(number)
         scaled = self.comparable[number] if usable else Comparable({}, {}, True)
         recording = self._reader(entry.result_id) if own and result.excitation else None
@@ -254,7 +208,7 @@ class History:
             logs=LoopViews(recording, self.wiring) if recording else {},
             recording=recording,
             incomplete=frozenset(result.incomplete),
-            predicted=self._predicted(entry) if scaled.alike else {},
+            predicted=self.predicted(entry) if scaled.alike else {},
             origin=entry.plan.origin,
             context=entry.plan.context,
         )

@@ -14,6 +14,7 @@ from gainsafe.study.history import History
 from gainsafe.study.ranking import Candidate
 from gainsafe.study.recommendation import PROGRESS_NOTES, awaiting_repeat, best_of, status
 from gainsafe.study.records import Entry, Plan
+from gainsafe.study.trials import trial_of
 from gainsafe.trial import State
 
 RISKY = 0.05  # a pending trial whose chance of breaking a limit has risen above this is withdrawn
@@ -103,7 +104,7 @@ def _news_since(history: History, plan: Plan) -> bool:
     return (
         history.manual_edited > plan.results_seen
         or any(entry.corrected for entry in later)
-        or any(history.trial(entry.number).state is not State.DONE for entry in unplanned)
+        or any(trial_of(history, entry.number).state is not State.DONE for entry in unplanned)
     )
 
 
@@ -145,7 +146,7 @@ def _within_reach(history: History, params: Params) -> Params | None:
     if not np.isfinite(values).all():
         return None
     if _needs_first_gains(history):
-        allowed = replace(space, max_factor=np.inf).snap(values, values[None])
+        allowed = space.bounded(values)[None]
     else:
         safe = rules.safe_trials(space, history.observations)
         allowed = space.snap(values, np.array([space.vector(seen.params) for seen in safe]))

@@ -10,6 +10,7 @@ from gainsafe.study.assessment import Assessment
 from gainsafe.study.history import History
 from gainsafe.study.ranking import Candidate, in_order, ranked
 from gainsafe.study.spec import BALANCED, TRACKING
+from gainsafe.study.trials import trial_of
 from gainsafe.trial import Progress, Trial
 
 PROGRESS_NOTES: dict[Progress, str] = {
@@ -71,9 +72,9 @@ def status(assessment: Assessment) -> Status:
     return Status(
         progress=history.progress,
         start=_start(history),
-        best=history.trial(best.number) if best else None,
+        best=trial_of(history, best.number) if best else None,
         confirmed=best is not None and best.runs > 1,
-        pending=tuple(history.trial(entry.number) for entry in history.pending),
+        pending=tuple(trial_of(history, entry.number) for entry in history.pending),
         notes=(*notes, *_caveats(assessment, best)),
     )
 
@@ -93,7 +94,7 @@ def recommend(assessment: Assessment) -> Recommendation:
                 f"{start[name]:.3g}. Limit {name} if that matters."
             )
     advice = Recommendation(
-        history.trial(best.number),
+        trial_of(history, best.number),
         _start(history),
         best.runs > 1,
         now.get(PEAK_SENSITIVITY),
@@ -102,7 +103,7 @@ def recommend(assessment: Assessment) -> Recommendation:
     )
     if _fragile(assessment, best):
         robust = next(
-            (history.trial(c.number) for c in ranked(assessment) if not _fragile(assessment, c)), None
+            (trial_of(history, c.number) for c in ranked(assessment) if not _fragile(assessment, c)), None
         )
         advice = replace(advice, fragile=True, robust=robust)
         notes.append(
@@ -136,7 +137,7 @@ def _fragile(assessment: Assessment, candidate: Candidate) -> bool:
 
 
 def _start(history: History) -> Trial | None:
-    return history.trial(history.start_runs[0]) if history.start_runs else None
+    return trial_of(history, history.start_runs[0]) if history.start_runs else None
 
 
 def _caveats(assessment: Assessment, best: Candidate | None) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from gainsafe.controllers import Filter, LeadLag, Pid
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, suggest
 from gainsafe.logs.options import Column, LogOptions
@@ -19,6 +17,7 @@ from gainsafe.space import Params, Space
 from gainsafe.strategies.base import strategy_named
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
 from gainsafe.strategies.safeopt.options import SafeOptOptions
+from gainsafe.study.spec_errors import explain
 from gainsafe.study.spec_tables import (
     JointController,
     LimitSpec,
@@ -62,7 +61,7 @@ class Spec(Table):
         try:
             super().__init__(**keys)
         except ValidationError as error:
-            raise SpecError(_explain(error)) from None
+            raise SpecError(explain(error, Spec.model_fields)) from None
 
     @classmethod
     def read(cls, source: "SpecSource") -> "Spec":
@@ -193,26 +192,3 @@ class Spec(Table):
 
 
 SpecSource = Spec | Mapping[str, Any] | str | PathLike[str]
-
-
-def _explain(error: ValidationError) -> str:
-    known = [name for table in (Spec, ParameterSpec, LimitSpec, LoopSpec) for name in table.model_fields]
-    known += [
-        field.name for table in (LogOptions, Pid, Filter, LeadLag, SafeOptOptions) for field in fields(table)
-    ]
-    faults: dict[str, str] = {}
-    for fault in error.errors():
-        where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
-        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            key = str(fault["loc"][-1])
-            misplaced = " Is it under the right table?" if key in known else suggest(key, known)
-            faults[where] = f"{where} is not a known key.{misplaced}"
-        elif fault["type"] == "missing":
-            faults[where] = f"{where} is missing."
-        elif fault["type"] == "model_type":
-            faults[where] = f"{where} is {fault['input']!r:.60}. Give a table: {{ key = value, ... }}."
-        elif fault["type"] == "value_error":
-            faults[where] = f"{where}: {fault['ctx']['error']}."
-        elif not any(other.startswith(f"{where}.") for other in faults):
-            faults[where] = f"{where} is {fault['input']!r:.60}. {fault['msg']}."
-    return "The spec needs correcting:\n  " + "\n  ".join(list(faults.values())[:10])

@@ -10,6 +10,7 @@ from gainsafe.strategies.evidence import PEAK_SENSITIVITY
 from gainsafe.study.assessment import Assessment
 from gainsafe.study.history import History
 from gainsafe.study.limits import breaches
+from gainsafe.study.trials import trial_of
 
 _MAX_INCONCLUSIVE = 3  # in a row; one is a slip, and three are a fault that further trials would share
 _ERRORS = ("iae", "ise", "itae", "rms_error", "max_error", "overshoot", "steady_state_error", "settling_time")
@@ -59,7 +60,7 @@ def check_first_gains(assessment: Assessment) -> None:
             f"kp = {{ start = 2, low = 0.1, high = 50 }}. Or {declare}add a log to learn the plant from: "
             "a test in manual mode (`add SPEC LOG --manual`), or a run with its gains."
         )
-    start = history.trial(history.start_runs[-1])
+    start = trial_of(history, history.start_runs[-1])
     fault = f"broke a limit: {'; '.join(start.broken)}" if start.broken else "was aborted"
     raise StudyError(
         f"The start (trial {start.number}) {fault}. With no safe gains to search from, the study stops. "

@@ -11,7 +11,7 @@ from gainsafe.log import Array, Log
 from gainsafe.space import Params, Space
 from gainsafe.strategies.base import Model, Strategy, strategy_named
 from gainsafe.strategies.evidence import Evidence, Limit, Observation
-from gainsafe.study import appending, planning, recommendation, table
+from gainsafe.study import appending, recommendation, table
 from gainsafe.study.assessment import Assessment
 from gainsafe.study.ledger import Ledger
 from gainsafe.study.ranking import proven
@@ -20,6 +20,7 @@ from gainsafe.study.records import Result
 from gainsafe.study.runs import Run, Window, gains_and_metrics
 from gainsafe.study.spec import Spec, SpecSource
 from gainsafe.study.store import MANUAL
+from gainsafe.study.trials import trial_of
 from gainsafe.study.validation import Values, checked_context, checked_params
 from gainsafe.trial import Interval, Trial
 
@@ -52,26 +53,7 @@ class Study:
 
         `context` gives the measured conditions, if the spec declares any. `confirm` repeats the best trial.
         """
-        ledger = self._ledger
-        with ledger.transaction(write=True):
-            pending = next(
-                (e for e in ledger.store.entries if not e.result and e.plan.worker == worker), None
-            )
-            conditions = checked_context(self.spec, context or (pending.plan.context if pending else {}))
-            notes: tuple[str, ...] = ()
-            if pending:
-                reason = planning.reason_to_withdraw(
-                    ledger.assess(ledger.history, conditions), pending, confirm=confirm
-                )
-                if reason is None:
-                    return ledger.history.trial(pending.number)
-                notes = (
-                    f"Trial {pending.number} was withdrawn: {reason}. If it ran, tell it as a correction.",
-                )
-                ledger.store.append_result(pending.number, Result(kind="discarded", notes=notes))
-            plan = planning.next_plan(ledger.assess(ledger.history, conditions), confirm=confirm)
-            number = ledger.append(replace(plan, worker=worker, notes=notes + plan.notes))
-            return ledger.history.trial(number)
+        return appending.ask(self._ledger, worker, context, confirm=confirm)
 
     def tell(
         self,
@@ -187,7 +169,8 @@ class Study:
 
     @property
     def trials(self) -> list[Trial]:
-        return self._ledger.snapshot().trials
+        history = self._ledger.snapshot()
+        return [trial_of(history, entry.number) for entry in history.entries]
 
     @property
     def path(self) -> Path | None:
