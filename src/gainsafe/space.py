@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.log import Array
 
@@ -82,7 +83,7 @@ class Space:
         pairs = zip(self.parameters, values, strict=True)
         return {p.name: round(value) if p.integer else float(value) for p, value in pairs}
 
-    def same(self, values: Array, other: Array) -> Array:
+    def same(self, values: Array, other: Array) -> NDArray[np.bool_]:
         """Whether they are the same gains, as people print and type them. A narrow range resolves more."""
         size = np.minimum(np.maximum(abs(values), abs(other)), 2 * (self.high - self.low))
         return (abs(values - other) <= _ROUNDING * size).all(axis=-1)

@@ -6,6 +6,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import faults
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -73,3 +75,22 @@ def test_a_real_edit_of_an_old_spec_is_still_refused(loops):
     loops.write_text(loops.read_text().replace("dt = 0.1", "dt = 0.2"))
     with pytest.raises(gs.GainsafeError, match="pid.dt changed"):
         gs.Study.open(loops)
+
+
+def test_a_study_of_format_2_opens_whole_and_goes_on(tmp_path):
+    study = gs.Study.open(shutil.copy(Path(__file__).with_name("format_2.db"), tmp_path))
+    start, rounded, mistyped, pending = study.trials
+    assert [trial.state for trial in study.trials] == ["done", "done", "inconclusive", "pending"]
+    assert (rounded.params, mistyped.params["ki"]) == ({"kp": 1.2, "ki": 0.05}, 0.5)
+
+    evidence = study.evidence()
+    assert list(evidence.history[0].recording().signals) == ["output", "setpoint", "input", "current"]
+    assert [len(test().time) for test in evidence.tests] == [100, 150]
+    assert (
+        np.abs(study.logs(start)[""].output - faults.run(start.params, faults.STEP[:150])["output"]).max()
+        < 1e-9
+    )
+
+    assert study.ask() == pending
+    study.tell(pending, {"iae": 99, "overshoot": 0})
+    assert study.best() == rounded

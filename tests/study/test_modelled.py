@@ -188,3 +188,11 @@ def test_the_commands_add_a_manual_test_and_write_the_test_that_would_help(cli, 
     cli("tell", spec, "iae=3")
     assert cli("best", spec, "--json").json["risk_bound"] == 0.02
     assert all(words in cli("best", spec).out for words in ("load_iae", "input_noise", "at most 2.0%"))
+
+
+def test_the_test_that_was_asked_for_is_accepted_though_it_has_no_step(ran, model):
+    study, sweep = ran(1, limits={"overshoot": {"max": 10}}), np.sin(TIME**2 / 40)
+    model.test = Recording(TIME, {"setpoint": sweep})
+    trial = study.ask()
+    told = study.tell(trial, log={**trial.test, "output": np.roll(sweep, 1) * (TIME > 0)})
+    assert (told.state, len(study.evidence().tests)) == ("inconclusive", 1)

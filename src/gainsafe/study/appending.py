@@ -39,7 +39,7 @@ def conclude(
     with ledger.transaction(write=True):
         entry = ledger.entry(trial)
         if entry.result is None or (correct and entry.result != result):
-            if ledger.history.reference is not entry.result:
+            if ledger.history.reference is not entry.result and not entry.plan.test:
                 refuse_cut_short(result, ledger.history.reference, ledger.spec.judged)
             ledger.store.append_result(entry.number, result, logged)
         elif not entry.result.same_as(result):

@@ -133,7 +133,7 @@ def check_edit(stored: Mapping[str, Any], spec: Spec, entries: Sequence[Entry], 
             )
     for number, result in results.items():
         for name in spec.judged if result.kind == "measured" and not result.unsafe else ():
-            if name not in result.metrics:
+            if name not in result.metrics and not entries[number - 1].plan.test:
                 raise SpecError(
                     f"The spec now judges {name!r}, but trial {number} has no value for it."
                     f"{suggest(name, result.metrics)} Undo the edit and correct the earlier trials with "

@@ -62,8 +62,8 @@ def next_plan(assessment: Assessment, *, confirm: bool) -> Plan:
     best = awaiting_repeat(assessment) if said else None
     if best and all(entry.params != best.params for entry in history.pending):
         repeat = _repeat(best, context)
-        why = tuple(proposal.notes) if proposal.progress == "stalled" else ()
-        return replace(repeat, progress=plan.progress, notes=said + why + repeat.notes, test=plan.test)
+        reasons = tuple(proposal.notes) if proposal.progress == "stalled" else ()
+        return replace(repeat, progress=plan.progress, notes=said + reasons + repeat.notes, test=plan.test)
     return plan
 
 

@@ -39,8 +39,11 @@ class Run:
         params = {} if self.params is None or self.manual else checked_params(spec, self.params)
         return Plan(params=params, origin="added", context=checked_context(spec, self.context))
 
-    def assess(self, spec: Spec, subject: str) -> tuple[Result, Logged | None]:
-        """`subject` names the run in errors. Told numbers take the place of measured ones."""
+    def assess(self, spec: Spec, subject: str, *, usual: bool = True) -> tuple[Result, Logged | None]:
+        """`subject` names the run in errors. Told numbers take the place of measured ones.
+
+        Only the `usual` test must give every judged metric; one that the study asked for need not.
+        """
         told = told_metrics(self.metrics)
         if not told and self.log is None and not self.aborted:
             raise StudyError(
@@ -67,7 +70,7 @@ class Run:
             trace=_digest(logged) if logged else None,
             notes=(*filter(None, [self.note]), *(logged.recording.notes if logged else ()), *result.notes),
         )
-        if result.kind == "measured" and not result.unsafe:
+        if result.kind == "measured" and not result.unsafe and (usual or not logged):
             _require(spec.judged, result, subject)
         return result, logged
 

@@ -141,7 +141,7 @@ def with_dotted_names(tables: Any) -> Any:
     """TOML reads `x.iae = { max = 2 }`, with no quotes, as a table within a table."""
     if not isinstance(tables, dict):
         return tables
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, table in tables.items():
         if isinstance(table, dict) and table and all(isinstance(inner, dict) for inner in table.values()):
             flat |= {f"{name}.{key}": inner for key, inner in with_dotted_names(table).items()}

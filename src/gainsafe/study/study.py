@@ -77,7 +77,7 @@ class Study:
             entry = self._ledger.entry(trial)
         ran, numbers = gains_and_metrics(self.spec, entry.params, params, metrics)
         run = Run(ran, numbers, log, aborted, entry.plan.context, window, note)
-        result, logged = run.assess(self.spec, f"Trial {entry.number}")
+        result, logged = run.assess(self.spec, f"Trial {entry.number}", usual=not entry.plan.test)
         result = replace(result, params=None if ran == entry.plan.params else ran)
         return appending.conclude(self._ledger, entry.number, result, logged, correct=correct)
 

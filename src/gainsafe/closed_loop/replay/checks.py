@@ -24,7 +24,8 @@ class InputCheck:
 def typical_factor(checks: Sequence[InputCheck]) -> float:
     """The gain factor that most of one input's logs agree on. A tie goes to 1, then to the earliest."""
     shown = [(check.factor, check.tolerance) for check in checks if check.factor and not check.mismatch]
-    groups = [[other for other in shown if _agree(*one, *other)] for one in shown]
+    widest = {factor: 0.0 for factor, _ in shown} | dict(sorted(shown))  # most logs share a factor exactly
+    groups = [[other for other in shown if _agree(*one, *other)] for one in widest.items()]
     largest = max(groups, key=lambda group: (len(group), any(f == 1 for f, _ in group)), default=[(1.0, 0.0)])
     sharpest = min(tolerance for _, tolerance in largest)
     factors = sorted(factor for factor, tolerance in largest if tolerance <= 2 * sharpest)
