@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gainsafe.errors import ClockError, LogError
-from gainsafe.logs import read_rows, read_table
+from gainsafe.logs import Layout, read_rows, read_table
 from gainsafe.metrics import measure
 
 HEADER = "time,setpoint,output,input"
@@ -275,3 +275,14 @@ def test_a_gain_in_a_column_keeps_its_trailing_zeros(text, save, check):
     path = save(each_row(text, lambda cells: [*cells, "1.00"]).replace("input", "input,kp"))
     with pytest.raises(LogError, match="kp = 1, but"):
         check(path, {"kp": 1.02})
+
+
+def test_the_first_logs_layout_settles_what_a_later_one_leaves_open(save, read):
+    first = read_table(save("time (ms);setpoint;output\n0;1,5;1.250,5\n10;1,5;1.251,5\n")).layout
+    assert first == Layout(delimiter=";", decimal=",", columns=("time (ms)", "setpoint", "output"))
+    headless = read(save("0;1500;1,250\n10;1500;1.251\n20;1500;1\n"), layout=first)
+    assert headless.time[1] == 0.01 and headless.output.tolist() == [1.25, 1251, 1]
+    moved = read(save("time (ms),output,setpoint\n0,1.250,2\n10,1.251,2\n"), 2, 3, layout=first)
+    assert (moved.setpoint[0], moved.output[0]) == (2, 1.25)
+    with pytest.raises(LogError, match="first log it was in ms"):
+        read(save("time;setpoint;output\n0;1;2\n10;1;2\n"), layout=first)

@@ -23,7 +23,8 @@ def command(
     format: Annotated[
         str | None,
         typer.Option(
-            help="json, c, ros2, px4, ardupilot, or csv for all trials.  [default: by the file's name]"
+            help="json, c, ros2, px4, ardupilot, klipper, marlin, betaflight, or csv for all trials.  "
+            "[default: by the file's name]"
         ),
     ] = None,
     name: Names = None,
@@ -32,7 +33,7 @@ def command(
     ] = None,
     trial: Annotated[int | None, typer.Option(help="This trial's gains, in place of the best.")] = None,
     condition: Condition = None,
-    node: Annotated[str, typer.Option(help="The node that a new ROS 2 file is for.")] = "/**",
+    node: Annotated[str, typer.Option(help="The node of a new ROS 2 file, or a printer's heater.")] = "/**",
     vehicle: Annotated[
         int, typer.Option(min=1, max=255, help="The system ID that a new PX4 file is for.")
     ] = 1,
@@ -53,6 +54,7 @@ def command(
         text = export_trials(study, written)
         if json:
             return print_json({"format": "csv", "path": written, "trials": study.rows()})
+        text = text.replace("\r\n", "\n")  # Windows adds its own return to each line
         return print(f"Wrote {len(study.trials)} trials to {written}.\n" if written else text, end="")
 
     existed = out is not None and out.exists()

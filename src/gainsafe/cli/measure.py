@@ -23,7 +23,7 @@ def _option(metavar: str, text: str) -> Any:
 
 def command(
     log: Annotated[
-        Path, typer.Argument(help="CSV, TSV, xlsx, .mat, Parquet, ULog, DataFlash or a ROS 2 bag.")
+        Path, typer.Argument(help="A table, a serial capture, a flight log, a bag or a measurement file.")
     ],
     setpoint: Annotated[str | None, _option("COLUMN", "Name or number from 1. Default: setpoint.")] = None,
     output: Annotated[str | None, _option("COLUMN", "The measured signal. Default: output.")] = None,
@@ -43,6 +43,7 @@ def command(
     decimal: Annotated[str | None, _option("MARK", 'The decimal mark, "." or ",".')] = None,
     encoding: Annotated[str | None, _option("NAME", "Such as cp1251 or shift_jis.")] = None,
     sheet: Annotated[str | None, _option("NAME", "A workbook's sheet.")] = None,
+    run: Annotated[int | None, _option("N", "Of a blackbox or a printer's log. Default: the last.")] = None,
     list_contents: Annotated[
         bool, typer.Option("--list", help="List what the file holds, and stop.")
     ] = False,
@@ -62,6 +63,7 @@ def command(
         decimal=cast(Any, decimal),
         encoding=encoding,
         sheet=sheet,
+        run=run,
     )
     if input_limits and not input_limits[0] < input_limits[1]:
         raise LogError(f"--input-limits is {list(input_limits)}. Give the low limit, then a higher one.")

@@ -54,7 +54,9 @@ def replace(path: Path, text: str) -> Path | None:
     except OSError as error:
         if draft.exists():
             draft.unlink()
-        raise ExportError(f"Cannot write {path}: {error.strerror}. Give another place.") from error
+        held = isinstance(error, PermissionError) and backup  # Windows will not replace a file that is open
+        cure = "Close the program that holds it" if held else "Give another place"
+        raise ExportError(f"Cannot write {path}: {error.strerror}. {cure}.") from error
     return backup
 
 

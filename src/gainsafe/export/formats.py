@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gainsafe.errors import suggest
-from gainsafe.export import autopilot, c_header, json_file, ros
+from gainsafe.export import autopilot, betaflight, c_header, json_file, klipper, marlin, ros
 from gainsafe.export.slots import ExportError, Slot
 
 _MARK = "gainsafe: "
-_OLD_BANNER = re.compile(rf"\A(?:(?:#|/\*) {_MARK}.*\n)+")
+_OLD_BANNER = re.compile(rf"\A(?:(?:#|;|/\*) {_MARK}.*\n)+")
 _BANNER_WIDTH = 80  # ArduPilot reads a defaults file 98 characters at a time, and takes the rest as a line
 
 
@@ -33,6 +33,7 @@ class Format:
     spell: Callable[[str], str] = str  # a gain's name in a new file
     valid_name: str = r"(?s).+"
     example_name: str = ""
+    usual_heater: str = ""  # of a printer, whose names begin with the heater's
 
     def new_text(self, values: Mapping[str, float], address: Address, banner: Sequence[str]) -> str:
         for name in values:
@@ -84,6 +85,33 @@ _FORMATS = (
         autopilot.find,
         valid_name=autopilot.NAME,
         example_name="ATC_RAT_RLL_P",
+    ),
+    Format(
+        "klipper",
+        (".cfg",),
+        lambda values, _: klipper.write(values),
+        klipper.find,
+        valid_name=klipper.NAME,
+        example_name="extruder.pid_Kp",
+        usual_heater="extruder",
+    ),
+    Format(
+        "marlin",
+        (".gcode", ".gco"),
+        lambda values, _: marlin.write(values),
+        marlin.find,
+        comment="; {}".format,
+        valid_name=marlin.NAME,
+        example_name="bed.kp",
+        usual_heater="hotend",
+    ),
+    Format(
+        "betaflight",
+        (),
+        lambda values, _: betaflight.write(values),
+        betaflight.find,
+        valid_name=betaflight.NAME,
+        example_name="p_roll",
     ),
 )
 

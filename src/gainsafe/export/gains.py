@@ -10,10 +10,13 @@ from gainsafe.errors import suggest
 from gainsafe.export import files
 from gainsafe.export.formats import Address, Format, choose_format
 from gainsafe.export.pid_forms import in_form
-from gainsafe.export.slots import Change, ExportError, fill, literal
+from gainsafe.export.slots import Change, ExportError, fill, literal, named
 from gainsafe.space import Params
 from gainsafe.study import Study
+from gainsafe.study.spec import Spec
 from gainsafe.trial import Trial
+
+_FIRMWARE = ("px4", "ardupilot", "klipper", "marlin", "betaflight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,24 +48,39 @@ def export_gains(
 
     If `path` exists, only the tuned values in it change, and a copy of it is kept. `names` gives a
     gain's name in the file. Gains are converted only if `form` asks for it. A new ROS 2 file is
-    addressed to `node`, and a new PX4 file to the MAVLink system `vehicle`.
+    addressed to `node`, and a new PX4 file to the MAVLink system `vehicle`. For a printer, `node` is the
+    heater; by default, the one whose log the spec reads.
     """
     path = None if path is None else Path(path)
     layout = choose_format(format, path)
     chosen, notes = _choose(study, trial, context)
     params = chosen.params
+    infinite: list[str] = []
     if form is not None:
-        params, conversion_notes = in_form(study.spec, params, form)
+        params, infinite, conversion_notes = in_form(study.spec, params, form)
         notes += conversion_notes
-    # An autopilot's log and its parameter file use the same names.
-    logged = study.spec.log.recorded_gains if layout.name in ("px4", "ardupilot") and form is None else {}
+    # A firmware's log and its parameter file use the same names.
+    logged = study.spec.log.recorded_gains if layout.name in _FIRMWARE and form is None else {}
+    logged = {gain: name.replace(":", ".") for gain, name in logged.items()}
     values = _named(params, {**logged, **(names or {})}, layout)
+    old = files.read(path) if path and path.exists() else ""
+    if layout.usual_heater:
+        heater = _heater(study.spec) if node == "/**" else node.replace(" ", ".")
+        if heater is None and not old.strip() and not all("." in name for name in values):
+            heater = layout.usual_heater
+            notes.append(f"These gains are written for the {heater}. For another heater, give --node.")
+        values = {name if "." in name or not heater else f"{heater}.{name}": x for name, x in values.items()}
     banner = _banner(study, chosen, form, notes)
 
-    old = files.read(path) if path and path.exists() else ""
     changes: list[Change] = []
     if old.strip():
-        text, changes, cautions = fill(old, layout.find(old), values)
+        slots = layout.find(old)
+        for slot in (slot for name in infinite for slot in named(slots, name)):
+            raise ExportError(
+                f"These gains have no integral action, and the file's {slot.name} would keep its own. "
+                "Export to a new file, and switch the integral off as your controller expects."
+            )
+        text, changes, cautions = fill(old, slots, values)
         text, notes = layout.with_new_banner(text, banner), notes + cautions
     else:
         text = layout.new_text(values, Address(node, vehicle), banner)
@@ -108,6 +126,13 @@ def _named(params: Params, names: Mapping[str, str], layout: Format) -> Params:
             raise ExportError(f"Two gains would both be named {name!r}. Give each its own --name.")
         values[name] = value
     return values
+
+
+def _heater(spec: Spec) -> str | None:
+    """The heater in a column's name from a printer's log, such as "heater_bed.temp"."""
+    outputs = [str(loop.output) for loop in spec.loops]
+    from_log = len(outputs) == 1 and outputs[0].endswith(".temp")
+    return spec.log.node or (outputs[0].removesuffix(".temp") if from_log else None)
 
 
 def _banner(study: Study, trial: Trial, form: Form | None, notes: list[str]) -> list[str]:

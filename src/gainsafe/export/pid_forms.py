@@ -9,10 +9,13 @@ from gainsafe.space import Params
 from gainsafe.study.spec import Spec
 
 
-def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
-    """Converted gains take the form's own names, after the loop's name if there are several loops."""
+def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str], list[str]]:
+    """The parameters, the names of those that are left out for being infinite, and notes.
+
+    Converted gains take the form's own names, after the loop's name if there are several loops.
+    """
     converted: Params = {}
-    kept, notes = dict(params), []
+    kept, infinite, notes = dict(params), [], []
     for loop, pid in _pids(spec).items():
         if not pid.has_plain_gains(params):
             raise ExportError(
@@ -31,6 +34,7 @@ def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
         prefix = f"{loop}_" if len(spec.loops) > 1 else ""
         for (gain, value), term in zip(result.items(), terms.values(), strict=True):
             if term is not None and math.isinf(value):
+                infinite.append(prefix + gain)
                 notes.append(f"{prefix}{gain} is infinite and is left out. Switch the integral off yourself.")
             elif term is not None:
                 converted[prefix + gain] = float(value)
@@ -47,7 +51,7 @@ def in_form(spec: Spec, params: Params, form: Form) -> tuple[Params, list[str]]:
             )
     for name in converted.keys() & kept.keys():
         raise ExportError(f"The {form} form has a gain {name!r}, and so has the spec. Export without --form.")
-    return converted | kept, list(dict.fromkeys(notes))
+    return converted | kept, infinite, list(dict.fromkeys(notes))
 
 
 def _pids(spec: Spec) -> dict[str, Pid]:

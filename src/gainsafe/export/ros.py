@@ -36,7 +36,7 @@ def _numbers(node: yaml.Node | None, path: tuple[str, ...]) -> Iterator[Slot]:
             yield from _numbers(value, (*path, str(index)))
     elif isinstance(node, yaml.ScalarNode) and node.style is None and re.fullmatch(NUMBER, node.value):
         end = node.end_mark.index  # the start mark would take in a tag or an anchor
-        yield Slot(".".join(path), end - len(node.value), end)
+        yield Slot(".".join(path), end - len(node.value), end, typed=True)
 
 
 def _quoted(name: str) -> str:

@@ -22,6 +22,8 @@ class Slot:
     start: int
     end: int
     whole: bool = False  # the file declares it an integer
+    real: bool = False  # it is read as a real however it is written
+    typed: bool = False  # its reader takes the type from how it is written, and an array has one type
 
 
 @dataclass(frozen=True)
@@ -52,27 +54,47 @@ def fill(
             )
         chosen[slot] = value
 
-    pieces, changes, notes, done = [], [], [], 0
-    for slot in sorted(chosen, key=lambda slot: slot.start):
-        old, value = text[slot.start : slot.end], chosen[slot]
-        if float(old) == value:
-            continue
-        was_whole = old.lstrip("+-").isdigit()
-        if was_whole and value != round(value):
+    written: dict[Slot, str] = {}
+    changes, notes = [], []
+    for slot, value in sorted(chosen.items(), key=lambda item: item[0].start):
+        old = text[slot.start : slot.end]
+        whole = value == round(value) and not (slot.typed and isinstance(value, float))
+        retyped = _is_whole(old) and not whole and not slot.real
+        if retyped:
             notes.append(f"{slot.name} was the whole number {old}. Check that it is read as a real.")
-        stays_whole = value == round(value) and (slot.whole or was_whole)
-        pieces += [text[done : slot.start], literal(round(value) if stays_whole else float(value))]
-        changes.append(Change(slot.name, float(old), value))
-        done = slot.end
-    return "".join(pieces) + text[done:], changes, notes
+        if float(old) != value or retyped:
+            written[slot] = literal(
+                round(value) if whole and (slot.whole or _is_whole(old)) else float(value)
+            )
+            changes.append(Change(slot.name, float(old), value))
+    arrays = {_array(slot) for slot, new in written.items() if slot.typed and not _is_whole(new)} - {None}
+    for slot in slots:
+        if _array(slot) in arrays and _is_whole(new := written.get(slot, text[slot.start : slot.end])):
+            written[slot] = new + ".0"
+    for slot in sorted(written, key=lambda slot: -slot.start):
+        text = text[: slot.start] + written[slot] + text[slot.end :]
+    return text, changes, notes
 
 
-def _find(text: str, slots: Sequence[Slot], name: str) -> Slot:
-    """The one slot with this name, or with this ending; letter case counts only to break a tie."""
+def _is_whole(digits: str) -> bool:
+    return digits.lstrip("+-").isdigit()
+
+
+def _array(slot: Slot) -> str | None:
+    array, _, index = slot.name.rpartition(".")
+    return array if index.isdigit() else None
+
+
+def named(slots: Sequence[Slot], name: str) -> list[Slot]:
+    """The slots with this name, or with this ending; letter case counts only to break a tie."""
     ending = f".{name}".lower()
     found = [slot for slot in slots if f".{slot.name}".lower().endswith(ending)]
     found = [slot for slot in found if f".{slot.name}".endswith(f".{name}")] or found
-    found = [slot for slot in found if slot.name == name] or found
+    return [slot for slot in found if slot.name == name] or found
+
+
+def _find(text: str, slots: Sequence[Slot], name: str) -> Slot:
+    found = named(slots, name)
     if not found:
         known = {slot.name.lower(): slot.name for slot in slots}
         hint = suggest(name, known)

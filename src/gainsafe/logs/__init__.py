@@ -3,7 +3,7 @@
 from gainsafe.logs.extraction import extract
 from gainsafe.logs.flight import Flight, FlightLoop, flight_loops
 from gainsafe.logs.gains import check_gains
-from gainsafe.logs.options import Columns, LogOptions
+from gainsafe.logs.options import Columns, Layout, LogOptions
 from gainsafe.logs.reading import read_rows, read_table
 from gainsafe.logs.suggestion import suggest_columns
 from gainsafe.logs.table import Table
@@ -12,6 +12,7 @@ __all__ = [
     "Columns",
     "Flight",
     "FlightLoop",
+    "Layout",
     "LogOptions",
     "Table",
     "check_gains",

@@ -1,9 +1,12 @@
 """Finds a table's time column and makes it a clock: in seconds, and strictly increasing."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from gainsafe.errors import ClockError, LogError
 from gainsafe.log import Array
+from gainsafe.logs.layout import stated_unit
 from gainsafe.logs.names import SECONDS, contents, find, fold, key, matches, split_unit
 from gainsafe.logs.numbers import STAMP
 from gainsafe.logs.options import LogOptions
@@ -11,7 +14,8 @@ from gainsafe.logs.stamps import parse_stamps
 from gainsafe.logs.table import Table
 from gainsafe.metrics.cleaning import Indices
 
-_NAMES = ("time", "timestamp", "t", "datetime", "elapsed", "elapsed time")
+_NAMES = ("time", "timestamp", "t", "datetime", "elapsed", "elapsed time", "last changed")
+_SEARCHED = 4  # columns at the front in which date stamps are looked for; a serial monitor's come last
 _EPOCH_UNITS = {12: "ms", 15: "us", 18: "ns"}  # by the power of ten of a Unix time in this century
 _GIVE_UNIT = "Give it with --time-unit, or `time_unit` under [log]"
 
@@ -27,8 +31,13 @@ def default_time(table: Table) -> int | None:
     timed = [position for position in timed if _rises(table, position)]
     if len(timed) == 1:
         return timed[0]
-    first = table.load(0) if table.names else None
-    return 0 if first and (first.unit in SECONDS or any(map(STAMP.search, (first.text or [])[:20]))) else None
+    for position in [*range(len(table.names))[:_SEARCHED], *range(len(table.names))[-1:]]:
+        with suppress(LogError):
+            channel = table.load(position)
+            stamped = any(map(STAMP.search, (channel.text or [])[:20]))
+            if stamped or (channel.unit in SECONDS and (position == 0 or _rises(table, position))):
+                return position
+    return None
 
 
 def _rises(table: Table, position: int) -> bool:
@@ -53,6 +62,12 @@ def time_column(table: Table, options: LogOptions, notes: list[str]) -> Array:
     if options.time_unit and stated in SECONDS and SECONDS[stated] != SECONDS[options.time_unit]:
         notes.append(
             f"Column {name!r} is in {stated} by its own account, but is read in {options.time_unit}."
+        )
+    earlier = stated_unit(options.layout, name)
+    if not (options.time_unit or stated) and SECONDS.get(earlier, 1) != 1:
+        raise LogError(
+            f"The time column {name!r} states no unit, but in the study's first log it was in {earlier}. "
+            f"State the unit in the header, as in '{name} ({earlier})'."
         )
     unit = options.time_unit or stated or _unstated_unit(channel.values, name, notes)
     if unit not in SECONDS:

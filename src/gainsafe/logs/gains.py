@@ -88,8 +88,9 @@ def after_setting_up(
     """
     if options.window is not None or table.start is None or table.airborne is not None or not setpoints:
         return options
-    moves = np.flatnonzero(np.any([np.abs(np.diff(values)) > 0 for values in setpoints], axis=0))
-    begun = time[moves[0] if len(moves) else 0]
+    # Switching a controller on, after which its set-point is no longer NaN, is a move too.
+    moved = [(np.diff(values) != 0) & np.isfinite(values[1:]) for values in setpoints]
+    begun = time[np.argmax(np.any(moved, axis=0))] if len(time) > 1 else time[0]
     names = _changing_gains(table, [options.recorded_gains.get(name, name) for name in gains])
     moments = [
         moment

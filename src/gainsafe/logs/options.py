@@ -8,6 +8,18 @@ from gainsafe.errors import LogError
 
 Column = str | int  # a name, or a number from 1
 TimeUnit = Literal["day", "h", "min", "s", "ms", "us", "ns"]
+Mark = Literal[".", ","]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How a table of text or a sheet was found to be written."""
+
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    delimiter: str | None = None
+    decimal: Mark | None = None  # None if no number showed it
+    columns: tuple[str, ...] = ()  # the header, if there was one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,12 +31,13 @@ class LogOptions:
     time_unit: TimeUnit | None = None  # default: the header's, else seconds
     time_format: str | None = None  # strptime codes, for date stamps that could be read two ways
     window: tuple[float, float] | None = None  # seconds from the log's first sample
-    decimal: Literal[".", ","] | None = None  # for numbers that could be read two ways
+    decimal: Mark | None = None  # for numbers that could be read two ways
     encoding: str | None = None
     sheet: str | None = None
     run: int | None = None  # from 1, in a file that holds several; default: the last
     node: str | None = None  # the ROS node or the heater whose parameters are this loop's
     recorded_gains: dict[str, str] = field(default_factory=dict)  # parameter -> its name in the log
+    layout: Layout | None = None  # an earlier log's, which settles whatever this one leaves open
 
     def __post_init__(self) -> None:
         if self.dt is not None and not 0 < self.dt < math.inf:

@@ -12,9 +12,11 @@ import numpy as np
 
 from gainsafe.errors import GainsafeError, LogError
 from gainsafe.logs.formats.memory import read_columns
-from gainsafe.logs.numbers import decimal_mark, is_value, parse_numbers
+from gainsafe.logs.layout import like_the_first
+from gainsafe.logs.numbers import is_value, parse_numbers, proven_mark
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Table
+from gainsafe.logs.tags import by_tag
 
 # Suffixes -> the format's name, its reader, and the largest file in MB. Any other file is text.
 _TEXT = ("a table of text", "text:read_text", 500)
@@ -25,16 +27,21 @@ _FORMATS = {
     (".ulg",): ("a PX4 ULog", "ulog:read_ulog", 1000),
     (".bin",): ("an ArduPilot DataFlash log", "dataflash:read_dataflash", 1000),
     (".mcap", ".db3"): ("a ROS 2 bag", "rosbag:read_bag", 2000),
+    (".bbl", ".bfl"): ("a Betaflight blackbox log", "blackbox:read_blackbox", 50),
+    (".wpilog",): ("a WPILib data log", "wpilog:read_wpilog", 500),
+    (".tdms",): ("a TDMS file", "tdms:read_tdms", 1000),
+    (".mf4", ".mdf"): ("an MDF file", "mdf:read_mdf", 1000),
 }
+_BLACKBOX = b"H Product:Blackbox"  # a serial logger names these files .TXT
 
 
 def read_table(source: Any, options: LogOptions | None = None) -> Table:
     """`source` is a path, a dict of columns or a DataFrame. A ROS 2 bag may be given as its folder."""
     options = options or LogOptions()
     if not isinstance(source, str | os.PathLike):
-        return read_columns(source, options)
+        return by_tag(read_columns(source, options), options)
     path = Path(source)
-    suffix = ".mcap" if (path / "metadata.yaml").is_file() else path.suffix.lower()
+    suffix = _suffix(path)
     kind, reader, megabytes = next((entry for ends, entry in _FORMATS.items() if suffix in ends), _TEXT)
     _check_size(path, kind, megabytes, folder=suffix == ".mcap")
     module, function = reader.split(":")
@@ -42,8 +49,24 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
     with _damage_explained(path, kind):
         table: Table = read(path, options)
     if not table.names:
-        raise LogError(f"{path.name} holds no signals. Check that the run was logged, and give that file.")
-    return replace(table, load=_damage_explained(path, kind)(table.load))
+        cure = " ".join(table.notes) or "Check that the run was logged, and give that file."
+        raise LogError(f"{path.name} holds no signals. {cure}")
+    table = replace(table, load=_damage_explained(path, kind)(table.load))
+    return by_tag(like_the_first(table, options.layout) if options.layout else table, options)
+
+
+def _suffix(path: Path) -> str:
+    try:
+        if path.is_dir():
+            return ".mcap" * any(file.suffix in (".mcap", ".db3", ".zstd") for file in path.iterdir())
+        with path.open("rb") as file:
+            return ".bbl" if file.read(len(_BLACKBOX)) == _BLACKBOX else path.suffix.lower()
+    except PermissionError as error:  # as Windows answers while another program is writing the file
+        raise LogError(
+            f"Cannot open {path}: {error.strerror}. Close the program that holds it, or give a copy."
+        ) from error
+    except OSError as error:
+        raise LogError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
 
 
 @contextmanager
@@ -61,7 +84,7 @@ def _damage_explained(path: Path, kind: str) -> Iterator[None]:
 
 def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None]]:
     """A small table with a header, such as a list of runs: numbers parsed, text kept, blanks None."""
-    from gainsafe.logs.formats.text import read_cells
+    from gainsafe.logs.formats.delimited import read_cells
 
     path = Path(path)
     _check_size(path, _TEXT[0], 10)
@@ -73,7 +96,7 @@ def read_rows(path: str | os.PathLike[str]) -> list[dict[str, float | str | None
     if len(rows) < 2:
         raise LogError(f"{path.name} has no rows below a header. Give a header, then one row for each run.")
     rows[1:] = [row for row in rows[1:] if any(map(is_value, row))]  # not units, nor a repeated header
-    usual = decimal_mark(cell for row in rows[1:] for cell in row)
+    usual = proven_mark(cell for row in rows[1:] for cell in row)
     records: list[dict[str, float | str | None]] = [{} for _ in rows[1:]]
     for position, name in enumerate(rows[0]):
         if name.strip():

@@ -8,6 +8,7 @@ import numpy as np
 
 from gainsafe.errors import LogError
 from gainsafe.log import Array
+from gainsafe.logs.options import Layout, LogOptions
 from gainsafe.metrics.cleaning import MAX_SAMPLES
 
 
@@ -40,6 +41,7 @@ class Table:
     parameters: Mapping[str, Channel] = field(default_factory=dict)
     controllers: frozenset[str] = frozenset()  # owners that are known to run the loops in their own channels
     airborne: Channel | None = None  # 1 in the air and 0 on the ground
+    layout: Layout | None = None  # of text or a sheet; give it to LogOptions to read another log alike
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.first_line is None else f"line {self.first_line + row}"
@@ -65,6 +67,14 @@ def check_rows(source: str, rows: int) -> None:
         raise LogError(
             f"{source} has {rows:,} rows, and the limit is {MAX_SAMPLES:,}. Save one run to a file."
         )
+
+
+def chosen_run(source: str, count: int, options: LogOptions) -> tuple[int, str]:
+    """Its number from 1, and what messages should call it."""
+    run = count if options.run is None else options.run
+    if not 1 <= run <= count:
+        raise LogError(f"{source} holds {count} run(s), and has no run {run}. Give one from 1 to {count}.")
+    return run, f"run {run} of {count} in {source}" if count > 1 else source
 
 
 def settings_in_time(changes: Iterable[tuple[float, str, float]]) -> dict[str, Channel]:

@@ -40,7 +40,7 @@ def tabulate(messages: Iterable[tuple[float, Any]]) -> Topic:
 
 
 def stamp(message: Any) -> float:
-    time = getattr(getattr(message, "header", None), "stamp", getattr(message, "clock", None))
+    time: Any = getattr(getattr(message, "header", None), "stamp", getattr(message, "clock", None))
     return time.sec + 1e-9 * time.nanosec if hasattr(time, "nanosec") else np.nan
 
 

@@ -91,7 +91,7 @@ def _stores(link: Any) -> Iterator[Any]:
 def _humble(generation: int) -> Any:
     typesys = import_extra("rosbags.typesys", "ros")
     store = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
-    types = {}
+    types: dict[str, Any] = {}
     for name, fields in (
         _CONTROL_MSGS | {"JointTrajectoryControllerState": _TRAJECTORY_STATES[generation]}
     ).items():

@@ -1,5 +1,6 @@
 """Reads ROS 2 bags, through rosbags. A channel is "/topic.field.inner" or "/topic.field[joint]"."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -26,35 +27,52 @@ class _Bag:
     """Opens the file for each reading and closes it again, so that it can be deleted at any time."""
 
     def __init__(self, path: Path) -> None:
-        self._open = partial(import_extra("rosbags.rosbag2", "ros").Reader, path)
+        self._reader, self._parts = import_extra("rosbags.rosbag2", "ros").Reader, _parts(path)
         self.first: dict[str, Any] = {}  # each topic's first message
-        self.counts: dict[str, int] = {}
-        self.unreadable: list[str] = []
+        self.counts: Counter[str] = Counter()
+        self.unreadable: dict[str, str] = {}  # topic -> its type
         self._decoders: dict[str, Callable[[bytes], Any]] = {}
         self.topic = cache(lambda name: tabulate(self.messages(name)))
-        with self._open() as bag:
-            self._start = bag.start_time
-            for link in sorted(bag.connections, key=lambda link: link.topic):
-                if link.msgcount and link.topic not in self.first:
-                    try:
-                        data = next(bag.messages(connections=[link]))[2]
-                        decode = self._decoders[link.topic] = decoder(link, data)
-                    except Exception:  # a definition can be missing, unparsable or of another version
-                        self.unreadable.append(f"{link.topic} ({link.msgtype})")
-                    else:
-                        self.first[link.topic], self.counts[link.topic] = decode(data), link.msgcount
+        starts = []
+        for part in self._parts:
+            with self._reader(part) as bag:
+                starts += [bag.start_time] if bag.message_count else []
+                for link in sorted(bag.connections, key=lambda link: link.topic):
+                    self.counts[link.topic] += link.msgcount
+                    if link.msgcount and link.topic not in self.first:
+                        self._meet(bag, link)
+        self._start = min(starts, default=0)
+
+    def _meet(self, bag: Any, link: Any) -> None:
+        try:
+            data = next(bag.messages(connections=[link]))[2]
+            self._decoders[link.topic] = decoder(link, data)
+        except Exception:  # a definition can be missing, unparsable or of another version
+            self.unreadable[link.topic] = link.msgtype
+        else:
+            self.first[link.topic] = self._decoders[link.topic](data)
 
     def messages(self, topic: str) -> Iterator[tuple[float, Any]]:
         """A damaged message is a missing sample."""
         check_rows(topic, self.counts[topic])
-        with self._open() as bag:
-            links = [link for link in bag.connections if link.topic == topic]
-            for _, time, data in bag.messages(connections=links):
-                try:
-                    message = self._decoders[topic](data)
-                except Exception:
-                    continue
-                yield (time - self._start) * 1e-9, message
+        for part in self._parts:
+            with self._reader(part) as bag:
+                links = [link for link in bag.connections if link.topic == topic]
+                for _, time, data in bag.messages(connections=links) if links else ():
+                    try:
+                        message = self._decoders[topic](data)
+                    except Exception:
+                        continue
+                    yield (time - self._start) * 1e-9, message
+
+
+def _parts(path: Path) -> list[Path]:
+    """A folder's files, in order. Its metadata.yaml may be absent or stale, and is only for zstd."""
+    index = path / "metadata.yaml"
+    if not path.is_dir() or (index.exists() and b"zstd" in index.read_bytes()):
+        return [path]
+    files = [file for file in path.iterdir() if file.suffix in (".mcap", ".db3")]
+    return sorted(files, key=lambda file: (len(file.name), file.name))
 
 
 def read_bag(path: Path, options: LogOptions) -> Table:
@@ -69,7 +87,8 @@ def read_bag(path: Path, options: LogOptions) -> Table:
             clock = stamps
         return Channel(np.array(values), clock)
 
-    loaders, aliases = {}, {}
+    loaders: dict[str, Callable[[], Channel]] = {}
+    aliases: dict[str, str] = {}
     for topic, message in bag.first.items():
         paths = [] if topic == _PARAMETER_EVENTS else list(leaves(message))
         fields = [name for name, _, _ in paths]
@@ -77,7 +96,8 @@ def read_bag(path: Path, options: LogOptions) -> Table:
             fields = list(bag.topic(topic).fields)
             aliases |= _numbered(topic, bag.topic(topic))
         loaders |= {topic + field: partial(channel, topic, field) for field in fields}
-    skipped = f"Skipped the topics that cannot be decoded: {', '.join(bag.unreadable)}."
+    unreadable = ", ".join(f"{topic} ({kind})" for topic, kind in bag.unreadable.items())
+    skipped = f"Skipped the topics that cannot be decoded: {unreadable}."
     return Table(
         source=path.name,
         names=tuple(loaders),

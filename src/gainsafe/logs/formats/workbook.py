@@ -9,12 +9,13 @@ from zipfile import ZipFile
 from python_calamine import CalamineWorkbook
 
 from gainsafe.errors import LogError
-from gainsafe.logs.layout import HEAD_ROWS, find_layout
-from gainsafe.logs.numbers import parse_numbers, unproven_mark
-from gainsafe.logs.options import LogOptions
+from gainsafe.logs.formats.header import HEAD_ROWS, find_header
+from gainsafe.logs.numbers import column_mark, parse_numbers
+from gainsafe.logs.options import Layout, LogOptions
 from gainsafe.logs.table import Channel, Table
 
 _MAX_CELLS = 20_000_000
+_PROBED = 2000  # different cells, to find a column's decimal mark
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
@@ -35,16 +36,16 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
         )
     rows = sheets[filled[0]]
     head = [[_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-    layout = find_layout(
+    header = find_header(
         path.name, head, head[len(head) // 6 :: len(head) // 30 + 1], len(rows[0]) if rows else 0
     )
 
     @cache
     def load(position: int) -> Channel:
-        cells = [row[position] for row in rows[layout.first_row :]]
-        name = layout.names[position]
-        as_text = [cell if isinstance(cell, str) else "0" for cell in cells]  # only text cells show a mark
-        mark = options.decimal or (unproven_mark(as_text, name) if set(as_text) - {"0", ""} else ".")
+        cells = [row[position] for row in rows[header.first_row :]]
+        name = header.names[position]
+        typed = [cell if isinstance(cell, str) else "0" for cell in cells]  # only text cells show a mark
+        mark = options.decimal or column_mark(list(dict.fromkeys(typed))[:_PROBED], name, None)
         written = [
             _text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells
         ]
@@ -52,11 +53,12 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
 
     return Table(
         source=path.name,
-        names=layout.names,
+        names=header.names,
         load=load,
-        notes=(*layout.notes, *([f"Read the sheet {filled[0]!r}."] if len(sheets) > 1 else [])),
-        first_line=layout.first_row + 1,
-        parameters=layout.settings,
+        notes=(*header.notes, *([f"Read the sheet {filled[0]!r}."] if len(sheets) > 1 else [])),
+        first_line=header.first_row + 1,
+        parameters=header.settings,
+        layout=Layout(columns=header.names if header.named else ()),
     )
 
 
