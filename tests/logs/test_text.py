@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from gainsafe.errors import ClockError, LogError
 from gainsafe.logs import Layout, read_rows, read_table
+from gainsafe.logs.numbers import parse_numbers
 from gainsafe.metrics import measure
 
 HEADER = "time,setpoint,output,input"
@@ -286,3 +287,14 @@ def test_the_first_logs_layout_settles_what_a_later_one_leaves_open(save, read):
     assert (moved.setpoint[0], moved.output[0]) == (2, 1.25)
     with pytest.raises(LogError, match="first log it was in ms"):
         read(save("time;setpoint;output\n0;1;2\n10;1;2\n"), layout=first)
+
+
+@given(
+    values=st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=5),
+    places=st.sampled_from([1, 2, 4]),
+    marks=st.sampled_from([",.", ".,", " ,", "'."]),
+)
+def test_grouped_numbers_read_back(values, places, marks):
+    cells = [f"{value:,.{places}f}".translate(str.maketrans(",.", marks)) for value in values]
+    found = parse_numbers(cells, name="y", decimal=None).values
+    assert found.tolist() == [float(f"{value:.{places}f}") for value in values]

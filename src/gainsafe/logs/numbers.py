@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from gainsafe.errors import LogError
+from gainsafe.log import Array
 from gainsafe.logs.options import Mark
 from gainsafe.logs.table import Channel
 
@@ -41,6 +42,12 @@ def rounding(cell: str) -> float:
     place = int(printed.as_tuple().exponent)
     place = place if "." in digits else min(place, printed.adjusted() - 1)
     return 0.5 * 10.0 ** min(place, 0)
+
+
+def rounding_if_printed(values: Array) -> float:
+    """A column in memory or a sheet may come from text, which is taken to have had two digits at least."""
+    last = float(values[-1]) if len(values) else np.nan
+    return min(rounding(repr(last)), rounding(f"{last:.1e}") if float(f"{last:.1e}") == last else np.inf)
 
 
 def proven_mark(cells: Iterable[str]) -> Mark | None:
@@ -102,15 +109,25 @@ def _digits(cells: Iterable[str]) -> list[str]:
     return [number["digits"] for cell in cells if (number := NUMBER.fullmatch(tidy(cell)))]
 
 
-@lru_cache(maxsize=4096)
 def _value(digits: str, mark: Mark) -> float:
     """NaN unless the digits are a number under this decimal mark, with any groups in their places."""
     digits = re.sub(r"^\+|[ '](?=\d{3}(?!\d))", "", digits)
-    try:
-        if ("," if mark == "." else ".") not in digits:
-            return float(digits.replace(mark, "."))
-        from babel.numbers import parse_decimal
-
-        return float(parse_decimal(digits, _LOCALES[mark], strict=True))
-    except (ValueError, ArithmeticError):
+    group = "," if mark == "." else "."
+    if group in digits and not _well_grouped(re.sub(r"[1-9]|(?<=[\d.,])0", "1", digits), mark):
         return np.nan
+    try:
+        return float(digits.replace(group, "").replace(mark, "."))
+    except ValueError:
+        return np.nan
+
+
+@lru_cache(maxsize=256)
+def _well_grouped(shape: str, mark: Mark) -> bool:
+    """Asked once for each shape, such as 1,111.11, because Babel takes ten times as long as the rest."""
+    from babel.numbers import parse_decimal
+
+    try:
+        parse_decimal(shape, _LOCALES[mark], strict=True)
+    except (ValueError, ArithmeticError):
+        return False
+    return True

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.log import Array
-from gainsafe.logs.numbers import parse_numbers, rounding
+from gainsafe.logs.numbers import parse_numbers, rounding_if_printed
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, check_rows
 
@@ -45,15 +44,9 @@ def read_columns(source: Any, options: LogOptions) -> Table:
             raise LogError(f"Column {name!r} has the shape {array.shape}. Give one number a row.")
         check_rows("The log", len(array))
         channel = array_channel(array, name, options)
-        return replace(channel, rounding=_rounding_if_printed(channel.values))
+        return replace(channel, rounding=rounding_if_printed(channel.values))
 
     return Table(source="The log", names=tuple(name for name, _ in items), load=load, parameters=settings)
-
-
-def _rounding_if_printed(values: Array) -> float:
-    """A column in memory may have been read from text, which is taken to have had two digits at least."""
-    last = float(values[-1]) if len(values) else np.nan
-    return min(rounding(repr(last)), rounding(f"{last:.1e}") if float(f"{last:.1e}") == last else np.inf)
 
 
 def _is_number(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, reduce
 from pathlib import Path
 from zipfile import ZipFile
@@ -10,7 +11,7 @@ from python_calamine import CalamineWorkbook
 
 from gainsafe.errors import LogError
 from gainsafe.logs.formats.header import HEAD_ROWS, find_header
-from gainsafe.logs.numbers import column_mark, parse_numbers
+from gainsafe.logs.numbers import column_mark, parse_numbers, rounding_if_printed
 from gainsafe.logs.options import Layout, LogOptions
 from gainsafe.logs.table import Channel, Table
 
@@ -49,7 +50,8 @@ def read_workbook(path: Path, options: LogOptions) -> Table:
         written = [
             _text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells
         ]
-        return parse_numbers(written, name=name, decimal=mark)
+        channel = parse_numbers(written, name=name, decimal=mark)
+        return replace(channel, rounding=rounding_if_printed(channel.values))
 
     return Table(
         source=path.name,
