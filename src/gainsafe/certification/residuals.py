@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtrc, ndtr
-from scipy.stats import rankdata
 
 from gainsafe.certification.diagnostics import SIGNIFICANCE
 from gainsafe.log import Array
@@ -55,7 +54,9 @@ def _designs(states: Array, inputs: Array) -> Iterator[tuple[str, Array]]:
     for name, column in (named | {"time": np.arange(count)}).items():
         line = np.c_[np.ones(count), column - column.mean()]
         yield name, line
-        yield name, np.c_[line, np.polynomial.legendre.legvander(2 * rankdata(column) / count - 1, degree)]
+        ordered = np.sort(column)
+        rank = (ordered.searchsorted(column) + ordered.searchsorted(column, "right") + 1) / 2
+        yield name, np.c_[line, np.polynomial.legendre.legvander(2 * rank / count - 1, degree)]
         if name.startswith("input") and count >= POINTS_PER_TERM * states.shape[1]:
             yield name, np.c_[line, line[:, 1:] * (states - states.mean(axis=0))]
 
