@@ -59,7 +59,8 @@ def main():
         rest = f"{certificate.design.radius:.3f}"
         if single:
             gain = certificate.theta[0]
-            rest = f"{gain:.3g} | {gain / lowest_passing(loop, certificate) if certificate.certified else np.nan:.2f}"
+            lowest = lowest_passing(loop, certificate) if certificate.certified else np.nan
+            rest = f"{gain:.3g} | {gain / lowest:.2f}"
         print(f"| {seed} | {certificate.certified} | {error:.3f} | {seconds:.1f} | {rest} |", flush=True)
 
 

@@ -12,6 +12,7 @@ import resource
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -25,11 +26,13 @@ def hidden_torque(x):
 def gainsafe(x, y):
     import jax.numpy as jnp
 
-    from gainsafe.certification import Prior, learn
+    from gainsafe.certification import GaussianError, Prior, learn
+    from gainsafe.gp import SquaredExponential
 
     yield
     prior = Prior(drift=jnp.zeros_like, input_matrix=jnp.ones_like, uncertain=[3])
-    dynamics = learn(prior, x, np.zeros(len(x)), np.outer(y, [0, 0, 0, 1]))
+    fit = partial(GaussianError.fit, kernel=SquaredExponential)
+    dynamics = learn(prior, x, np.zeros(len(x)), np.outer(y, [0, 0, 0, 1]), fit=fit)
     yield lambda points: [part[:, 3] for part in dynamics.predict(points, np.zeros(len(points)))]
 
 

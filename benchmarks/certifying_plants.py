@@ -5,20 +5,21 @@
 The prior is a free unit mass. The truth has another mass, a spring that may harden, and viscous, square
 and dry friction. The noise, the amount of data and their cover of states and inputs vary too. Every
 third problem has a delay and sensor noise. SciPy's adaptive Runge-Kutta method integrates the true
-plant, from no initial error and from three on the rim of their ball. `--lowest` also rechecks each gain,
-and that gain divided by 1.5. Times are CPU seconds.
+plant, from no initial error and from three on the rim of their ball. `--lowest` also finds the lowest gain
+that passes another batch of rollouts. Times are CPU seconds.
 """
 
 import argparse
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import jax.numpy as jnp
 import numpy as np
+from certifying_demos import lowest_passing
 from scipy.integrate import solve_ivp
 
-from gainsafe.certification import ClosedLoop, Prior, Problem, certify, feedback_linearization, learn, recheck
+from gainsafe.certification import ClosedLoop, Prior, Problem, certify, feedback_linearization, learn
 
 PRIOR = Prior(drift=lambda x: jnp.array([x[1], 0]), input_matrix=lambda x: jnp.array([0, 1]), uncertain=[1])
 CAUSES = {
@@ -100,32 +101,34 @@ def main():
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--lowest", action="store_true")
     options = parser.parse_args()
-    counts, errors = Counter(), [0.0]
+    counts, errors, ratios = Counter(), [0.0], []
     for seed in range(options.first, options.first + options.count):
         start = time.process_time()
         plant, problem = random_case(seed)
         certificate = certify(problem, seed=seed, suggestions=0)
         line, (gain,) = f"{seed:3} {time.process_time() - start:4.1f} s ", certificate.theta
         if certificate.certified:
-            control = ClosedLoop(problem).controller(certificate.theta)
+            loop = ClosedLoop(problem)
+            control = loop.controller(certificate.theta)
             errors.append(true_error(plant, problem, control, np.random.default_rng(seed)))
-            outcomes = ["Certified, and " + ("true" if errors[-1] <= problem.error_bound else "FALSE")]
+            outcome = "Certified, and " + ("true" if errors[-1] <= problem.error_bound else "FALSE")
             line += f"gain {gain:.3g}, true error {errors[-1]:.3f}: "
-            for factor in [1, 1.5] * options.lowest:
-                lower = replace(certificate, parameters={"gain": gain / factor})
-                if (
-                    gain / factor >= certificate.bounds["gain"][0]
-                    and recheck(lower, problem, seed=seed).certified
-                ):
-                    outcomes.append(f"The gain over {factor} passes a recheck")
+            if options.lowest:
+                ratios.append(gain / lowest_passing(loop, certificate))
+                line += f"{ratios[-1]:.2f} times the lowest: "
         else:
-            outcomes = [next((CAUSES[key] for key in CAUSES if key in certificate.statement), "Other")]
-        counts.update(outcomes)
-        print(line + "; ".join(outcomes), flush=True)
+            outcome = next((CAUSES[key] for key in CAUSES if key in certificate.statement), "Other")
+        counts[outcome] += 1
+        print(line + outcome, flush=True)
     print("\n| Outcome | Plants |\n| --- | --- |")
     for outcome, count in counts.most_common():
         print(f"| {outcome} | {count} |")
     print(f"\nThe largest true error under a certificate is {max(errors):.3f}.")
+    if ratios:
+        within = sum(ratio <= 1.5 for ratio in ratios)
+        print(
+            f"The median gain is {np.median(ratios):.2f} times the lowest, and {within} are within 1.5 times."
+        )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from gainsafe.certification import certify, learn
-from gainsafe.demos.certified_systems import PAPER_OFFSET, gain_example, measure
+from gainsafe.demos.certified_systems import PAPER_MODEL, PAPER_OFFSET, gain_example, measure
 
 
 def gains_by_round(guided, rounds=3, points=20, seed=0, **options):
@@ -18,7 +18,7 @@ def gains_by_round(guided, rounds=3, points=20, seed=0, **options):
     data = [measure(prior, example.plant, np.array(list(product(np.linspace(-1, 1, 21), repeat=2))), rng)]
     for _ in range(rounds + 1):
         dynamics = learn(
-            prior, *(np.concatenate(column) for column in zip(*data, strict=True)), learn_input_matrix=False
+            prior, *(np.concatenate(column) for column in zip(*data, strict=True)), **PAPER_MODEL
         )
         certificate = certify(replace(example.problem, dynamics=dynamics), suggestions=points, **options)
         yield certificate.parameters["gain"] if certificate.certified else np.nan

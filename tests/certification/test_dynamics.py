@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from sklearn.gaussian_process.kernels import RBF
 from gainsafe import GainsafeError
 from gainsafe.certification import GaussianError, Prior, Samples, learn, learn_from_log
 from gainsafe.certification.differentiation import differentiate, sensor_noise
+from gainsafe.gp import SquaredExponential
 
 MASS = Prior(drift=lambda x: jnp.array([x[1], 0]), input_matrix=lambda x: jnp.array([0, 1]), uncertain=[1])
 
@@ -21,7 +24,9 @@ def measured(count, gain=1.0):
 
 def test_the_posterior_is_scikit_learns_and_is_calibrated():
     x, u, rates, _ = measured(200)
-    dynamics = learn(MASS, x, u, rates, learn_input_matrix=False)
+    dynamics = learn(
+        MASS, x, u, rates, learn_input_matrix=False, fit=partial(GaussianError.fit, kernel=SquaredExponential)
+    )
     process = dynamics.error.outputs[0].process
     kernel = process.kernel.variance * RBF(process.kernel.length_scale)
     peer = GaussianProcessRegressor(kernel, alpha=process.noise**2, optimizer=None).fit(x, rates[:, 1] - u)

@@ -56,6 +56,13 @@ def test_a_delay_and_noise_hold_on_the_true_plant():
     assert true_error(plant, problem, ClosedLoop(problem).controller(found.theta), rng) <= 0.1
 
 
+def test_dry_friction_lies_within_the_models_uncertainty():
+    plant = Plant(spring=1, drag=0.4, dry=0.25)
+    problem = problem_for(plant, np.random.default_rng(0), points=300, span=1.5, push=2, noise=0.02)
+    mean, sd = problem.dynamics.predict(CIRCLE, np.zeros(len(CIRCLE)))
+    assert np.mean(abs(mean[:, 1] - plant.acceleration(*CIRCLE.T, 0)) < 2 * sd[:, 1]) > 0.85
+
+
 def test_the_error_bound_must_lie_in_the_data_too():
     problem = problem_for(Plant(), np.random.default_rng(0), box=[(-2, 2)] * 2)
     assert model_fault(problem, 0.0) is None

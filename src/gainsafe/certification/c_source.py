@@ -1,45 +1,24 @@
-"""Translates a traced JAX function into C statements.
+"""Translates a traced JAX function into C.
 
-An array is held as the addresses of its entries: n ≥ 0 is the C variable w[n], and ~n a known number.
-Work on known numbers is done here, and so is work that only rearranges entries. What is left becomes
-loops where the addresses are evenly spaced, and else a statement for each entry. Every value is a double.
+Work on known numbers is done here, and so is work that only rearranges entries. The rest is written out.
 """
 
-import re
 from collections.abc import Sequence
-from textwrap import fill
 from typing import Any
 
 import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from gainsafe.certification.c_operations import CALLS, ELEMENTWISE, REARRANGING, REDUCTIONS, literal
+from gainsafe.certification.c_operations import CALLS, ELEMENTWISE, REARRANGING, REDUCTIONS
+from gainsafe.certification.c_writer import Writer
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 
-UNROLLED = 4  # entries, up to which a loop would be longer than its statements
 MAX_STATEMENTS = 100_000  # more would take a compiler minutes
 
 
-class Translation:
-    def __init__(self) -> None:
-        self.statements: list[str] = []
-        self.tables: list[str] = []  # declarations of constant arrays
-        self.size = 0  # of w
-        self._numbers = np.zeros(0)
-
-    def variables(self, shape: tuple[int, ...]) -> Array:
-        first, self.size = self.size, self.size + int(np.prod(shape))
-        return np.arange(first, self.size).reshape(shape)
-
-    def known(self, values: Any) -> Array:
-        first, self._numbers = len(self._numbers), np.append(self._numbers, np.asarray(values, float))
-        return np.asarray(~np.arange(first, len(self._numbers)).reshape(np.shape(values)))
-
-    def entry(self, address: Any) -> str:
-        return f"w[{address}]" if address >= 0 else literal(self._numbers[~address])
-
+class Translation(Writer):
     def run(self, traced: Any, arguments: Sequence[Array]) -> list[Array]:
         """Writes the statements of a jaxpr, closed or not, and gives the addresses of its results."""
         jaxpr, constants = getattr(traced, "jaxpr", traced), getattr(traced, "consts", [])
@@ -124,10 +103,6 @@ class Translation:
             result[landed] = self._assigned(form, (landed.sum(),), [result[landed], np.array(address)])
         return result
 
-    def _chosen(self, which: Array, choices: Sequence[Array]) -> Array:
-        form = "".join(f"{{0}} <= {number} ? {{{number + 1}}} : " for number in range(len(choices) - 1))
-        return self._assigned(f"{form}{{{len(choices)}}}", choices[0].shape, [which, *choices])
-
     def _scanned(self, options: Any, operands: list[Array]) -> list[Array]:
         fixed, count = operands[: options["num_consts"]], options["num_carry"]
         carry, sequences = operands[len(fixed) :][:count], operands[len(fixed) + count :]
@@ -137,75 +112,6 @@ class Translation:
             carry = results[:count]
             outputs.append(results[count:])
         return [*carry, *map(np.stack, zip(*outputs[order], strict=True))]
-
-    def _product(self, left: Array, right: Array, summed: Any, shared: Any) -> Array:
-        """Both get the axes (shared, the left's own, the right's own, summed)."""
-        arranged = []
-        for side, x in enumerate((left, right)):
-            own = [axis for axis in range(x.ndim) if axis not in (*shared[side], *summed[side])]
-            arranged.append(x.transpose(*shared[side], *own, *summed[side]))
-        first, last = len(shared[0]), len(summed[0])
-        left = np.expand_dims(
-            arranged[0], tuple(range(left.ndim - last, left.ndim + right.ndim - first - 2 * last))
-        )
-        right = np.expand_dims(arranged[1], tuple(range(first, arranged[0].ndim - last)))
-        return self._reduced("{0} + {1} * {2}", 0.0, range(left.ndim - last, left.ndim), [left, right])
-
-    def _reduced(self, form: str, start: float, axes: Sequence[int], operands: list[Array]) -> Array:
-        shape = np.broadcast_shapes(*(x.shape for x in operands))
-        total = self._assigned(
-            literal(start), tuple(1 if axis in axes else n for axis, n in enumerate(shape)), []
-        )
-        self._write("{0} = " + form, [total, *operands])
-        return total.squeeze(tuple(axes))
-
-    def _assigned(self, form: str, shape: tuple[int, ...], operands: Sequence[Array]) -> Array:
-        target = self.variables(shape)
-        self._write(f"{{{len(operands)}}} = {form}", [*operands, target])
-        return target
-
-    def _write(self, form: str, operands: Sequence[Array]) -> None:
-        """The statement, for every entry of the operands."""
-        arrays = [x.squeeze() for x in np.broadcast_arrays(*operands)]
-        shape = arrays[0].shape
-        if arrays[0].size <= UNROLLED or not all(np.all(x < 0) or _strides(x) for x in arrays):
-            self.statements += [
-                form.format(*(self.entry(x[at]) for x in arrays)) + ";" for at in np.ndindex(shape)
-            ]
-            return
-        loops = "".join(f"for (int i{axis} = 0; i{axis} < {n}; i{axis}++) " for axis, n in enumerate(shape))
-        used = {int(number) for number in re.findall(r"\{(\d+)\}", form)}
-        entries = [self._indexed(x) if number in used else "" for number, x in enumerate(arrays)]
-        self.statements.append(loops + form.format(*entries) + ";")
-
-    def _indexed(self, addresses: Array) -> str:
-        """An entry within the loops. Known numbers become a table, less the axes that they repeat along."""
-        name = "w"
-        if np.all(addresses < 0):
-            kept = tuple(
-                slice(None if np.ptp(addresses, axis).any() else 1) for axis in range(addresses.ndim)
-            )
-            values, name = self._numbers[~addresses[kept]], f"table{len(self.tables)}"
-            if values.size == 1:
-                return literal(values.item())
-            text = fill(
-                ", ".join(map(literal, values.flat)),
-                100,
-                initial_indent="    ",
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-            )
-            self.tables.append(f"static const double {name}[] = {{\n{text}\n}};")
-            addresses = np.broadcast_to(np.arange(values.size).reshape(values.shape), addresses.shape)
-        terms = [f"{stride} * i{axis}" for axis, stride in enumerate(_strides(addresses)) if stride]
-        return f"{name}[{' + '.join([str(addresses.flat[0]), *terms])}]"
-
-
-def _strides(addresses: Array) -> list[int]:
-    """The step along each axis, if these are variables and evenly spaced; else nothing."""
-    steps = [np.diff(addresses, axis=axis) for axis in range(addresses.ndim)]
-    even = np.all(addresses >= 0) and not any(np.ptp(step) for step in steps)
-    return [int(step.flat[0]) for step in steps] if even else []
 
 
 def _needed(jaxpr: Any) -> list[Any]:

@@ -14,12 +14,15 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from gainsafe.certification.error_model import Functions, Samples
-from gainsafe.gp import GP, Constant, Linear, SquaredExponential, fit
+from gainsafe.gp import GP, Constant, Linear, Matern52, SquaredExponential, fit
 from gainsafe.gp.process import BLOCK
 from gainsafe.gp.sparse import condition_sparse, inducing_points
 from gainsafe.log import Array
 
 AMPLITUDE_SPREAD = 0.6  # narrow, so that weak data cannot claim that the prior has no error
+# The squared exponential takes the error to be smooth without end, and is overconfident where friction is
+# not. It replaces Matérn 5/2 only if the log likelihood is this much higher: odds of 150 to one.
+SMOOTH_EVIDENCE = 5.0
 MAX_BASIS = 640  # functions that make up a draw
 BASIS_TOLERANCE = 0.03  # variance that they may leave out anywhere, as a share of the posterior's
 
@@ -29,8 +32,8 @@ class GaussianError:
     outputs: tuple["_Output", ...]
 
     @classmethod
-    def fit(cls, samples: Samples, *, kernel: Any = SquaredExponential) -> "GaussianError":
-        """`kernel` is SquaredExponential, Matern52 or Matern32."""
+    def fit(cls, samples: Samples, *, kernel: Any = None) -> "GaussianError":
+        """`kernel` is SquaredExponential, Matern52 or Matern32. By default, one of the first two."""
         return cls(tuple(_fitted(samples, output, kernel) for output in range(samples.errors.shape[1])))
 
     @property
@@ -126,12 +129,32 @@ class _Output:
 
 
 def _fitted(samples: Samples, output: int, family: Any) -> _Output:
+    tuned = _tuned(samples, output, family or Matern52)
+    if family is None:
+        smooth = _tuned(samples, output, SquaredExponential)
+        is_smooth = smooth.log_likelihood > tuned.log_likelihood + SMOOTH_EVIDENCE
+        tuned, family = (smooth, SquaredExponential) if is_smooth else (tuned, Matern52)
+    prior = GP(tuned.kernel, noise=float(np.hypot(tuned.noise, samples.least_noise[output])))
+    process = condition_sparse(
+        prior, np.c_[samples.features, samples.regressors[:, 1:]], samples.errors[:, output]
+    )
+
+    # In order: the amplitude, the length scales, two fixed values, each s, a fixed value, and each 1 / c.
+    fitted, size = np.exp(tuned.kernel.log_parameters), samples.features.shape[1]
+    terms = samples.regressors.shape[1]
+    reach, inverse_offsets = fitted[size + 3 : size + 2 + terms], fitted[size + 3 + terms :]
+    variances = (fitted[0] / np.append(1, reach)) ** 2
+    return _Output(process, family(length_scale=fitted[1 : size + 1]), variances, 1 / inverse_offsets)
+
+
+def _tuned(samples: Samples, output: int, family: Any) -> GP:
+    """The process with its hyper-parameters fitted, on some of the points."""
     features, inputs, errors = samples.features, samples.regressors[:, 1:], samples.errors[:, output]
     x, size = np.c_[features, inputs], features.shape[1]
     amplitude = float(np.sqrt(np.mean(errors**2))) + 1e-9
     scales = np.where(np.ptp(features, axis=0) > 0, 1.5 * features.std(axis=0), 1.0)
     kernel = family(variance=amplitude**2, length_scale=scales, columns=range(size))
-    spread, offsets = [AMPLITUDE_SPREAD, *np.ones(size)], np.zeros(0)
+    spread = [AMPLITUDE_SPREAD, *np.ones(size)]
     if inputs.size:
         reach = np.where(inputs.any(axis=0), np.sqrt(np.mean(inputs**2, axis=0)), 1.0)
         effect = np.broadcast_to(samples.input_effect, (samples.errors.shape[1], len(reach)))[output]
@@ -144,10 +167,4 @@ def _fitted(samples: Samples, output: int, family: Any) -> _Output:
     some = np.random.default_rng(0).permutation(len(x))[: int(np.clip(len(x) // 4, 600, 1200))]
     least = float(samples.least_noise[output])
     start = GP(kernel, noise=0.3 * amplitude)
-    tuned = fit(start, x[some], errors[some], spread=np.array(spread), noise_spread=1.5, known_noise=least)
-    process = condition_sparse(GP(tuned.kernel, noise=float(np.hypot(tuned.noise, least))), x, errors)
-
-    # The logarithms of the amplitude, the length scales, two fixed ones, then each s.
-    fitted = np.exp(tuned.kernel.log_parameters)
-    variances = (fitted[0] / np.append(1, fitted[size + 3 :][: len(offsets)])) ** 2
-    return _Output(process, family(length_scale=fitted[1 : size + 1]), variances, offsets)
+    return fit(start, x[some], errors[some], spread=np.array(spread), noise_spread=1.5, known_noise=least)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gainsafe.certification.algebra import times
+from gainsafe.certification.cases import Cases, Outcomes
 from gainsafe.certification.coverage import EXCESS_EFFECT
 from gainsafe.certification.law import Point
 from gainsafe.certification.problem import Problem
@@ -24,26 +25,6 @@ MAX_SUBSTEPS = 64
 TUBE_POINTS = 2000
 PROBES = 16
 FINE_SUBSTEPS = 10  # on the user's own plant
-
-
-class Cases(NamedTuple):
-    """What varies from one rollout to the next."""
-
-    weights: Any  # of the error function
-    initial_error: Any
-    noise_seed: Any
-    disturbance: Any  # a constant that adds to the state's rate
-    excess_effect: Any  # of each input, beyond those that the data tried
-
-
-class Outcomes(NamedTuple):
-    peak: Any  # the largest error's norm; infinity where the state stopped being a number
-    left_box: Any
-    saturated: Any  # the share of controller steps at an input limit
-
-    def severity(self, bound: float) -> Array:
-        """The peak, raised past the bound where the state left the box."""
-        return self.peak + bound * self.left_box
 
 
 class _Moment(NamedTuple):

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gainsafe.certification.loop import BATCH, Cases, ClosedLoop
+from gainsafe.certification.cases import Cases
+from gainsafe.certification.loop import BATCH, ClosedLoop
 from gainsafe.certification.rollouts import STEP_MARGIN, roll
 from gainsafe.certification.search import SURVEY_STREAM, Candidate, Search, random_stream
 from gainsafe.log import Array

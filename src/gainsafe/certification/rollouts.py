@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, Cases, ClosedLoop, Outcomes
+from gainsafe.certification.cases import Cases, Outcomes
+from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, ClosedLoop
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 from gainsafe.scenario.stream import joined, rows

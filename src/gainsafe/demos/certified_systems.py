@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from gainsafe.certification import (
     ControlLaw,
+    GaussianError,
     Mechanism,
     Prior,
     Problem,
@@ -18,6 +20,7 @@ from gainsafe.certification import (
     learn,
 )
 from gainsafe.certification.algebra import times
+from gainsafe.gp import SquaredExponential
 from gainsafe.log import Array
 from gainsafe.plants import oscillator
 from gainsafe.plants.arm import Arm
@@ -25,6 +28,11 @@ from gainsafe.scenario.compiling import batched
 
 NOISE = 0.1  # standard deviation of a measurement of the model's error
 CONDITIONS: dict[str, Any] = {"error_bound": 0.1, "rate": 100.0}
+# The paper takes G as known, and uses the squared-exponential kernel.
+PAPER_MODEL: dict[str, Any] = {
+    "learn_input_matrix": False,
+    "fit": partial(GaussianError.fit, kernel=SquaredExponential),
+}
 PAPER_OFFSET = 5.73  # the c of Figure 1's trajectory
 
 
@@ -46,7 +54,7 @@ def gain_example(seed: int, offset: float | None = None) -> Example:
 
     prior = Prior(drift=oscillator.linear_drift, input_matrix=oscillator.input_matrix, uncertain=[1])
     problem = Problem(
-        dynamics=learn(prior, *measure(prior, plant, _grid(21, 2), rng), learn_input_matrix=False),
+        dynamics=learn(prior, *measure(prior, plant, _grid(21, 2), rng), **PAPER_MODEL),
         law=feedback_linearization(2),
         reference=lambda t: jnp.array([jnp.sin(t), jnp.cos(t)]),
         box=[(-1.2, 1.2)] * 2,
@@ -68,7 +76,7 @@ def arm_example(seed: int) -> Example:
 
     box = [(-1.2, 1.2)] * 4
     problem = Problem(
-        dynamics=learn(guess.prior, *measure(guess.prior, plant, _grid(4, 4), rng), learn_input_matrix=False),
+        dynamics=learn(guess.prior, *measure(guess.prior, plant, _grid(4, 4), rng), **PAPER_MODEL),
         law=computed_torque(guess, basis_functions=10, box=box),
         reference=lambda t: jnp.array([jnp.sin(t), jnp.cos(t), jnp.cos(t), -jnp.sin(t)]),
         box=box,
@@ -83,10 +91,7 @@ def arm_example(seed: int) -> Example:
 def measure(
     prior: Prior, plant: Callable[[Any, Any], Any], states: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """States, inputs and noisy rates, with no input applied: the paper takes G as known.
-
-    Each input drives two states.
-    """
+    """States, inputs and noisy rates, with no input applied. Each input drives two states."""
     inputs = np.zeros((len(states), states.shape[1] // 2))
     exact = batched(lambda x: (plant(x, inputs[0]), prior.at(x).error_matrix), states[0], name="the plant")
     rates, error_matrix = exact(states)
