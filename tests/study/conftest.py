@@ -72,6 +72,9 @@ class KnownPlant:
     def risk(self, values):
         return 1.0 * (values[:, 0] >= 8)
 
+    def overview(self, values):
+        return None
+
     def verify(self, values):
         return Verification(500, 0, 0.01 * values[0, 0], 0.999)
 

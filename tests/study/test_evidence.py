@@ -30,6 +30,7 @@ PATH = np.sin(np.arange(600) / 40)
         ("part_of_a_trajectory", {}),
         ("part_of_a_trajectory", {"rows": 60}),
         ("first_log_ends_on_the_rise", {}),
+        ("first_log_ends_on_the_rise", {"rows": 55, "slow": 60, "delay": 6}),
         ("clipped_sensor", {}),
         ("clipped_sensor", {"top": 1.1}),
     ],
@@ -118,6 +119,8 @@ def test_a_log_that_ends_on_the_rise_keeps_no_limit_but_the_start_is_trusted():
     assert "overshoot" in study.evidence().history[0].incomplete
     assert study.add(GOOD, {"wear": 1}, log=run(GOOD, STEP[:35])).state == "inconclusive"
     assert study.best().number == 1
+    again = study.tell(study.ask(), {"wear": 2}, log=run(START, STEP[:40], seed=1))
+    assert again.params == START != study.ask().params
 
 
 def test_a_start_that_was_cut_short_runs_again_before_a_ratio_to_it_counts():

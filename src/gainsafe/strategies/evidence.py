@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gainsafe.controllers.wiring import Wiring
-from gainsafe.log import Array, Log
+from gainsafe.log import Array
 from gainsafe.signals import Recording
 from gainsafe.space import Params, Space
 from gainsafe.trial import Interval, Progress
@@ -44,7 +44,6 @@ class Observation:
     metrics: Mapping[str, float] = field(default_factory=dict)  # finite; one with no value is absent
     noise: Mapping[str, float] = field(default_factory=dict)  # a metric's sd, where its log shows it
     told: frozenset[str] = frozenset()  # metrics given as numbers, not measured from the log
-    logs: Mapping[str, Log] = field(default_factory=dict)  # by loop name, read on first use
     recording: Callable[[], Recording] | None = None  # reads it; each call gives the same object
     incomplete: frozenset[str] = frozenset()  # metrics that its log bounds only from below
     predicted: Mapping[str, Interval] = field(default_factory=dict)

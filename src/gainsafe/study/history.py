@@ -15,7 +15,6 @@ from gainsafe.strategies.evidence import Evidence, Limit, Observation
 from gainsafe.study import support
 from gainsafe.study.limits import bounds, breaches
 from gainsafe.study.normalisation import Comparable, comparable
-from gainsafe.study.recordings import LoopViews
 from gainsafe.study.records import Entry, Result
 from gainsafe.study.spec import Spec
 from gainsafe.trial import Interval, Progress
@@ -205,7 +204,6 @@ class History:
             metrics={name: value for name, value in scaled.metrics.items() if value is not None},
             noise={name: value for name, value in scaled.noise.items() if value is not None},
             told=frozenset(result.told),
-            logs=LoopViews(recording, self.wiring) if recording else {},
             recording=recording,
             incomplete=frozenset(result.incomplete),
             predicted=self.predicted(entry) if scaled.alike else {},

@@ -14,6 +14,7 @@ from gainsafe.study.history import History
 from gainsafe.study.ranking import Candidate
 from gainsafe.study.recommendation import PROGRESS_NOTES, awaiting_repeat, best_of, status
 from gainsafe.study.records import Entry, Plan
+from gainsafe.study.spec import TRACKING
 from gainsafe.study.trials import trial_of
 from gainsafe.trial import State
 
@@ -26,11 +27,10 @@ def next_plan(assessment: Assessment, *, confirm: bool) -> Plan:
     stopping.check_objective(history)
     if not confirm:
         stopping.check_conclusive(history)
-    if history.start and (not history.start_runs or _start_was_unlike(history)):
-        notes = ("The start runs again, so that ratios to it are on the study's usual test.",)
-        return Plan(
-            params=history.start, origin="start", context=context, notes=notes * bool(history.start_runs)
-        )
+    if history.start and not history.start_runs:
+        return Plan(params=history.start, origin="start", context=context)
+    if history.start and (need := _start_fell_short(history)):
+        return Plan(params=history.start, origin="start", context=context, notes=(need,))
     if confirm:
         if (best := best_of(assessment)) is None:
             why = " ".join(status(assessment).notes[-1:])
@@ -108,12 +108,22 @@ def _news_since(history: History, plan: Plan) -> bool:
     )
 
 
-def _start_was_unlike(history: History) -> bool:
-    """Whether a ratio has no baseline because the start's one run cannot be put on the usual test."""
-    if len(history.start_runs) != 1 or (scaled := history.comparable.get(history.start_runs[0])) is None:
-        return False
-    lost = history.results[history.start_runs[0]].metrics.keys() - scaled.metrics.keys()
-    return any(limit.relative and name in lost for name, limit in history.spec.limits.items())
+def _start_fell_short(history: History) -> str | None:
+    """Why the start's one safe run should be repeated. After a second, the search goes on regardless."""
+    runs = history.start_runs
+    if len(runs) != 1 or runs[0] not in history.comparable or history.broken[runs[0]]:
+        return None
+    result, limits = history.results[runs[0]], history.spec.limits
+    lost = result.metrics.keys() - history.comparable[runs[0]].metrics.keys()
+    if any(limit.relative and name in lost for name, limit in limits.items()):
+        return "The start runs again, so that ratios to it are on the study's usual test."
+    cut_off = result is history.reference and TRACKING in result.incomplete  # and so is every other log
+    if cut_off and (hidden := [name for name in limits if name in result.incomplete]):
+        return (
+            f"The start runs again, since no log shows enough to check the limit on {hidden[0]}. Log the "
+            "whole response this time."
+        )
+    return None
 
 
 def _needs_first_gains(history: History) -> bool:

@@ -112,7 +112,8 @@ def recommend(assessment: Assessment) -> Recommendation:
             + (f"The best robust trial is {robust.number}." if robust else "No trial so far is robust.")
         )
     if now and isinstance(assessment.model, PlantAware):
-        advice = replace(advice, verification=assessment.model.verify(history.space.vector(best.params)[None]))
+        values = history.space.vector(best.params)[None]
+        advice = replace(advice, verification=assessment.model.verify(values))
     return replace(advice, notes=tuple(notes))
 
 

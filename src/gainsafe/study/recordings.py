@@ -1,8 +1,7 @@
 """Reads a run's log as the signals that the spec names, and gives a stored one the names of today's spec."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -68,27 +67,6 @@ class Logged:
         renamed = {old for new, old in heirs if new in found and old not in wanted}
         kept = {name: values for name, values in stored.items() if name not in renamed}
         return replace(self.recording, signals=kept | found)
-
-
-class LoopViews(Mapping[str, Log]):
-    """A recording as each loop sees it, read on first use."""
-
-    def __init__(self, recording: Callable[[], Recording], wiring: Wiring) -> None:
-        self._recording, self._roles = recording, {loop.name: _roles(loop) for loop in wiring.loops}
-
-    def __getitem__(self, loop: str) -> Log:
-        return _views(self._recording(), tuple(self._roles.items()))[loop]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._roles)
-
-    def __len__(self) -> int:
-        return len(self._roles)
-
-
-@lru_cache(maxsize=16)  # logs compare by identity, and work on one is cached beside it
-def _views(recording: Recording, roles: tuple[tuple[str, tuple[str, str, str]], ...]) -> dict[str, Log]:
-    return Logged(recording, dict(roles)).logs()
 
 
 def read_recording(
