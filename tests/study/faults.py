@@ -78,9 +78,10 @@ def kills(folder):
 
         child, pipe = in_child(work)
         pipe.readline()
+        early = [json.loads(pipe.readline()) for _ in range(2 * (kill % 10 == 4))]  # however busy the machine
         time.sleep(random.uniform(0, 0.06))
         os.kill(child, signal.SIGKILL)
-        acknowledged = heard(child, pipe)
+        acknowledged = early + heard(child, pipe)
         study = gs.Study.open(path)
         trials = study.trials
         for number, params, cost in acknowledged:
