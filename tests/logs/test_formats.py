@@ -9,7 +9,7 @@ import pytest
 from scipy.io import savemat
 
 from gainsafe.errors import LogError
-from gainsafe.logs import Columns, LogOptions, check_gains, read_table, suggest_columns
+from gainsafe.logs import LogOptions, check_gains, read_table
 
 
 def test_dicts_and_frames(run, read, assert_same):
@@ -121,8 +121,3 @@ def test_gains_in_columns(run, read):
     with pytest.raises(LogError, match="from 1 to 2 at 7.5 s"):
         read(changed)
     assert check_gains(read_table(changed), LogOptions(window=(7.5, 15)), {"kp": 2})
-
-
-def test_columns_are_suggested_by_behaviour(run):
-    table = read_table({"a": run["input"], "b": run["output"], "c": run["time"], "d": run["setpoint"]})
-    assert suggest_columns(table) == (LogOptions(time="c"), Columns("d", "b", "a"))

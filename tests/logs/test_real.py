@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from gainsafe.logs import Columns, LogOptions, check_gains, read_rows, read_table, suggest_columns
+from gainsafe.logs import LogOptions, check_gains, read_rows, read_table
 
 TEC = ("--dt", 1, "--setpoint", "set_c", "--output", "oven_c", "--input", "output")
 TACHO = ("--dt", 0.1, "--setpoint", "yr", "--output", "y", "--input", "u")
@@ -68,16 +68,13 @@ def test_motor_with_a_spike(measured):
     assert result["metrics"]["overshoot"] == approx(20, abs=1)
 
 
-def test_motor_with_wrong_headers(measured, real_logs):
+def test_motor_with_wrong_headers(measured):
     name = "motor_speed_wrong_headers.csv"
     refused = measured(name)
     assert refused.code == 2 and "this does not look like a set-point" in refused.err
     assert "this does not look like a set-point" in measured(name, "--setpoint", 3, "--output", 4).err
     result = measured(name, "--setpoint", "Input (rpm)", "--input", "Setpoint (rpm)").json
     assert len(result["steps"]) == 7 and "glitch" in notes(result)
-    assert suggest_columns(read_table(real_logs / name))[1] == Columns(
-        "Input (rpm)", "Output (PWM)", "Setpoint (rpm)"
-    )
 
 
 def test_flight(measured, real_logs):

@@ -1,8 +1,9 @@
 """Arguments that several commands share."""
 
+import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +25,28 @@ Window = Annotated[
     typer.Option(metavar="FROM TO", help="Use this part of the log, in seconds from its first sample."),
 ]
 Note = Annotated[str | None, typer.Option(help="Your own remark, kept with the trial.")]
+PidKeys = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="A key of the controller that you know, such as form=series."),
+]
+
+
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def pid_keys(words: Iterable[str] | None) -> dict[str, Any]:
+    """A value is written as in a spec, though a word needs no quotes."""
+    keys = {}
+    for word in words or ():
+        key, equals, text = word.partition("=")
+        if not equals:
+            raise GainsafeError(f"--pid is {word!r}. Give a key and its value, as in --pid form=series.")
+        try:
+            keys[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            keys[key.strip()] = text.strip()
+    return keys
 
 
 def log_and_values(words: Iterable[str] | None) -> tuple[Path | None, dict[str, float]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from gainsafe.cli.arguments import option
 from gainsafe.cli.output import JsonFlag, cell, print_json, print_table
 from gainsafe.errors import LogError
 
@@ -17,37 +18,33 @@ if TYPE_CHECKING:
 _MAX_STEP_ROWS = 20
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 def command(
     log: Annotated[
         Path, typer.Argument(help="A table, a serial capture, a flight log, a bag or a measurement file.")
     ],
-    setpoint: Annotated[str | None, _option("COLUMN", "Name or number from 1. Default: setpoint.")] = None,
-    output: Annotated[str | None, _option("COLUMN", "The measured signal. Default: output.")] = None,
+    setpoint: Annotated[str | None, option("COLUMN", "Name or number from 1. Default: setpoint.")] = None,
+    output: Annotated[str | None, option("COLUMN", "The measured signal. Default: output.")] = None,
     input: Annotated[
-        str | None, _option("COLUMN", "The actuator's command. Default: input, if there.")
+        str | None, option("COLUMN", "The actuator's command. Default: input, if there.")
     ] = None,
-    time: Annotated[str | None, _option("COLUMN", "Numbers or date stamps. Default: time.")] = None,
+    time: Annotated[str | None, option("COLUMN", "Numbers or date stamps. Default: time.")] = None,
     time_unit: Annotated[
-        str | None, _option("UNIT", "s, ms, us, ns, min, h or day. Default: the header's, or s.")
+        str | None, option("UNIT", "s, ms, us, ns, min, h or day. Default: the header's, or s.")
     ] = None,
-    dt: Annotated[float | None, _option("SECONDS", "Time between rows, if there is no time column.")] = None,
+    dt: Annotated[float | None, option("SECONDS", "Time between rows, if there is no time column.")] = None,
     window: Annotated[
-        tuple[float, float] | None, _option("FROM TO", "Seconds from the log's first sample.")
+        tuple[float, float] | None, option("FROM TO", "Seconds from the log's first sample.")
     ] = None,
-    input_limits: Annotated[tuple[float, float] | None, _option("LOW HIGH", "The actuator's range.")] = None,
-    time_format: Annotated[str | None, _option("CODES", "strptime codes of the date stamps.")] = None,
-    decimal: Annotated[str | None, _option("MARK", 'The decimal mark, "." or ",".')] = None,
-    encoding: Annotated[str | None, _option("NAME", "Such as cp1251 or shift_jis.")] = None,
-    sheet: Annotated[str | None, _option("NAME", "A workbook's sheet.")] = None,
-    run: Annotated[int | None, _option("N", "Of a blackbox or a printer's log. Default: the last.")] = None,
+    input_limits: Annotated[tuple[float, float] | None, option("LOW HIGH", "The actuator's range.")] = None,
+    time_format: Annotated[str | None, option("CODES", "strptime codes of the date stamps.")] = None,
+    decimal: Annotated[str | None, option("MARK", 'The decimal mark, "." or ",".')] = None,
+    encoding: Annotated[str | None, option("NAME", "Such as cp1251 or shift_jis.")] = None,
+    sheet: Annotated[str | None, option("NAME", "A workbook's sheet.")] = None,
+    run: Annotated[int | None, option("N", "Of a blackbox or a printer's log. Default: the last.")] = None,
     list_contents: Annotated[
         bool, typer.Option("--list", help="List what the file holds, and stop.")
     ] = False,
-    plot: Annotated[Path | None, _option("FILE.html", "Draw what was measured.")] = None,
+    plot: Annotated[Path | None, option("FILE.html", "Draw what was measured.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the steps and the tracking error in a log."""
@@ -89,9 +86,10 @@ def command(
 
 
 def _guess(table: "Table") -> str:
-    from gainsafe.logs import suggest_columns
+    from gainsafe.detection import detect
 
-    options, columns = suggest_columns(table)
+    found = detect(table)
+    options, columns = found.options, found.columns
     if columns.setpoint is None or columns.output is None:
         return ""
     guessed = {"time": options.time, "time-unit": options.time_unit, **asdict(columns)}

@@ -5,7 +5,6 @@ from gainsafe.logs.flight import Flight, FlightLoop, flight_loops
 from gainsafe.logs.gains import check_gains
 from gainsafe.logs.options import Columns, Layout, LogOptions
 from gainsafe.logs.reading import read_rows, read_table
-from gainsafe.logs.suggestion import suggest_columns
 from gainsafe.logs.table import Table
 
 __all__ = [
@@ -20,5 +19,4 @@ __all__ = [
     "flight_loops",
     "read_rows",
     "read_table",
-    "suggest_columns",
 ]

@@ -1,6 +1,9 @@
 """The commented spec that `gainsafe init` writes."""
 
-import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tomlkit
 
 from gainsafe.logs.options import Columns, LogOptions
 
@@ -14,9 +17,7 @@ seed = 0
 # Give each gain a start that you know to be safe on this machine: {{ start = 2, low = 0.1, high = 50 }}
 # With none, declare the controller below and add a log. The first gains then come from the model.
 [parameters]
-kp = {{}}
-ki = {{}}
-kd = {{}}
+{parameters}
 
 # Each takes max, min, or max_ratio / min_ratio relative to the start's value.
 [limits]
@@ -30,24 +31,49 @@ iae = {{ max_ratio = 1.5 }}
 # A column is a name, or a number from 1. The input (the controller's output) is optional.
 [[loops]]
 {columns}
-# Declare the controller, and each log teaches a model of the plant: tuning then takes a few trials.
-# pid = {{ dt = 0.01, filter_time = 0.02, input_limits = [0, 100], anti_windup = "freeze" }}
+{controller}
 """
+_UNDECLARED = """\
+# Declare the controller, and each log teaches a model of the plant: tuning then takes a few trials.
+# pid = { dt = 0.01, filter_time = 0.02, input_limits = [0, 100], anti_windup = "freeze" }"""
 
 
-def commented_spec(options: LogOptions, columns: Columns) -> str:
+def commented_spec(
+    options: LogOptions,
+    columns: Columns,
+    parameters: Mapping[str, Any] | None = None,
+    pid: Mapping[str, Any] | None = None,
+    notes: Sequence[str] = (),
+) -> str:
     """A setting that is not known is written as a comment, with an example."""
     clock = {"time": "time", "time_unit": "s", "dt": 0.01}
     signals = {name: name for name in ("setpoint", "output", "input")}
-    return _TEMPLATE.format(clock=_lines(options, clock), columns=_lines(columns, signals))
+    controller = [_UNDECLARED]
+    if pid is not None:
+        remarks = (f"# {line}" for note in notes for line in note.splitlines())
+        controller = ["", *remarks, "[loops.pid]", *(_line(*pair) for pair in pid.items())]
+    return _TEMPLATE.format(
+        parameters="\n".join(_line(*pair) for pair in (parameters or {"kp": {}, "ki": {}, "kd": {}}).items()),
+        clock=_lines(options, clock),
+        columns=_lines(columns, signals),
+        controller="\n".join(controller),
+    )
 
 
-def _lines(known: object, examples: dict[str, object] | dict[str, str]) -> str:
-    lines = []
-    for key, example in examples.items():
-        value = getattr(known, key)
-        text = json.dumps(
-            example if value is None else value, ensure_ascii=False
-        )  # JSON's scalars are TOML's
-        lines.append(f"{'# ' if value is None else ''}{key} = {text}")
-    return "\n".join(lines)
+def _lines(known: object, examples: Mapping[str, object]) -> str:
+    return "\n".join(
+        f"# {_line(key, example)}" if (value := getattr(known, key)) is None else _line(key, value)
+        for key, example in examples.items()
+    )
+
+
+def _line(key: str, value: Any) -> str:
+    return f"{tomlkit.key(key).as_string()} = {_inline(value)}"
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(_line(*pair) for pair in value.items()) + " }" if value else "{}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return tomlkit.item(value).as_string()

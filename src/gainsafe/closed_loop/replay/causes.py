@@ -14,6 +14,7 @@ from gainsafe.log import Array
 
 _DELAYS = (1, -1, 2, 3)  # rows by which a logger may write the input late
 _FAR_BETTER = 0.1  # another reading of the log wins only if it leaves this share of the error's power
+_LATE = 0.25  # the same for a late input, which needs no further change of the declaration
 _UNITS = {"minutes": 60, "hours": 3600, "milliseconds": 1e-3, "microseconds": 1e-6}  # in seconds
 
 
@@ -23,7 +24,7 @@ def delay(given: Comparison) -> int:
         return 0
     left = {rows: _power_left(put_back(given, rows), (1,)) for rows in _DELAYS}
     best = min(left, key=left.__getitem__)
-    return best if left[best] < _FAR_BETTER * own else 0
+    return best if left[best] < _LATE * own else 0
 
 
 def put_back(given: Comparison, rows: int) -> Comparison:

@@ -18,6 +18,7 @@ class InputCheck:
     rest: float = 0.0  # the input before any error: the integral's or the bias's level at the first sample
     anti_windups: frozenset[str] | None = None  # the kinds that explain it; None if the log cannot tell
     unexplained: float = 0.0  # the share of the input's movement that the replay misses
+    error: float = 0.0  # the replay's rms error, noise included, as a share of the input's spread
     delay: int = 0  # rows by which the input was logged late
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -146,7 +147,19 @@ class Fit:
     @cached_property
     def unexplained(self) -> float:
         given = self.comparison
-        return unexplained(given.logged, self.error, given.widths, given.seen)
+        return unexplained(given.logged, self.error - self._slips, given.widths, given.seen)
+
+    @property
+    def _slips(self) -> Array | float:
+        """Rounding may decide whether a spell of saturation lasts a sample more, which moves the integral."""
+        most = abs(self.factor) * sum(part.increment for part in self.comparison.parts)
+        starts = np.flatnonzero(np.diff(self.free, prepend=False) & self.free)
+        if len(starts) < 2 or not most:
+            return 0.0
+        levels = np.add.reduceat(self.error * self.free, starts) / np.add.reduceat(1.0 * self.free, starts)
+        slips = list(accumulate(levels.tolist(), lambda last, x: min(max(x, last - most), last + most)))
+        slips[0] = 0.0 if abs(slips[0]) > most else slips[0]
+        return self.free * np.repeat([0.0, *slips], np.diff([0, *starts, len(self.free)]))
 
 
 def _slope(found: Array) -> tuple[float, float]:

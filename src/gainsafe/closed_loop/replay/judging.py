@@ -23,7 +23,7 @@ def judge(given: Comparison) -> tuple[InputCheck, Fit]:
         window, first = _window(given, int(np.argmax(nonlinear)))
         found = stepped_fit(fit if window is given else linear_fit(window))
         fit = found if window is given else extended(found, given, fit.rest if first else found.rest)
-    doubt = fit.gain[1] / abs(fit.factor)
+    doubt = fit.gain[1] / abs(fit.factor) if fit.factor else np.inf
     tolerance = min(max(doubt, precision(given)), _WIDEST)
     factor = 1.0 if abs(fit.factor - 1) <= min(tolerance, _SURELY_ONE) else fit.factor
     check = InputCheck(
@@ -34,6 +34,7 @@ def judge(given: Comparison) -> tuple[InputCheck, Fit]:
         rest=fit.rest,
         anti_windups=fit.anti_windups,
         unexplained=fit.unexplained,
+        error=fit.size / (float(np.std(given.logged)) or 1.0),
         delay=delay,
     )
     return check, fit

@@ -97,6 +97,16 @@ class Part:
             denominator, driven = np.cumsum(denominator)[:-1], np.cumsum(driven)[:-1]
         return float(driven.sum() / denominator.sum()) if abs(denominator.sum()) > _INTEGRATES else 0.0
 
+    @cached_property
+    def increment(self) -> float:
+        """The most that one sample adds to the integral."""
+        if not self.integrates:
+            return 0.0
+        denominator, numerators = self.equation
+        return float(
+            abs(numerators.sum(axis=1) @ self._changes).max() / abs(np.cumsum(denominator)[:-1].sum())
+        )
+
     @property
     def limits(self) -> tuple[float, float]:
         return self.law.input_limits or (-np.inf, np.inf)

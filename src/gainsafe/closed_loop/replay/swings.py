@@ -20,12 +20,14 @@ def swings(signals: Array, widths: Sequence[int], usable: Mask) -> list[Array]:
     sums = np.zeros((len(signals) + 1, len(usable) + 1))
     np.cumsum((signals - signals[:, :1]) * usable, axis=1, out=sums[:-1, 1:])
     np.cumsum(~usable, out=sums[-1, 1:])
-    found = []
+    found, rounding = [], 1e-14 * abs(sums[:-1]).max(axis=1, keepdims=True)
     for width in widths:
         span = max(sums.shape[1] - 2 * width, 0)
         stride = 1 + span // _MAX_SWINGS
         first, middle, last = (sums[:, k * width : k * width + span : stride] for k in range(3))
-        found.append((first - 2 * middle + last)[:-1, last[-1] == first[-1]] / width**1.5)
+        moves = (first - 2 * middle + last)[:-1, last[-1] == first[-1]]
+        moves[abs(moves) <= rounding] = 0.0  # or a regression would take it for a signal
+        found.append(moves / width**1.5)
     return found
 
 

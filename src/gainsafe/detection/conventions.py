@@ -1,0 +1,250 @@
+"""The ways in which stated gains could give the PID that a log shows, as keys of `pid`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from gainsafe.controllers import Pid, PidLaw
+from gainsafe.detection.acting import rounded
+from gainsafe.detection.regression import Acting
+from gainsafe.errors import LogError, SpecError
+
+Keys = dict[str, Any]
+
+_ROUNDED = 0.01  # a stated gain may be off by this share
+_DIFFERENT = 0.05  # two readings are one if their responses differ by less, with any gain tripled or cut so
+_CLEAR = 0.2  # of the doubt: gains that fit so well need no scale
+_USUAL_RATIOS = (3, 4, 5, 6, 8, 10, 12, 15, 16, 20)  # N, of a derivative filter of td / N
+_DERIVED = ("scale", "integration", "setpoint_weight", "feedforward")  # these follow from the other keys
+_SCALED = {"kp": "kp", "pb": "kp", "ki": "ki", "kd": "kd", "ti": "ti", "repeats": "ti", "td": "td"}
+COMMON_SCALE, OWN_SCALES = 4, 8  # what these add to a reading's rank
+
+
+class AmbiguityError(LogError):
+    """Two controllers fit the log. `readings` holds the keys of `pid` in which they differ."""
+
+    def __init__(self, first: Keys, second: Keys) -> None:
+        self.readings = _distinct(first, second), _distinct(second, first)
+        one, two = (
+            " ".join(f"--pid {key}={x}" for key, x in keys.items()) or "none of those"
+            for keys in self.readings
+        )
+        super().__init__(
+            f"Two controllers fit this log, and would differ for other gains. Choose with `{one}` or with "
+            f"`{two}`, as the controller's manual has it. A log at other gains may tell too."
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    keys: Keys
+    rank: int  # how much it assumes: the plainest reading that fits is taken
+    acting: Acting
+    misfit: float  # of the gains, as a share of what the regression allows
+
+
+def readings(
+    acting: Acting, gains: Mapping[str, float], possible: Mapping[str, tuple[str, ...]], known: Keys
+) -> list[Reading]:
+    """Those that fit."""
+    found: list[Reading] = []
+    plain = known.get("time_unit", "seconds"), known.get("integration", "backward")
+    filters = sum(2 - (place == "own") for place in acting.lags)
+    for written, rank in _ways(possible, acting.dt):
+        if any(known.get(key, value) != value for key, value in written.items() if key != "scale"):
+            continue
+        try:
+            for keys, more in _scalings(
+                acting, gains, written | _filters(acting, written | known) | known, plain
+            ):
+                if (misfit := _misfit(acting, law := _law(keys, gains))) <= 1:
+                    for one in acting.alternatives:
+                        ahead = _setpoint_keys(one, gains, keys, law)
+                        odd = len(ahead.keys() & {"setpoint_weight", "feedforward"}) + 3 * (
+                            "derivative_weight" in ahead
+                        )
+                        found.append(Reading(keys | ahead | known, rank + more + filters + odd, one, misfit))
+                    if misfit < _CLEAR:
+                        break
+        except SpecError:  # these keys do not go together
+            continue
+    return found
+
+
+def choose(rivals: list[Reading], gains: Mapping[str, float]) -> Keys:
+    """The first of readings that fit alike; AmbiguityError if another would differ at other gains."""
+    best = rivals[0].keys
+    for other in (one.keys for one in rivals[1:]):
+        if (_distinct(best, other) or _distinct(other, best)) and differ(best, other, gains):
+            raise AmbiguityError(best, other)
+    return best
+
+
+def with_filter(keys: Keys, gains: Mapping[str, float], lag: float, doubt: float) -> Keys:
+    """One log cannot tell a fixed derivative filter from one of td / N, so the round number decides."""
+    bare = {key: x for key, x in keys.items() if key != "filter_time"}
+    measured = lag
+    ratio = _law(bare | {"filter_ratio": 1.0}, gains).filter_time / lag
+    usual = min(_USUAL_RATIOS, key=lambda x: abs(ratio / x - 1))
+    lag = rounded(lag, 2 if abs(rounded(lag, 2) / lag - 1) < doubt / 2 else 4)
+    fixed, tied = bare | {"filter_time": lag}, bare | {"filter_ratio": usual}
+    doubt += _ROUNDED / 10
+    if abs(ratio / usual - 1) > doubt:
+        return fixed
+    if doubt < 3 * _ROUNDED and not any(
+        abs(x / rounded(x, 1) - 1) < doubt for x in (measured, measured / keys["dt"])
+    ):
+        return tied
+    raise AmbiguityError(fixed, tied)
+
+
+def _distinct(own: Keys, other: Keys) -> Keys:
+    """The keys that a user can look up, where `own` differs from `other`."""
+    return {key: x for key, x in own.items() if other.get(key) != x and key not in _DERIVED}
+
+
+def differ(first: Keys, second: Keys, gains: Mapping[str, float]) -> bool:
+    """Whether the two respond differently to the output, at gains within a step of these."""
+    dt = first["dt"]
+    delay = np.exp(-1j * np.geomspace(1e-3, 2, 30))[:, None]
+    law = _law(first, gains)
+    reset = abs(law.kp / law.ki) if law.ki and law.kp else 100 * dt
+    start = dict(gains)
+    for key, name in first.items():  # a term that is off is tried at a usual size
+        if isinstance(name, str) and gains.get(name) == 0 and key in _SCALED:
+            usual = Pid(**first).params_for(law.kp, law.kp / reset, law.kp * reset / 8, gains)
+            start[name] = float(usual[name])
+    for name, factor in product(start, (3, 1 / 3)):
+        polynomials = (
+            _law(keys, start | {name: start[name] * factor}).polynomials() for keys in (first, second)
+        )
+        one, two = (
+            (delay ** np.arange(len(on.input)) @ on.output) / (delay ** np.arange(len(on.input)) @ on.input)
+            for on in polynomials
+        )
+        if np.any(abs(one - two) > _DIFFERENT * abs(one)):
+            return True
+    return False
+
+
+def _ways(possible: Mapping[str, tuple[str, ...]], dt: float) -> Iterator[tuple[Keys, int]]:
+    named = {name: keys for name, keys in possible.items() if keys}
+    for chosen in product(*named.values()):
+        keys: Keys = dict(zip(chosen, named, strict=True))
+        rank = 2 * any(key != own[0] for key, own in zip(chosen, named.values(), strict=True))
+        forms = ("standard", "series") if keys.keys() & {"ti", "td", "repeats"} else ("parallel",)
+        per_sample = {key: x for key, x in (("ki", 1 / dt), ("kd", dt)) if key in keys}
+        units: list[Keys] = [{"time_unit": "seconds"}, {"time_unit": "minutes"}]
+        units += [{"time_unit": "seconds", "scale": per_sample}] * bool(per_sample)
+        for form, unit, rule in product(forms, units, ("backward", "forward", "trapezoid")):
+            if len(keys) == len(named):
+                odd = unit != units[0] and form == "parallel"
+                yield {"form": form, **keys, **unit, "integration": rule, "dt": dt}, rank + odd
+
+
+def _filters(acting: Acting, keys: Keys) -> Keys:
+    lags = {place: rounded(lag, 4) for place, lag in acting.lags.items()}
+    own = lags.pop("own", 0.0)
+    found: Keys = (
+        {"filter_time": own} if own and not keys.keys() & {"filter_time", "filter_ratio", "smoothing"} else {}
+    )
+    return found | ({"filters": [{"on": on, "time_constant": x} for on, x in lags.items()]} if lags else {})
+
+
+def _scalings(
+    acting: Acting, gains: Mapping[str, float], keys: Keys, plain: tuple[str, str]
+) -> Iterator[tuple[Keys, int]]:
+    """As they are, with one factor on all gains, and with a factor on each."""
+    stated = _parallel(_law(keys, gains))
+    shown = np.array([acting.gains[term] for term in ("kp", "ki", "kd")])
+    sharpest = int(
+        np.argmax(np.where(stated == 0, -1, abs(shown) / [acting.doubts[x] for x in ("kp", "ki", "kd")]))
+    )
+    if not stated[sharpest] * shown[sharpest]:
+        return
+    if (factor := shown[sharpest] / stated[sharpest]) < 0:
+        keys = keys | {"reverse": True}
+    yield keys, 0
+    through = ("kp", "ki", "kd") if keys["form"] == "parallel" else ("kp",)
+    own = {_SCALED[key] for key in keys if key in _SCALED}
+    yield _rescaled(keys, {key: abs(factor) for key in through if key in own}), COMMON_SCALE
+    # Scales of their own fit any unit and any rule of integration, so the commonest stand for all.
+    if (keys["time_unit"], keys["integration"]) == plain and "scale" not in keys:
+        sure = np.array([acting.shows(term) for term in ("kp", "ki", "kd")])
+        yield _own_scales(keys, gains, np.where(sure, shown, factor * stated), abs(factor)), OWN_SCALES
+
+
+def _own_scales(keys: Keys, gains: Mapping[str, float], shown: Any, factor: float) -> Keys:
+    """`params_for` leaves the filter and the rule of integration aside, so its target is corrected."""
+    target, pid, scaled = shown, Pid(**keys), keys
+    for _ in range(3):
+        wanted, scales = pid.params_for(*target, gains), {}
+        for key in (key for key in keys if key in _SCALED and keys[key] in gains):
+            stated, needed = gains[keys[key]], float(wanted[keys[key]])
+            usual = factor if key in ("kp", "ki", "kd") else 1.0  # of a gain that is zero
+            scales[_SCALED[key]] = (
+                (needed / stated) ** (1 if key == _SCALED[key] else -1) if stated * needed > 0 else usual
+            )
+        scaled = _rescaled(keys, scales)
+        target = target + shown - _parallel(_law(scaled, gains))
+    return scaled
+
+
+def _rescaled(keys: Keys, factors: Mapping[str, float]) -> Keys:
+    scale = keys.get("scale", {})
+    return keys | {"scale": scale | {key: rounded(scale.get(key, 1) * x, 4) for key, x in factors.items()}}
+
+
+def _misfit(acting: Acting, law: PidLaw) -> float:
+    terms = zip(("kp", "ki", "kd"), _parallel(law), strict=True)
+    # A term that is not stated may show faintly, as what the others' rounding and timing leave.
+    faint = {"kp": abs(law.ki) * law.dt, "ki": 1e-3 * abs(law.kp) / law.dt / 10, "kd": abs(law.kp) * law.dt}
+    return max(
+        abs(acting.gains[term] - x) / (acting.doubts[term] + _ROUNDED * (abs(x) or faint[term]) + 1e-300)
+        for term, x in terms
+    )
+
+
+def _setpoint_keys(acting: Acting, gains: Mapping[str, float], keys: Keys, law: PidLaw) -> Keys:
+    """The weights and the feedforward. The series form mixes the weights, so each is found by trying it."""
+    found: Keys = {"derivative_on": "measurement"}
+    sign = -1.0 if keys.get("reverse") else 1.0
+    if (
+        law.kd
+        and acting.shows("on_setpoint_rate")
+        and abs(weight := acting.gains["on_setpoint_rate"] / law.kd) > 0.02
+    ):
+        near = abs(weight - 1) < 0.02 + acting.doubts["on_setpoint_rate"] / abs(law.kd)
+        found = {"derivative_on": "error"} if near else {"derivative_weight": rounded(weight, 3)}
+    scale = dict(keys.get("scale", {}))
+    for term in ("feedforward", "rate_feedforward"):
+        if gains.get(keys.get(term, "")) and acting.shows(term):
+            factor = sign * acting.gains[term] / gains[keys[term]]
+            scale[term] = (
+                1.0
+                if abs(factor - 1) < _ROUNDED + acting.doubts[term] / abs(gains[keys[term]])
+                else rounded(factor, 4)
+            )
+            found["scale"] = scale
+    if not keys.keys() & {"feedforward", "setpoint_weight"} and law.kp:
+        none, whole = (_law(keys | found | {"setpoint_weight": b}, gains).setpoint_weight for b in (0.0, 1.0))
+        weight = (1 + acting.gains["feedforward"] / law.kp - none) / (whole - none)
+        doubt = _ROUNDED + acting.doubts["feedforward"] / abs(law.kp)
+        if weight > 1 + doubt or weight < -doubt:
+            found["feedforward"] = rounded(sign * (weight - 1) * (whole - none) * law.kp, 4)
+        elif weight < 1 - doubt:
+            usual = round(2 * weight) / 2
+            found["setpoint_weight"] = abs(usual) if abs(weight - usual) < doubt else round(float(weight), 3)
+    return found
+
+
+def _law(keys: Keys, gains: Mapping[str, float]) -> PidLaw:
+    return Pid(**keys).law(gains)
+
+
+def _parallel(law: PidLaw) -> Any:
+    """The gains that act the same with a backward sum."""
+    return np.array([law.kp - law.ki * law.dt * (1 - law.present_share), law.ki, law.kd], dtype=float)

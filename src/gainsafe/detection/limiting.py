@@ -1,0 +1,82 @@
+"""Settles what the regression cannot see, by replaying the whole law with each candidate."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gainsafe.closed_loop.replay import InputCheck
+from gainsafe.detection.acting import rounded
+from gainsafe.detection.conventions import Keys
+from gainsafe.detection.regression import Acting
+from gainsafe.errors import SpecError
+from gainsafe.log import Array
+
+Trial = Callable[[Keys], InputCheck]
+
+BETTER = 0.5  # one more key must cut the replay's error to this share
+EXACT = 1e-3  # of the input's spread: a smaller error comes from the keys' own rounding
+_PROBE = 0.03  # the share by which a filter's time is moved, to see how sharply the log sets it
+
+
+def completed(keys: Keys, trial: Trial, input: Array, acting: Acting, known: Keys) -> tuple[Keys, InputCheck]:
+    """Adds keys for as long as one makes the replay much better."""
+    check = trial(keys)
+    rounding = np.diff(np.unique(input)).min() / 12**0.5 / np.std(input)
+    while check.error > (enough := max(EXACT, 2 * rounding)):
+        best: tuple[Keys, InputCheck] | None = None
+        for more in _candidates(keys, input, acting):
+            try:
+                found = None if more.keys() & known.keys() else trial(keys | more)
+            except SpecError:  # these keys do not go together
+                continue
+            if found and found.error < (0.8 * best[1].error if best else BETTER * check.error):
+                best = keys | more, found
+                if found.error <= enough:
+                    break
+        if best is None:
+            break
+        keys, check = best
+    return keys, check
+
+
+def without_idle_limits(keys: Keys, trial: Trial) -> Keys:
+    """An extreme of the input is no limit if the replay does as well without it."""
+    for side, none in enumerate((-np.inf, np.inf)):
+        limits = list(keys["input_limits"])
+        limits[side] = none
+        check, other = trial(keys), trial(keys | {"input_limits": limits})
+        if not other.mismatch and other.error <= 1.1 * check.error + EXACT / 100:
+            keys = keys | {"input_limits": limits}
+    return {key: x for key, x in keys.items() if key != "input_limits" or np.isfinite(x).any()}
+
+
+def filter_time(keys: Keys, trial: Trial, samples: float) -> tuple[float, float]:
+    """The derivative's filter time at the replay's least error, and the share by which it may be off."""
+    lag, doubt = keys["filter_time"], np.inf
+    for _ in range(2):
+        low, middle, high = (
+            trial(keys | {"filter_time": lag * (1 + k * _PROBE)}).error ** 2 for k in (-1, 0, 1)
+        )
+        if (curvature := (low + high - 2 * middle) / 2 / _PROBE**2) <= 0:
+            break
+        shift = float(np.clip((low - high) / (4 * _PROBE * curvature), -5 * _PROBE, 5 * _PROBE))
+        lag, doubt = lag * (1 + shift), 3 * (middle / samples / curvature) ** 0.5  # three standard errors
+        if abs(shift) < doubt:
+            break
+    return lag, doubt
+
+
+def _candidates(keys: Keys, input: Array, acting: Acting) -> Iterator[Keys]:
+    """The plainest first."""
+    if np.isfinite(keys.get("input_limits", np.inf)).any():
+        yield {"velocity": True}
+        yield from ({"anti_windup": kind} for kind in ("conditional", "shrink", "decay"))
+        yield {"integral_limits": "input"}
+    moves = abs(np.diff(input))
+    if len(fastest := moves[moves > 0.98 * moves.max()]) > 2:
+        yield {"slew_limit": rounded(np.median(fastest) / acting.dt, 5)}
+    least, most = (rounded(x, 4) for x in np.quantile(acting.integral, [0.01, 0.99]))
+    reach = max(abs(least), abs(most))
+    yield from ({"integral_limits": pair} for pair in ([-np.inf, most], [least, np.inf], [-reach, reach]))
+    if not acting.shows("feedforward"):  # saturation may have hidden each step
+        yield from ({"setpoint_weight": weight} for weight in (0.0, 0.5))
