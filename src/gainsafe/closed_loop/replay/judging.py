@@ -15,7 +15,12 @@ _WIDEST = 0.18  # of a factor's tolerance: beyond it, a blunt log would vouch fo
 
 
 def judge(given: Comparison) -> tuple[InputCheck, Fit]:
-    delay = causes.delay(given)
+    """A delay is believed only if the whole law then fits better: a limit cycle can look like one."""
+    verdicts = [_judge(given, delay) for delay in dict.fromkeys([0, causes.delay(given)])]
+    return min(verdicts, key=lambda verdict: verdict[0].error)
+
+
+def _judge(given: Comparison, delay: int) -> tuple[InputCheck, Fit]:
     given = causes.put_back(given, delay) if delay else given
     fit = linear_fit(given)
     nonlinear = given.departures(fit.factor, fit.rest) | (given.seen & ~given.free)
