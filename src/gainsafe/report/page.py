@@ -11,12 +11,15 @@ from typing import Any, Literal
 
 import numpy as np
 import plotly.graph_objects as go
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.io import to_json
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from gainsafe.errors import GainsafeError
+from gainsafe.report.chart import Chart
+from gainsafe.report.diagram import Diagram
 from gainsafe.report.style import TEMPLATE
+from gainsafe.trial import Interval
 
 Tone = Literal["", "good", "bad", "muted"]
 
@@ -52,7 +55,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class Section:
-    """Drawn as: title, text (a blank line starts a paragraph), notes in a box, figures, tables."""
+    """Drawn as: title, text (a blank line starts a paragraph), notes in a box, diagram, figures, tables."""
 
     title: str
     text: str = ""
@@ -60,6 +63,7 @@ class Section:
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
     in_threes: bool = False  # figures to a row on a wide screen; otherwise two, unless there are just three
+    diagram: Diagram | None = None
 
 
 def write_page(
@@ -74,23 +78,19 @@ def write_page(
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm"):  # so that a slip cannot overwrite a log or a study
         raise GainsafeError(f"The page would be written to {path}. Give a file name that ends in .html.")
-    templates = Environment(
-        loader=PackageLoader("gainsafe.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(show=show, chart=_chart, table=_table)
     assets = files("gainsafe.report") / "templates"
-    page = templates.get_template("page.html").render(
-        title=title,
-        subtitle=subtitle,
-        facts=facts,
-        sections=sections,
-        style=(assets / "page.css").read_text(encoding="utf-8"),
-        script=(assets / "page.js").read_text(encoding="utf-8"),
-        plotly=get_plotlyjs() if any(section.figures for section in sections) else "",
+    page = (
+        templates("gainsafe.report")
+        .get_template("page.html")
+        .render(
+            title=title,
+            subtitle=subtitle,
+            facts=facts,
+            sections=sections,
+            style=(assets / "page.css").read_text(encoding="utf-8"),
+            script=(assets / "page.js").read_text(encoding="utf-8"),
+            plotly=get_plotlyjs() if any(section.figures for section in sections) else "",
+        )
     )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,6 +98,19 @@ def write_page(
     except OSError as error:
         raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
     return path
+
+
+def templates(*packages: str) -> Environment:
+    """The templates of these packages. They escape every value."""
+    found = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in packages]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    found.filters.update(show=show, chart=_drawn, table=_table)
+    return found
 
 
 def show(value: object, digits: int = 4) -> str:
@@ -114,6 +127,10 @@ def show(value: object, digits: int = 4) -> str:
     )
 
 
+def interval(value: Interval, digits: int = 3) -> str:
+    return f"{show(value.mean, digits)} ({show(value.low, digits)} to {show(value.high, digits)})"
+
+
 def _table(table: Table) -> dict[str, Any]:
     rows = [[cell if isinstance(cell, Toned) else Toned(cell) for cell in row] for row in table.rows]
     numeric = [
@@ -124,15 +141,15 @@ def _table(table: Table) -> dict[str, Any]:
     return {"title": table.title, "header": table.header, "rows": rows, "numeric": numeric}
 
 
-def _chart(figure: go.Figure) -> dict[str, Any]:
+def _drawn(figure: go.Figure | Chart) -> dict[str, Any]:
     """The title moves out into the page, where a long one can wrap."""
-    spec = figure.to_dict()
-    layout = spec["layout"]
-    layout["template"] = TEMPLATE.to_plotly_json()
+    spec = vars(figure) if isinstance(figure, Chart) else figure.to_dict()
+    layout = spec["layout"] | {"template": TEMPLATE}
     layout.pop("width", None)
     return {
         "title": html.unescape(layout.pop("title", {}).get("text", "")),
         "wide": layout.pop("meta", {}).get("wide", True),
         "height": layout.setdefault("height", 420),
-        "json": to_json(spec, validate=False),  # escapes <, > and /, so no text can end its script element
+        # It escapes <, > and /, so no text can end its script element.
+        "json": to_json_plotly({"data": spec["data"], "layout": layout}),
     }

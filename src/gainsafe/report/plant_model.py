@@ -1,97 +1,139 @@
-"""What strategy `plant` has learnt: its prediction against the measurement, the Bode plot and the margins."""
+"""The sections on the wiring, the robustness, loads and noise, and the model of the plant itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import plotly.graph_objects as go
 
-from gainsafe.log import Log
-from gainsafe.report.page import Section, Table, show
-from gainsafe.report.responses import clock_label, first_step, from_step
-from gainsafe.report.style import BLUE, GREEN, GRID, INK, band, faint, line, new_figure, padded
+from gainsafe.report import frequency_plots, time_plots
+from gainsafe.report.chart import Chart
+from gainsafe.report.diagram import diagram_of, in_words
+from gainsafe.report.loop_plots import prefix
+from gainsafe.report.page import Section, Table, Toned, interval, show
 from gainsafe.report.view import View
-from gainsafe.strategies.plant import PlantModel
-from gainsafe.strategies.plant.diagnosis import Bode, Diagnosis, Response, diagnoses
+from gainsafe.strategies.diagnosis import Coupling
+from gainsafe.strategies.evidence import Verification
 
-_MARGINS = {
-    "gain": "Gain margin (factor)",
-    "phase": "Phase margin (°)",
-    "delay": "Delay margin (s)",
-    "peak_sensitivity": "Peak sensitivity",
-}
-_MEANING = (
+_MARGINS = (
     "The margins are how much more gain, phase lag or delay the loop can take before it is unstable. The "
-    "peak sensitivity is the most that it amplifies a disturbance; up to 2 is robust. The gain factor is "
-    "how strongly the stated gains act, by the logged input; 1 is as declared."
+    "peak sensitivity Ms is the most that it amplifies a disturbance; up to 2 is robust. Shading is a 95% "
+    "band."
+)
+_RELATIVE_GAINS = (
+    "A relative gain of 1 means that the other loops leave this one's gain as it is. Far from 1 they fight "
+    "each other, and below 0 the pairing cannot work."
 )
 
 
-def plant_model(view: View) -> Section | None:
-    if not isinstance(view.model, PlantModel) or not view.evidence.history:
+def wiring(view: View) -> Section | None:
+    """The diagram, and how the loops act on each other."""
+    joined = view.evidence.wiring
+    if not joined.declared and not joined.loops[1:]:
         return None
-    trial = view.advice.trial or view.run[-1]
-    found = diagnoses(view.model.machine, trial.params)
-    figures = [figure for loop in found for figure in _figures(loop, wide=len(found) == 1)]
-    text = (
-        f"The plant as learnt from the logs, under the gains of trial {trial.number}. The model may have "
-        "learnt from the very log that it is drawn against, so a close fit here is no independent test."
-    )
-    notes = list(dict.fromkeys(note for loop in found for note in loop.notes))
-    if not figures:
-        return Section("Plant model", "The logs so far give no model of the plant.", notes=notes)
+    couplings = view.couplings or []
+    diagram = diagram_of(joined, view.evidence.space.names, [one.inputs for one in couplings])
+    text = [in_words(loop) for loop in joined.loops if len(joined.loops) <= 3]
+    tables = [_relative_gains(one) for one in couplings if one.relative_gains]
+    charts = (chart for loop in joined.loops if view.comparison for chart in view.comparison.crossed(loop))
+    meaning = [*_independence(couplings), *[_RELATIVE_GAINS] * bool(tables)]
     return Section(
-        "Plant model",
-        f"{text}\n\n{_MEANING}",
-        figures,
-        [_margin_table(found)],
-        notes,
-        in_threes=len(found) > 1,
+        "Wiring", f"{' '.join(text)}\n\n{' '.join(meaning)}", _figures(charts), tables, diagram=diagram
     )
 
 
-def _figures(diagnosis: Diagnosis, *, wide: bool) -> Iterator[go.Figure]:
-    prefix = f"Loop {diagnosis.loop}: " if diagnosis.loop else ""
-    if diagnosis.response:
-        yield _response_figure(diagnosis.response, f"{prefix}Predicted and measured", wide=wide)
-    if diagnosis.bode:
-        yield from _bode_figures(diagnosis.bode, prefix)
+def robustness(view: View) -> Section | None:
+    if not (compared := view.comparison):
+        return None
+    draw = compared.open_loop, compared.sensitivities, compared.nyquist
+    several = " Each input is broken in turn, with every other loop closed." * bool(compared.inputs[1:])
+    return Section(
+        "Robustness",
+        f"{_MARGINS}{several}\n\n{risk_in_words(view.verification) if view.verification else ''}",
+        _figures(one(loop) for loop in compared.inputs for one in draw),
+        [compared.margins()],
+    )
 
 
-def _response_figure(response: Response, title: str, *, wide: bool) -> go.Figure:
-    predicted = response.predicted
-    step = first_step(Log(response.time, response.setpoint, predicted.mean))
-    time, shown = from_step(response.time, step)
-    time, setpoint = time[shown], response.setpoint[shown]
-    output = (predicted.mean if response.measured is None else response.measured)[shown]
-    reach = padded([setpoint, output], share=0.5)  # an unstable draw must not squash the rest
-    low, mean, high = np.clip([predicted.low, predicted.mean, predicted.high], *reach)[:, shown]
-    figure = new_figure(title, x=clock_label(step), height=360 if wide else 320, wide=wide)
-    figure.add_trace(line(time, setpoint, "Set-point", INK, width=1.2, dash="dash", line_shape="hv"))
-    if response.measured is not None:
-        figure.add_trace(line(time, output, f"Trial {response.trial}", GREEN, width=1.5))
-    return figure.add_traces([band(time, low, high, "95% band"), line(time, mean, "Predicted", width=1.5)])
+def loads_and_noise(view: View) -> Section | None:
+    if not (compared := view.comparison):
+        return None
+    joined = view.evidence.wiring
+    charts = [
+        *map(compared.step, [loop for loop in joined.outermost if loop.name not in view.flown]),
+        *map(compared.load, joined.outermost),
+        *(compared.noise(loop) for loop in compared.inputs if loop.input in joined.actuators),
+    ]
+    text = (
+        "By the model, for steps too small to reach the input's limits. The noise is what the sensors pass "
+        "to the actuator through the controller, and σ is its standard deviation."
+    )
+    figures = _figures(charts)
+    return (
+        Section("Steps, loads and noise", text, figures, in_threes=len(figures) % 3 == 0) if figures else None
+    )
 
 
-def _bode_figures(bode: Bode, prefix: str) -> Iterator[go.Figure]:
-    gain, phase = bode.magnitude, bode.phase
-    decibels = 20 * np.log10(np.maximum([gain.low, gain.mean, gain.high], 1e-300))
-    degrees = np.array([phase.low, phase.mean, phase.high])
-    plots = [("Plant gain (dB)", decibels, 100, 20), ("Plant phase (°)", degrees, 450, 45)]
-    for title, (low, mean, high), depth, tick in plots:  # far below its top, the model has only its prior
-        figure = new_figure(f"{prefix}{title}", x="Frequency (rad/s)", log_x=True)
-        figure.update_xaxes(dtick=1, minor={"showgrid": True, "gridcolor": faint(GRID, 0.5), "dtick": "D1"})
-        figure.add_traces(
-            [band(bode.frequency, low, high, "95% band"), line(bode.frequency, mean, "Median", BLUE)]
-        )
-        bottom, top = padded(np.maximum([low, high], mean.max() - depth), share=0.03)
-        yield figure.update_yaxes(range=[bottom, top], dtick=tick if top - bottom > 2 * tick else None)
+def plant_model(view: View) -> Section | None:
+    if not view.plant or not (view.evidence.history or view.evidence.tests):
+        return None
+    joined, charts = view.evidence.wiring, list[Chart]()
+    found = (
+        view.comparison.cases[-1].loops if view.comparison else {x.loop: x for x in view.plant.diagnose(None)}
+    )
+    notes = list(dict.fromkeys(note for loop in found.values() for note in loop.notes))
+    for loop in joined.loops:
+        own = found[loop.name]
+        if own.response:
+            title = "Predicted and measured" if own.response.measured is not None else "Predicted response"
+            charts.append(time_plots.repeat(prefix(loop) + title, own.response, loop.output))
+        if own.bode:
+            charts.append(
+                frequency_plots.plant_bode(prefix(loop), own.bode, loop.output, joined.actuators_of(loop)[0])
+            )
+    if not charts:
+        return Section("Plant model", "The logs so far give no model of the plant.", notes=notes)
+    text = "The plant as learnt from the logs"
+    text += (
+        f", and its response under the gains “{view.comparison.cases[-1].label}”." if view.comparison else "."
+    )
+    if any(own.response and own.response.trial for own in found.values()):
+        text += " The model may have learnt from that very log, so a close fit is no independent test."
+    factors = {loop.input: x for loop in joined.loops if (x := found[loop.name].gain_factor) is not None}
+    if factors:
+        listed = ", ".join(f"{show(factor, 3)} at {input}" for input, factor in factors.items())
+        text += f" By the logged input, the stated gains act with a factor of {listed}; 1 is as declared."
+    return Section("Plant model", text, _figures(charts), notes=notes)
 
 
-def _margin_table(found: list[Diagnosis]) -> Table:
+def risk_in_words(checked: Verification) -> str:
+    return (
+        f"These gains were unstable or broke a limit on {checked.failures:,} of {checked.scenarios:,} plants "
+        "drawn afresh from the model. So, if the model is right, that risk is at most "
+        f"{percent(checked.risk_bound)}, with {checked.confidence:.0%} confidence."
+    )
+
+
+def percent(share: float) -> str:
+    return f"{show(100 * share, 2 if share < 0.995 else 3)}%"
+
+
+def _figures(charts: Iterable[Chart | None]) -> list[go.Figure]:
+    return [chart.figure() for chart in charts if chart]
+
+
+def _independence(couplings: Sequence[Coupling]) -> Iterator[str]:
+    for one in couplings:
+        if one.inputs[1:]:
+            inputs = " and ".join(one.inputs)
+            yield f"The logs do not show {inputs} to act apart, so their plants are one model (dashed)."
+    if couplings[1:]:
+        sets = "; ".join(", ".join(one.loops) for one in couplings)
+        yield f"The logs show these to be independent of each other: {sets}."
+
+
+def _relative_gains(one: Coupling) -> Table:
     rows = []
-    for loop in (loop for loop in found if loop.margins):
-        margins = (getattr(loop.margins, name) for name in _MARGINS)
-        cells = (f"{show(m.mean, 3)} ({show(m.low, 3)} to {show(m.high, 3)})" for m in margins)
-        rows.append((loop.loop, *cells, loop.gain_factor))
-    header, first = ("Loop", *_MARGINS.values(), "Gain factor"), 0 if found[0].loop else 1
-    return Table(header[first:], [row[first:] for row in rows], "Robustness: median and 95% interval")
+    for paired, (output, gains) in enumerate(zip(one.outputs, one.relative_gains or (), strict=True)):
+        cells = map(gains.at, range(len(one.inputs)))
+        tones = ["bad" if k == paired and gains.mean[k] < 0 else "" for k in range(len(one.inputs))]
+        rows.append((output, *map(Toned, map(interval, cells), tones)))
+    return Table(("Output", *one.inputs), rows, "Relative gains: median and 95% interval", one.inputs)

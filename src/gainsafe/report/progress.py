@@ -21,7 +21,7 @@ from gainsafe.report.style import (
     plain,
 )
 from gainsafe.report.view import CROWD, View, counted, with_unit
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Limit
+from gainsafe.strategies.evidence import Limit
 from gainsafe.trial import State, Trial
 
 
@@ -32,19 +32,22 @@ def progress(view: View) -> Section | None:
     aim = "higher" if evidence.maximize else "lower"
     figure = _metric_figure(view, evidence.objective, f"{with_unit(evidence.objective)}, {aim} is better")
     name = evidence.objective
-    safe = {
-        seen.number: seen.metrics[name] for seen in evidence.history if seen.safe and name in seen.metrics
-    }
+    values = {trial.number: view.value(trial, name) for trial in view.run if trial.state is State.DONE}
+    safe = {number: value for number, value in values.items() if value is not None}
     if safe and not evidence.conditions:  # trials under other conditions are no rivals
         best = (np.maximum if evidence.maximize else np.minimum).accumulate([*safe.values()])
         numbers = [*safe, view.run[-1].number]
         figure.add_trace(line(numbers, [*best, best[-1]], "Best so far", GREEN, line_shape="hv", zorder=-1))
-    text = ""
+    text = (
+        f"No log shows {name}, so each trial's is the present model's. "
+        if name in view.study.spec.modelled
+        else ""
+    )
     if any(trial.predicted for trial in view.run):
         text += "A grey bar is the 95% interval that was predicted before that trial ran. "
-    if not all(name in seen.metrics for seen in evidence.history):
+    if not all(view.value(trial, name) is not None for trial in view.run):
         text += "A mark on a plot's edge is off the scale, or has no value."
-    return Section("Progress", text, [figure, _parameter_figure(view)])
+    return Section("Progress", text, [figure, _parameter_figure(view)] if evidence.space.scaled else [figure])
 
 
 def margins(view: View) -> Section | None:
@@ -52,7 +55,7 @@ def margins(view: View) -> Section | None:
     if not limits or not view.run:
         return None
     figures = []
-    for metric in dict.fromkeys(limit.metric for limit in limits if limit.metric != PEAK_SENSITIVITY):
+    for metric in dict.fromkeys(limit.metric for limit in limits):
         bounds = [limit for limit in limits if limit.metric == metric]
         figures.append(_metric_figure(view, metric, with_unit(metric), bounds))
     header = ("Metric", "Limit", "Start", "Recommended", "Its margin", "Trials past the limit")
@@ -66,8 +69,7 @@ def margins(view: View) -> Section | None:
 
 
 def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
-    modelled = limit.metric == PEAK_SENSITIVITY
-    best = view.advice.peak_sensitivity if modelled else view.value(view.advice.trial, limit.metric)
+    best = view.value(view.advice.trial, limit.metric)
     margin = None if best is None else float(limit.margin(best))
     past = sum(view.breaks(trial, limit) for trial in view.run)
     return (
@@ -76,14 +78,14 @@ def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
         view.shown(view.advice.start, limit.metric),
         best,
         Toned(margin, "good" if margin is not None else ""),
-        None if modelled else Toned(past, "bad" if past else ""),
+        Toned(past, "bad" if past else ""),
     )
 
 
 def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] = ()) -> go.Figure:
     """A runaway's value, and a trial that has none, are drawn at the edge, so that the rest stay readable."""
     values = {trial.number: view.value(trial, metric) for trial in view.run}
-    sound = {seen.number for seen in view.evidence.history if metric in seen.metrics}
+    sound = {seen.number for seen in view.evidence.history if seen.metrics}
     known = [
         value for number, value in values.items() if value is not None and (number in sound or not sound)
     ]

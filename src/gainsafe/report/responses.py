@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import plotly.graph_objects as go
 
+from gainsafe.controllers.wiring import Loop
 from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
-from gainsafe.metrics import Step, find_steps
+from gainsafe.metrics import Step
 from gainsafe.metrics.cleaning import clean
+from gainsafe.report.loop_plots import Case, Comparison, prefix
 from gainsafe.report.page import Section
 from gainsafe.report.style import (
     BLUE,
@@ -26,12 +28,17 @@ from gainsafe.report.style import (
     padded,
     thin,
 )
+from gainsafe.report.time_plots import clock_label, first_step, from_step
 from gainsafe.report.view import View
 from gainsafe.trial import State, Trial
 
 BUDGET = 160_000  # samples over all background curves, which bounds the file's size
 DETAIL = 2000  # samples of a curve that is picked out
-LEAD_IN = 0.08  # time shown before the first step, as a share of that after it
+_FLOWN = 8  # of the latest flights are drawn, besides those that are picked out
+_FLIGHTS = (
+    "Where the set-point follows a path, traces cannot be compared by eye. So each trial is shown by the "
+    "step response that its gains give on the model of the plant. Gains that it calls unstable have none."
+)
 _HOVER = "Trial %{customdata}<br>%{x:.4g} s, %{y:.5g}<extra></extra>"
 
 
@@ -61,32 +68,32 @@ def responses(view: View) -> Section | None:
         return None
     most = int(np.clip(BUDGET // (len(logged) * len(loops)), 16, DETAIL))
     figures: list[go.Figure] = []
-    for loop in loops:
+    for loop in (loop for loop in loops if loop.name not in view.flown):
         steps: dict[int, Step | None] = {}
         curves = [
             _response(trial, logs[loop.name], steps, DETAIL if trial.number in picked else most)
             for trial, logs in logged
         ]
-        figures += _figures(f"Loop {loop.name}: " if loop.name else "", curves, picked, wide=len(loops) == 1)
+        figures += _figures(loop, curves, picked, wide=len(loops) == 1)
     text = "Each logged trial, without its spikes. Drag to zoom, and point at a curve for its trial."
-    return Section("Responses", text, figures)
+    if flights := list(_equivalent_steps(view, picked)):
+        text = f"{text} {_FLIGHTS}" if figures else _FLIGHTS
+    return Section("Responses", text, [*flights, *figures])
 
 
-def first_step(log: Log) -> Step | None:
-    try:
-        return next(iter(find_steps(log)), None)
-    except LogError:  # an aborted trial's log can be too short to have one
-        return None
-
-
-def from_step(time: Array, step: Step | None) -> tuple[Array, slice]:
-    """Time counted from the step, and the samples to draw: all but the warm-up."""
-    time = time - (step.time if step else time[0])
-    return time, slice(np.searchsorted(time, -LEAD_IN * time[-1]), None)
-
-
-def clock_label(step: Step | None) -> str:
-    return "Time from the step (s)" if step else "Time (s)"
+def _equivalent_steps(view: View, picked: dict[int, tuple[str, str]]) -> Iterator[go.Figure]:
+    if not view.plant or not view.flown:
+        return
+    others = [trial for trial in view.run[-_FLOWN:] if trial.number not in picked]
+    looks = {t.number: (f"Trial {t.number}", GREY if t.state is State.DONE else RED) for t in others} | picked
+    params = {trial.number: trial.params for trial in view.run}
+    cases = [Case.of(*look, view.plant.diagnose(params[k], quick=True)) for k, look in looks.items()]
+    loops = [loop for loop in view.evidence.wiring.outermost if loop.name in view.flown]
+    for loop in loops:
+        if chart := Comparison(view.evidence, cases).step(
+            loop, "Equivalent step response", wide=not loops[1:]
+        ):
+            yield chart.figure()
 
 
 def _response(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> Response:
@@ -108,7 +115,7 @@ def _response(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) 
 
 
 def _figures(
-    prefix: str, curves: list[Response], picked: dict[int, tuple[str, str]], *, wide: bool
+    loop: Loop, curves: list[Response], picked: dict[int, tuple[str, str]], *, wide: bool
 ) -> Iterator[go.Figure]:
     by_number = {curve.trial.number: curve for curve in curves}
     leading = [by_number[number] for number in picked if number in by_number]
@@ -124,10 +131,10 @@ def _figures(
         return time, values
 
     clock = clock_label(reference.step)
-    title = f"{prefix}Output" + (
+    title = f"{prefix(loop)}Output" + (
         f", scaled to the step of trial {reference.trial.number}" if rescaled else ""
     )
-    figure = new_figure(title, x=clock, height=420 if wide else 320, wide=wide)
+    figure = new_figure(title, x=clock, y=loop.output, height=420 if wide else 320, wide=wide)
     others = [curve for curve in curves if curve.trial.number not in picked]
     opacity = float(np.clip(2 / np.sqrt(len(curves)), 0.12, 0.6))
     for name, colour, safe in (("Kept the limits", GREY, True), ("Broke a limit or aborted", RED, False)):
@@ -146,7 +153,9 @@ def _figures(
 
     driven = [line(*c.input, *picked[c.trial.number], width=1.5) for c in leading if c.input is not None]
     if driven:
-        figure = new_figure(f"{prefix}Input", x=clock, height=230 if wide else 320, wide=wide)
+        figure = new_figure(
+            f"{prefix(loop)}Input", x=clock, y=loop.input, height=230 if wide else 320, wide=wide
+        )
         yield figure.add_traces(driven).update_layout(xaxis_range=span, showlegend=True, margin_l=56)
 
 

@@ -13,7 +13,7 @@ from gainsafe.report.style import BLUE, INK, band, faint, line, new_figure, padd
 from gainsafe.report.view import View, listed, with_unit
 from gainsafe.strategies.base import PlantAware
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY
-from gainsafe.trial import Trial
+from gainsafe.trial import State, Trial
 
 MOST_MAPS = 4
 ROOM = 1.1  # search coordinates shown beyond the trials: a factor of three
@@ -156,7 +156,9 @@ def _marks(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> list
 def _curve(view: View, axis: Axis, centre: dict[str, float]) -> go.Figure:
     evidence, name = view.evidence, axis.name
     objective, values = evidence.objective, _values(view, centre, axis)
-    low, high = padded([seen.metrics.get(objective, np.nan) for seen in evidence.history], share=0.4)
+    low, high = padded(
+        np.array([view.value(t, objective) for t in view.run if t.state is State.DONE], float), share=0.4
+    )
     figure = new_figure(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)
     figure.add_traces(_shading(axis.places, np.array([low, high]), np.tile(_survey(view, values)[0], (2, 1))))
     if forecast := view.model.predict(values, [objective]).get(objective):

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-from gainsafe.report import summary
+from gainsafe.report import plant_model, summary
 from gainsafe.report.page import Section, write_page
-from gainsafe.report.plant_model import plant_model
 from gainsafe.report.progress import margins, progress
 from gainsafe.report.responses import responses
 from gainsafe.report.safe_map import safe_map
@@ -17,10 +16,13 @@ from gainsafe.study import Study
 _SECTIONS = (
     summary.recommendation,
     summary.schedule,
+    plant_model.wiring,
     responses,
+    plant_model.robustness,
+    plant_model.loads_and_noise,
     progress,
     margins,
-    plant_model,
+    plant_model.plant_model,
     safe_map,
     trial_table,
 )
@@ -31,15 +33,16 @@ def write_report(
     path: str | PathLike[str],
     *,
     context: Mapping[str, float] | None = None,
+    gains: Mapping[str, float] | None = None,
     title: str | None = None,
     sections: Sequence[Section] = (),
 ) -> Path:
     """Write the report as one offline HTML file, and return its path.
 
-    `context` gives the conditions to recommend for; by default, the latest trial's. `sections` are your
-    own, and follow the recommendation.
+    `context` gives the conditions to recommend for; by default, the latest trial's. `gains`, which need not
+    have run, are shown in place of the best trial's. `sections` are your own, and follow the recommendation.
     """
-    view, spec = View.of(study, context), study.spec
+    view, spec = View.of(study, context, gains), study.spec
     first, *rest = _sections(view)
     aim = f"{'Maximise' if spec.maximizes else 'Minimise'} {spec.objective}"
     limits = counted(len(spec.limits), "limit")
@@ -52,9 +55,11 @@ def write_report(
     )
 
 
-def report_sections(study: Study, *, context: Mapping[str, float] | None = None) -> dict[str, Section]:
+def report_sections(
+    study: Study, *, context: Mapping[str, float] | None = None, gains: Mapping[str, float] | None = None
+) -> dict[str, Section]:
     """The report's sections by title. Their `figures` are Plotly figures, which a notebook can show."""
-    return {section.title: section for section in _sections(View.of(study, context))}
+    return {section.title: section for section in _sections(View.of(study, context, gains))}
 
 
 def _sections(view: View) -> list[Section]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gainsafe.report.page import Fact, Section, Table, Toned, show
+from gainsafe.report.page import Fact, Section, Table, Toned, interval, show
+from gainsafe.report.plant_model import percent
 from gainsafe.report.view import View, listed, with_unit
-from gainsafe.space import Parameter
+from gainsafe.space import Parameter, Params
 from gainsafe.trial import State
 
 _ALSO_COMPARED = ("overshoot", "rise_time", "settling_time", "steady_state_error", "iae", "control_effort")
@@ -16,7 +17,9 @@ _SCHEDULE_ROWS = 5
 
 def facts(view: View) -> Iterator[Fact]:
     advice, objective = view.advice, view.evidence.objective
-    if advice.trial is None:
+    if view.proposed:
+        yield Fact("Gains", "Proposed", "by the model; watch their first run")
+    elif advice.trial is None:
         yield Fact("Recommended", "None yet", "no trial has kept every limit", "muted")
     else:
         repeated = "confirmed by a repeat" if advice.confirmed else "run once, not yet confirmed"
@@ -28,11 +31,13 @@ def facts(view: View) -> Iterator[Fact]:
             better = (best > start) == view.evidence.maximize
             detail = f"{_change(start, best)} from {show(start)}"
             yield Fact(with_unit(objective), best, detail, "good" if better else "")
-    if advice.peak_sensitivity is not None:
-        verdict = "fragile" if advice.fragile else "by the plant model"
-        yield Fact(
-            "Peak sensitivity", f"{advice.peak_sensitivity:.2f}", verdict, "bad" if advice.fragile else ""
-        )
+    if compared := view.comparison:
+        peak = max(x.margins.peak_sensitivity.mean for x in compared.cases[-1].loops.values() if x.margins)
+        fragile = peak > compared.peak_limit
+        verdict = "fragile" if fragile else "by the plant model"
+        yield Fact("Peak sensitivity", f"{peak:.2f}".replace("inf", "∞"), verdict, "bad" if fragile else "")
+    if checked := view.verification:
+        yield Fact("Risk", f"≤ {percent(checked.risk_bound)}", "of instability or a broken limit")
     states = Counter(trial.state for trial in view.trials)
     others = ", ".join(f"{states[state]} {state}" for state in State if states[state] and state != State.DONE)
     yield Fact("Trials", len(view.trials), others or ("all kept the limits" if view.trials else ""))
@@ -44,12 +49,10 @@ def facts(view: View) -> Iterator[Fact]:
 
 def recommendation(view: View) -> Section:
     advice, parameters = view.advice, view.evidence.space.parameters
+    if view.proposed:
+        return _proposal(view, view.proposed)
     if advice.trial is None:
-        text = (
-            "There are no gains to recommend yet."
-            if view.run
-            else "Ask for the first trial: it runs the start."
-        )
+        text = "There are no gains to recommend yet." if view.run else "Ask for the first trial."
         rows = [(p.name, p.start, p.low, p.high) for p in parameters]
         table = Table(("Parameter", "Start", "Lowest", "Highest"), rows)
         return Section("Parameters", text, tables=[table], notes=advice.notes)
@@ -70,6 +73,11 @@ def recommendation(view: View) -> Section:
         before, after, *others = (view.shown(trial, name) for trial in (advice.start, best, *robust))
         change = _change(view.value(advice.start, name), view.value(best, name))
         metrics.append((with_unit(name), before, after, change, *others))
+    for name, after in advice.modelled.items():
+        before = advice.start_modelled.get(name)
+        metrics.append(
+            (f"{with_unit(name)}, by the model", before, after, _change(before, after), *[None] * len(robust))
+        )
     compared: dict[str, Sequence[Sequence[object]]] = {"Parameter": gains, "Metric": metrics}
     named = f"Trial {best.number} ({best.source})" if best.source else f"Trial {best.number}"
     under = f" at {listed(view.evidence.context)}" if view.evidence.context else ""
@@ -79,6 +87,28 @@ def recommendation(view: View) -> Section:
         tables=[Table((kind, *header), rows, figures_in=header) for kind, rows in compared.items()],
         notes=[*advice.notes, *_on_a_bound(parameters, best.params)],
     )
+
+
+def _proposal(view: View, params: Params) -> Section:
+    """Both columns of metrics are predictions, so that like is compared with like."""
+    space, spec, header = view.evidence.space, view.study.spec, [label for label, _, _ in view.compared]
+    columns = [gains for _, _, gains in view.compared]
+    gains = [
+        (name, *(Toned(x[name], "good" if x is params else "", 6) for x in columns)) for name in space.names
+    ]
+    tables = [Table(("Parameter", *header), gains)]
+    if view.couplings:
+        names = dict.fromkeys(
+            [spec.goal, *spec.limits, *_ALSO_COMPARED[:3], "iae", "load_iae", "input_noise"]
+        )
+        found = view.model.predict(np.array([*map(space.vector, columns)]), names)
+        rows = [
+            (with_unit(name), *(interval(x.at(k)) for k in range(len(columns)))) for name, x in found.items()
+        ]
+        tables.append(Table(("Predicted, with 95% interval", *header), rows, figures_in=header))
+    waiting = (t.notes for t in view.trials if t.state is State.PENDING and t.params == params)
+    text = "These gains come from the model of the plant, and no trial has proven them."
+    return Section("Proposed gains", text, tables=tables, notes=next(waiting, ()))
 
 
 def schedule(view: View) -> Section | None:
@@ -109,7 +139,7 @@ def _change(before: float | None, after: float | None) -> str:
         return f"{after - before:+.3g}"
     if after / before <= 0.05:
         return f"÷{show(before / after, 2)}"
-    return f"×{after / before:.3g}" if after / before >= 2 else f"{(after - before) / abs(before):+.0%}"
+    return f"×{after / before:.3g}" if after / before >= 2 else f"{after / before - 1:+z.0%}"
 
 
 def _on_a_bound(parameters: tuple[Parameter, ...], params: dict[str, float]) -> Iterator[str]:

@@ -12,6 +12,7 @@ def trial_table(view: View) -> Section | None:
     if not view.trials:
         return None
     spec, best = view.study.spec, view.advice.trial
+    metrics = (*spec.modelled, *spec.judged)
     holders = defaultdict(list)
     for trial in view.trials:
         for note in dict.fromkeys(trial.notes):
@@ -28,7 +29,7 @@ def trial_table(view: View) -> Section | None:
             state,
             f"{trial.origin} ({trial.worker})" if trial.worker else trial.origin,
             *([trial.source or ""] if from_files else []),
-            *(_metric(view, trial, name) for name in spec.judged),
+            *(_metric(view, trial, name) for name in metrics),
             *(trial.context[name] for name in spec.context),
             *(trial.params[name] for name in spec.parameters),
             " ".join([*breaches, *(note for note in trial.notes if note not in shared)]),
@@ -39,7 +40,7 @@ def trial_table(view: View) -> Section | None:
         "State",
         "Chosen by",
         *(["Log"] if from_files else []),
-        *map(with_unit, spec.judged),
+        *map(with_unit, metrics),
         *spec.context,
         *spec.parameters,
         "Notes",

@@ -5,17 +5,24 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import plotly.graph_objects as go
 
-from gainsafe.metrics.names import METRICS
+from gainsafe.metrics.names import METRICS, MODELLED, split_key
+from gainsafe.report.loop_plots import Case, Comparison
 from gainsafe.report.page import Tone
-from gainsafe.report.style import BLUE, GREEN, GREY, RED, plain, points
-from gainsafe.strategies.base import Model
-from gainsafe.strategies.evidence import Evidence, Limit
+from gainsafe.report.style import BLUE, GREEN, GREY, PURPLE, RED, plain, points
+from gainsafe.report.time_plots import follows_a_path
+from gainsafe.space import Params
+from gainsafe.strategies.base import Model, PlantAware
+from gainsafe.strategies.diagnosis import Coupling
+from gainsafe.strategies.evidence import Evidence, Limit, Verification
 from gainsafe.study import Study
 from gainsafe.study.recommendation import Recommendation
+from gainsafe.study.validation import Values, checked_params
 from gainsafe.trial import State, Trial
 
+_MODELLED = 40  # of the latest trials get the modelled metrics, since each takes a simulation
 CROWD = 60  # more trials than this are drawn smaller
 
 
@@ -44,12 +51,71 @@ class View:
     advice: Recommendation
     trials: list[Trial]
     model: Model
+    proposed: Params | None = None  # gains that need not have run, to show in place of the best trial's
 
     @classmethod
-    def of(cls, study: Study, context: Mapping[str, float] | None) -> "View":
+    def of(cls, study: Study, context: Mapping[str, float] | None, gains: Values | None = None) -> "View":
+        """With no safe trial and no `gains`, those of a pending trial are shown."""
         # The trials are read last, so that they include any that a worker adds meanwhile.
         evidence, model = study.evidence(context), study.model(context)
-        return cls(study, evidence, study.recommendation(context=context), study.trials, model)
+        advice, trials = study.recommendation(context=context), study.trials
+        if gains is not None:
+            return cls(study, evidence, advice, trials, model, checked_params(study.spec, gains))
+        waiting = [t.params for t in trials if t.state is State.PENDING and t.origin != "start"]
+        return cls(
+            study, evidence, advice, trials, model, waiting[-1] if waiting and not advice.trial else None
+        )
+
+    @property
+    def plant(self) -> PlantAware | None:
+        return self.model if isinstance(self.model, PlantAware) else None
+
+    @cached_property
+    def couplings(self) -> list[Coupling] | None:
+        """None where the logs give no model of the plant."""
+        return self.plant.couplings() if self.plant else None
+
+    @cached_property
+    def compared(self) -> list[tuple[str, str, Params]]:
+        """The start, and then the gains that the report is about; each with its label and colour."""
+        start, best = self.advice.start or next(iter(self.run), None), self.advice.trial
+        if self.proposed:
+            subject = "Proposed", BLUE, self.proposed
+        elif best:
+            subject = "Recommended", GREEN, best.params
+        elif self.run:
+            subject = f"Trial {self.run[-1].number}", RED, self.run[-1].params
+        else:
+            return []
+        return (
+            [("Start", PURPLE, start.params), subject] if start and start.params != subject[2] else [subject]
+        )
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        if not (self.plant and self.couplings and self.compared):
+            return None
+        cases = [
+            Case.of(label, colour, self.plant.diagnose(params)) for label, colour, params in self.compared
+        ]
+        return Comparison(self.evidence, cases)
+
+    @cached_property
+    def verification(self) -> Verification | None:
+        if self.proposed and self.plant:
+            return self.plant.verify(self.evidence.space.vector(self.proposed)[None])
+        return self.advice.verification
+
+    @cached_property
+    def flown(self) -> set[str]:
+        """The loops that follow a path and not steps, where a model can give their step response instead."""
+        wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.run)), None)
+        if not logs or not self.couplings:
+            return set()
+        paths = [loop for loop in wiring.outermost if follows_a_path(logs[loop.name])]
+        held = [loop for loop in wiring.outermost if loop not in paths and np.ptp(logs[loop.name].setpoint)]
+        actuators = {*map(wiring.actuators_of, paths)} - {*map(wiring.actuators_of, held)}
+        return {loop.name for loop in wiring.loops if wiring.actuators_of(loop) in actuators}
 
     @cached_property
     def run(self) -> list[Trial]:
@@ -58,7 +124,16 @@ class View:
 
     @cached_property
     def _judged(self) -> dict[int, Mapping[str, float]]:
-        return {seen.number: seen.metrics for seen in self.evidence.history}
+        """With the model's median of each metric in the spec that no log shows."""
+        found = {seen.number: seen.metrics for seen in self.evidence.history}
+        if (names := self.study.spec.modelled) and self.couplings and self.run:
+            trials = [*self.run[-_MODELLED:], *filter(None, [self.advice.start, self.advice.trial])]
+            values = np.array([self.evidence.space.vector(trial.params) for trial in trials])
+            for name, forecast in self.model.predict(values, names).items():
+                for trial, median in zip(trials, forecast.mean.tolist(), strict=True):
+                    if math.isfinite(median):
+                        found[trial.number] = {name: median, **found.get(trial.number, {})}
+        return found
 
     def value(self, trial: Trial | None, metric: str) -> float | None:
         """As the limits judge it: on the first log's steps, where the trial's were of another size."""
@@ -73,7 +148,8 @@ class View:
 
     def breaks(self, trial: Trial, limit: Limit) -> bool:
         value = self.value(trial, limit.metric)
-        return limit.metric in trial.metrics and bool(limit.margin(math.inf if value is None else value) < 0)
+        known = value is not None or limit.metric in trial.metrics
+        return known and bool(limit.margin(math.inf if value is None else value) < 0)
 
     @property
     def mark_size(self) -> float:
@@ -103,8 +179,8 @@ class View:
 
 def with_unit(metric: str) -> str:
     """'overshoot (%)'. The log's own units are unknown, so a metric in those gets none."""
-    known = METRICS.get(metric.rpartition(".")[2])
-    return f"{metric} ({known.unit})" if known and known.unit in ("s", "%") else metric
+    known = (METRICS | MODELLED).get(split_key(metric)[1])
+    return f"{metric} ({known.unit})" if known and known.unit in ("s", "%", "°", "Hz") else metric
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,6 +5,8 @@ from importlib import import_module
 from typing import Protocol, runtime_checkable
 
 from gainsafe.log import Array
+from gainsafe.space import Params
+from gainsafe.strategies.diagnosis import Coupling, Diagnosis
 from gainsafe.strategies.evidence import Evidence, Forecast, Overview, Proposal, Verification
 
 
@@ -33,6 +35,12 @@ class PlantAware(Model, Protocol):
 
     def verify(self, values: Array) -> Verification | None:
         """One row of values, on plants that are drawn afresh."""
+
+    def diagnose(self, params: Params | None, *, quick: bool = False) -> list[Diagnosis]:
+        """Each loop under these gains or, with none, its plant alone. `quick` draws fewer plants."""
+
+    def couplings(self) -> list[Coupling] | None:
+        """The loops in sets that are independent of each other."""
 
 
 class Strategy(Protocol):

@@ -7,7 +7,8 @@ them; `objective` scores candidates, `optimising` searches, and `selection` or `
 `advice` says which test would help. `model` is the public face.
 """
 
-from gainsafe.strategies.plant.diagnosis import Diagnosis, diagnose
+from gainsafe.strategies.diagnosis import Diagnosis
+from gainsafe.strategies.plant.diagnosis import diagnose
 from gainsafe.strategies.plant.model import Plant, PlantModel
 
 STRATEGY = Plant()

@@ -1,102 +1,86 @@
-"""What the plant model says about one set of gains, for the report."""
+"""What the plant model says about one set of gains, for the report and the page."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from gainsafe.closed_loop.control import Control
 from gainsafe.closed_loop.frequency import ClosedLoop
 from gainsafe.controllers.wiring import Loop
-from gainsafe.log import Array
-from gainsafe.signals.filters import padded
+from gainsafe.signals.filters import Indices, padded
 from gainsafe.space import Params
-from gainsafe.strategies.evidence import Evidence, Forecast
+from gainsafe.strategies.diagnosis import Coupling, Diagnosis, Margins, Response
+from gainsafe.strategies.evidence import Evidence
+from gainsafe.strategies.plant.advice import paired_outputs, relative_gains
+from gainsafe.strategies.plant.loop_shape import loop_shape, plant_bode
 from gainsafe.strategies.plant.machine import Machine, band
 from gainsafe.strategies.plant.subsystem import ALL, Subsystem
+from gainsafe.strategies.plant.unit_steps import StepTests
 from gainsafe.threads import on_one_thread
-from gainsafe.trial import Interval
 
-
-@dataclass(frozen=True)
-class Bode:
-    """The plant alone, from the loop's actuator to its output."""
-
-    frequency: Array  # rad/s
-    magnitude: Forecast  # output units per input unit
-    phase: Forecast  # degrees
-
-
-@dataclass(frozen=True)
-class Response:
-    """A repeat of the reference experiment."""
-
-    time: Array  # s, from the start of the model's window
-    setpoint: Array
-    predicted: Forecast
-    measured: Array | None  # the latest run of these gains, if it had the same set-point
-    trial: int | None  # its number
-
-
-@dataclass(frozen=True)
-class Margins:
-    """Each is infinite where the loop has no such crossing, and zero where it is unstable."""
-
-    gain: Interval  # the factor by which the loop's gain may grow or shrink
-    phase: Interval  # degrees
-    delay: Interval  # s
-    peak_sensitivity: Interval  # infinite where it is unstable
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """Where there is no model, the last three fields are None and `notes` says why."""
-
-    loop: str
-    notes: tuple[str, ...]
-    gain_factor: float | None = None  # how strongly the stated gains act; None with no logged input
-    bode: Bode | None = None
-    response: Response | None = None
-    margins: Margins | None = None
+QUICK = ALL[:41]  # the fewest draws whose central 95% leaves out the furthest at each end
 
 
 @on_one_thread
 def diagnose(evidence: Evidence, params: Params) -> list[Diagnosis]:
     """One for each loop. Every band is a central 95% interval."""
-    return diagnoses(Machine(evidence), params)
+    return Diagnoser(Machine(evidence))(params)
 
 
-def diagnoses(machine: Machine, params: Params) -> list[Diagnosis]:
-    trust, found = machine.trust, {}
-    notes = (*trust.notes, *filter(None, [trust.refusal]), *trust.doubts)
-    for one in [] if trust.refusal else machine.subsystems:
-        control = one.control_of([params])
-        closed = one.closed(control, ALL)
-        responses = _responses(one, control, closed, params)
-        for loop in one.wiring.loops:
-            logged = any(run.checks[loop.input].factor for run in one.runs.runs if run.checks)
-            factor = one.runs.tuning.factors[loop.input] if logged else None
-            found[loop.name] = Diagnosis(
-                loop.name, notes, factor, _bode(one, loop), responses[loop.name], _margins(closed, loop)
-            )
-    return [found.get(loop.name, Diagnosis(loop.name, notes)) for loop in machine.wiring.loops]
+class Diagnoser:
+    """It keeps what does not depend on the gains."""
+
+    def __init__(self, machine: Machine) -> None:
+        trust = machine.trust
+        notes = (*trust.notes, *filter(None, [trust.refusal]), *trust.doubts)
+        self._tests = {} if trust.refusal else {one: StepTests(one) for one in machine.subsystems}
+        self._plants = {loop.name: Diagnosis(loop.name, notes) for loop in machine.wiring.loops}
+        for one in self._tests:
+            for loop in one.wiring.loops:
+                self._plants[loop.name] = Diagnosis(
+                    loop.name, notes, _gain_factor(one, loop), plant_bode(one, loop)
+                )
+
+    def __call__(self, params: Params | None, *, quick: bool = False) -> list[Diagnosis]:
+        found, rows = dict(self._plants), QUICK if quick else ALL
+        for one, tests in self._tests.items() if params else ():
+            assert params is not None
+            control = one.control_of([params])
+            closed = one.closed(control, rows)
+            responses = {} if quick else _responses(one, control, closed, params, rows)
+            steps = tests.responses(control, rows, closed.stable[0])
+            for loop in one.wiring.loops:
+                found[loop.name] = replace(
+                    found[loop.name],
+                    response=responses.get(loop.name),
+                    margins=_margins(closed, loop),
+                    shape=loop_shape(one, closed, loop),
+                    steps=steps.get(loop.name),
+                )
+        return list(found.values())
 
 
-def _bode(one: Subsystem, loop: Loop) -> Bode:
-    plants, angles = one.scenarios.response.plants, one.scenarios.response.contour.angles
-    frequency = (
-        angles[angles >= 1 / one.reference.scored] / plants.dt
-    )  # a log says little about slower changes
-    pair = plants.outputs.index(loop.output), plants.inputs.index(one.wiring.actuators_of(loop)[0])
-    gains = plants.frequency_response(frequency / (2 * np.pi))[pair]
-    # Phases are unwrapped about the likeliest plant's, since a draw may turn either way where it is near zero.
-    phase = np.unwrap(np.angle(gains[0] * 1j**1.5)) - 0.75 * np.pi + np.angle(gains / gains[0])
-    return Bode(frequency, band(abs(gains).T), band(np.degrees(phase).T))
+def coupling(one: Subsystem) -> Coupling:
+    gains = relative_gains(one)
+    return Coupling(
+        tuple(loop.name for loop in one.wiring.loops),
+        one.posterior.roles.inputs,
+        tuple(paired_outputs(one)),
+        None if gains is None else tuple(map(band, gains.transpose(1, 2, 0))),
+    )
 
 
-def _responses(one: Subsystem, control: Control, closed: ClosedLoop, params: Params) -> dict[str, Response]:
+def _gain_factor(one: Subsystem, loop: Loop) -> float | None:
+    logged = any(run.checks[loop.input].factor for run in one.runs.runs if run.checks)
+    return one.runs.tuning.factors[loop.input] if logged else None
+
+
+def _responses(
+    one: Subsystem, control: Control, closed: ClosedLoop, params: Params, rows: Indices
+) -> dict[str, Response]:
     reference, segments, wiring = one.reference, one.posterior.segments, one.wiring
     signals = one.scenarios.simulator.run(
-        control, ALL, [*wiring.outputs, *wiring.written], closed.stable if closed.stable.all() else None
+        control, rows, [*wiring.outputs, *wiring.written], closed.stable if closed.stable.all() else None
     )
     trials = {k: one.runs.runs[segments[k].recording].trial for k in reference.repeats}
     same = [(segments[k], trial.number) for k, trial in trials.items() if trial and trial.params == params]

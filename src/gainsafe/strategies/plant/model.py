@@ -9,6 +9,8 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.signals.filters import Flags
+from gainsafe.space import Params
+from gainsafe.strategies.diagnosis import Coupling, Diagnosis
 from gainsafe.strategies.evidence import (
     PEAK_SENSITIVITY,
     Evidence,
@@ -17,6 +19,7 @@ from gainsafe.strategies.evidence import (
     Proposal,
     Verification,
 )
+from gainsafe.strategies.plant.diagnosis import Diagnoser, coupling
 from gainsafe.strategies.plant.guard import Guard, scores_model
 from gainsafe.strategies.plant.machine import Machine, band
 from gainsafe.strategies.plant.objective import hidden_risks, peak_ceiling
@@ -99,6 +102,20 @@ class PlantModel:
         failed = _failed(machine, machine.draws(values, _limited(machine), np.arange(_FRESH + 1)))
         failures = int(failed[0, 1:].sum())  # the first is the likeliest plant, and no draw
         return Verification(_FRESH, failures, risk_bound(_FRESH, failures, 1 - _CONFIDENCE), _CONFIDENCE)
+
+    @on_one_thread
+    def diagnose(self, params: Params | None, *, quick: bool = False) -> list[Diagnosis]:
+        """Each loop under these gains or, with none, its plant alone. `quick` draws fewer plants."""
+        return self._diagnoser(params, quick=quick)
+
+    @on_one_thread
+    def couplings(self) -> list[Coupling] | None:
+        """The loops in sets that are independent of each other. None where there is no model."""
+        return None if self.machine.trust.refusal else [*map(coupling, self.machine.subsystems)]
+
+    @cached_property
+    def _diagnoser(self) -> Diagnoser:
+        return Diagnoser(self.machine)
 
 
 class Plant:

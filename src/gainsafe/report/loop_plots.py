@@ -1,0 +1,116 @@
+"""Several sets of gains, each diagnosed, as the charts and the table that compare them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gainsafe.controllers.wiring import Loop, Wiring
+from gainsafe.report import frequency_plots, time_plots
+from gainsafe.report.chart import Chart
+from gainsafe.report.frequency_plots import Shaped
+from gainsafe.report.page import Table, Toned, interval
+from gainsafe.report.time_plots import Curve
+from gainsafe.strategies.diagnosis import Diagnosis, UnitSteps
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, PEAK_SENSITIVITY, Evidence
+
+
+class Case(NamedTuple):
+    label: str
+    colour: str
+    loops: Mapping[str, Diagnosis]
+
+    @classmethod
+    def of(cls, label: str, colour: str, diagnoses: Sequence[Diagnosis]) -> "Case":
+        return cls(label, colour, {found.loop: found for found in diagnoses})
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The last case is the one in question. A chart is None where the model has nothing to draw."""
+
+    evidence: Evidence
+    cases: Sequence[Case]
+
+    @property
+    def wiring(self) -> Wiring:
+        return self.evidence.wiring
+
+    @property
+    def inputs(self) -> list[Loop]:
+        """One loop for each input, since those that add into one input share its margins."""
+        return list({loop.input: loop for loop in reversed(self.wiring.loops)}.values())[::-1]
+
+    @property
+    def peak_limit(self) -> float:
+        stated = (x.bound for x in self.evidence.limits if x.metric == PEAK_SENSITIVITY and x.upper)
+        return next(stated, DEFAULT_PEAK_SENSITIVITY)
+
+    def step(
+        self, loop: Loop, title: str = "Response to a set-point step", *, wide: bool = False
+    ) -> Chart | None:
+        curves = [Curve(x.label, x.colour, steps.time, steps.setpoint) for x, steps in self._steps(loop)]
+        return time_plots.step_response(prefix(loop) + title, curves, loop, wide=wide) if curves else None
+
+    def load(self, loop: Loop) -> Chart | None:
+        curves = [Curve(x.label, x.colour, steps.time, steps.load) for x, steps in self._steps(loop)]
+        actuator = self.wiring.actuators_of(loop)[0]
+        return time_plots.load_response(prefix(loop), curves, loop, actuator) if curves else None
+
+    def crossed(self, loop: Loop) -> Iterator[Chart]:
+        found = list(self._steps(loop))
+        for other in self.wiring.loops:
+            if found and other.name in found[-1][1].crossed:
+                curves = [
+                    Curve(x.label, x.colour, steps.time, steps.crossed[other.name]) for x, steps in found
+                ]
+                yield time_plots.cross_response(curves, loop, other)
+
+    def open_loop(self, loop: Loop, *, wide: bool = True) -> Chart | None:
+        cases = self._shaped(loop)
+        return frequency_plots.open_loop(self._at(loop), cases, wide=wide) if cases else None
+
+    def sensitivities(self, loop: Loop) -> Chart | None:
+        cases = self._shaped(loop)
+        return frequency_plots.sensitivities(self._at(loop), cases, self.peak_limit) if cases else None
+
+    def nyquist(self, loop: Loop) -> Chart | None:
+        cases = self._shaped(loop)
+        return frequency_plots.nyquist(self._at(loop), cases, self.peak_limit) if cases else None
+
+    def noise(self, loop: Loop) -> Chart | None:
+        cases = [case for case in self._shaped(loop) if case.margins.gain.mean]
+        return frequency_plots.noise(self._at(loop), cases, loop.input) if cases else None
+
+    def margins(self) -> Table:
+        rows = []
+        for loop in self.inputs:
+            for label, _, shape, margins in self._shaped(loop):
+                fragile = margins.peak_sensitivity.mean > self.peak_limit
+                peak = Toned(interval(margins.peak_sensitivity), "bad" if fragile else "")
+                figures = map(interval, (margins.gain, margins.phase, margins.delay, shape.bandwidth))
+                stable = (peak, *figures) if margins.gain.mean else (Toned("unstable", "bad"), *[None] * 4)
+                rows.append((loop.input, label, *stable))
+        figures_in = (
+            "Peak sensitivity",
+            "Gain margin (×)",
+            "Phase margin (°)",
+            "Delay margin (s)",
+            "Bandwidth (Hz)",
+        )
+        return Table(("Input", "Gains", *figures_in), rows, "Margins: median and 95% interval", figures_in)
+
+    def _at(self, loop: Loop) -> str:
+        return f"At {loop.input}: " if self.wiring.written[1:] else ""
+
+    def _shaped(self, loop: Loop) -> list[Shaped]:
+        found = ((case, case.loops[loop.name]) for case in self.cases)
+        return [
+            Shaped(x.label, x.colour, own.shape, own.margins) for x, own in found if own.shape and own.margins
+        ]
+
+    def _steps(self, loop: Loop) -> Iterator[tuple[Case, UnitSteps]]:
+        return ((case, steps) for case in self.cases if (steps := case.loops[loop.name].steps))
+
+
+def prefix(loop: Loop) -> str:
+    return f"Loop {loop.name}: " if loop.name else ""
