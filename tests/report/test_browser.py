@@ -10,12 +10,13 @@ SCRIPT = "</script><img src=x onerror=alert(1)><!--"
 def test_a_full_report_draws_offline_and_fits_a_phone(tuned, visit, tmp_path):
     page = visit(write_report(tuned, tmp_path / "report.html"))
     assert page.locator("h2").all_inner_texts() == [
-        *("Recommended gains", "Responses", "Progress", "Limits", "Plant model", "Safe region", "Trials")
+        *("Recommended gains", "Wiring", "Responses", "Robustness", "Steps, loads and noise", "Progress"),
+        *("Limits", "Plant model", "Safe region", "Trials"),
     ]
     drawn = page.eval_on_selector_all(
         ".chart", "all => all.map(c => c.querySelectorAll('.trace path').length)"
     )
-    assert len(drawn) == 12
+    assert len(drawn) == 17
     assert min(drawn) > 0
     assert f"Recommended (trial {tuned.best().number})" in page.locator(".legendtext").all_text_contents()
     page.set_viewport_size({"width": 380, "height": 700})

@@ -33,18 +33,19 @@ def test_the_recommendation_and_its_response_are_the_best_trial(tuned, sections)
 
 
 def test_the_plant_model_matches_the_true_plant(rig, tuned, sections):
-    response, gain, phase = map(traces, sections["Plant model"].figures)
+    response, bode = map(traces, sections["Plant model"].figures)
     frequency, plant = frequency_response(rig)
     for drawn, truth, slack in (
-        (gain, 20 * np.log10(abs(plant)), 1),
-        (phase, np.degrees(np.unwrap(np.angle(plant))), 8),
+        (bode["Gain"], 20 * np.log10(abs(plant)), 1),
+        (bode["Phase"], np.degrees(np.unwrap(np.angle(plant))), 8),
     ):
         at = [0.2, 1.0, 2.0]
-        median = np.interp(at, drawn["Median"].x, drawn["Median"].y)
+        median = np.interp(at, 2 * np.pi * drawn.x, drawn.y)
         assert median == pytest.approx(np.interp(at, frequency, truth), abs=slack)
     best = tuned.best()
-    assert abs(response["Predicted"].y - response[f"Trial {best.number}"].y).max() < 0.05 * rig.span
-    (margins,) = cells(sections["Plant model"].tables[0]).values()
+    predicted, measured = response["Predicted"], response[f"Trial {best.number}"]
+    assert abs(np.interp(measured.x, predicted.x, predicted.y) - measured.y).max() < 0.05 * rig.span
+    margins = cells(sections["Robustness"].tables[0])["input"]
     assert float(margins["Peak sensitivity"].split()[0]) == pytest.approx(
         peak_sensitivity(rig, best.params), rel=0.1
     )

@@ -144,5 +144,9 @@ def _frequency_axes(title: str, y: str, *, wide: bool = False) -> Chart:
 
 
 def _bode_axes(title: str, *, wide: bool = False) -> Chart:
-    chart = _frequency_axes(title, "Gain (dB)", wide=wide).axis("xaxis", anchor="y2").axis("yaxis", domain=[0.52, 1])
+    chart = (
+        _frequency_axes(title, "Gain (dB)", wide=wide)
+        .axis("xaxis", anchor="y2")
+        .axis("yaxis", domain=[0.52, 1])
+    )
     return chart.axis("yaxis2", domain=[0, 0.46], title={"text": "Phase (°)"}, dtick=90)

@@ -18,7 +18,8 @@ from gainsafe.trial import State, Trial
 MOST_MAPS = 4
 ROOM = 1.1  # search coordinates shown beyond the trials: a factor of three
 NEAR = 0.4  # in search coordinates; a trial further from a map's plane is faded
-GRID, SIMULATED_GRID = 41, 13  # points along a side; a model of the plant simulates each one
+GRID, SIMULATED_GRID = 41, (7, 13)  # points along a side; a model of the plant simulates each one
+SAMPLES = 250_000  # that a map simulates on each plant, unless the coarsest grid takes more
 RISKS = (0, 0.03, 0.1, 0.5, 1)
 SHADES = {"Under 3%": "#b9e4d2", "3–10%": "#eef3d0", "10–50%": "#fde4c4", "Over 50%": "#f6c6b0"}
 
@@ -30,7 +31,7 @@ def safe_map(view: View) -> Section | None:
     bounds = space.encode(space.low), space.encode(space.high)
     tried = np.clip(space.encode(np.array([space.vector(trial.params) for trial in view.run])), *bounds)
     lows, highs = np.clip([tried.min(axis=0) - ROOM, tried.max(axis=0) + ROOM], *bounds)
-    count = SIMULATED_GRID if view.study.strategy.models_plant and len(space.names) > 1 else GRID
+    count = _simulated_grid(view) if view.couplings and len(space.names) > 1 else GRID
     axes = [
         Axis(replace(space, parameters=(parameter,)), np.linspace(low, high, count))
         for parameter, low, high in zip(space.parameters, lows, highs, strict=True)
@@ -51,6 +52,12 @@ def safe_map(view: View) -> Section | None:
         text += f"The {2 * MOST_MAPS} parameters that moved most are shown. "
     caution = "The map is only as good as the model, and replaces no hardware cut-out."
     return Section("Safe region", f"{text}\n\n{caution}", figures)
+
+
+def _simulated_grid(view: View) -> int:
+    loops = view.comparison.cases[-1].loops.values() if view.comparison else ()
+    samples = sum(len(loop.response.time) for loop in loops if loop.response)
+    return int(np.clip(np.sqrt(SAMPLES / max(samples, 1)), *SIMULATED_GRID))
 
 
 def _pairs(moved: Array) -> list[tuple[int, ...]]:
