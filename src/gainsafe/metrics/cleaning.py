@@ -99,7 +99,7 @@ def _wild(signal: Array, missing: Mask, sensor: Sensor, commanded: float) -> tup
     spikes = find_spikes(signal, sensor, commanded) & ~missing
     if spikes.mean() > _OFTEN:
         rest = ~(missing | spikes)
-        spikes[rest] = find_spikes(signal[rest], assess_sensor(signal[rest]), commanded)
+        spikes[rest] = find_spikes(signal[rest], assess_sensor(signal[rest]), commanded, int(spikes.sum()))
         sensor = assess_sensor(signal[~(missing | spikes)])
     return spikes, sensor
 

@@ -27,6 +27,7 @@ class Predictor:
         ranges = np.r_[span, np.ptp(data[1:], axis=1)]
         data = (data - data.mean(axis=1, keepdims=True))[ranges > 0] / ranges[ranges > 0, None]
         self._order = order = min(max(data.shape[1] // (3 + 2 * len(data)), 2), _ORDER)
+        self.cramped = len(data) > 1 and order < 8  # too few lags to follow a reference of four tones
         lagged = sliding_window_view(data, order + 1, axis=1)[..., ::-1]
         self._own, target = lagged[0], lagged[0, :, 0]
         self._regressors = np.column_stack([lagged[0, :, 1:], *lagged[1:], np.ones(len(target))])

@@ -22,8 +22,8 @@ def runs(mask: Mask) -> tuple[Indices, Indices]:
     return edges[::2], edges[1::2]
 
 
-def find_spikes(signal: Array, sensor: Sensor, commanded: float = 0.0) -> Mask:
-    """`commanded` is the range of the set-point. A real peak has flanks, however short it is."""
+def find_spikes(signal: Array, sensor: Sensor, commanded: float, known: int = 0) -> Mask:
+    """`commanded` is the range of the set-point, and `known` counts the wild samples already taken out."""
     usual = signal[:: len(signal) // 100_000 + 1]
     span = max(float(np.ptp(np.quantile(usual, [0.02, 0.98], method="nearest"))), commanded)
     typical = max(float(np.ptp(np.quantile(usual, [0.15, 0.85], method="nearest"))), commanded)
@@ -31,7 +31,7 @@ def find_spikes(signal: Array, sensor: Sensor, commanded: float = 0.0) -> Mask:
     leaps = np.abs(np.diff(signal)) > floor
     if not leaps.any():
         return np.zeros(len(signal), dtype=bool)
-    return _lone(signal, leaps, sensor.noise, floor) | _bursts(signal, leaps, floor, span)
+    return _lone(signal, leaps, sensor.noise, floor) | _bursts(signal, leaps, floor, span, known)
 
 
 def _lone(signal: Array, leaps: Mask, noise: float, floor: float) -> Mask:
@@ -51,7 +51,7 @@ def _lone(signal: Array, leaps: Mask, noise: float, floor: float) -> Mask:
     return spikes
 
 
-def _bursts(signal: Array, leaps: Mask, floor: float, span: float) -> Mask:
+def _bursts(signal: Array, leaps: Mask, floor: float, span: float, known: int) -> Mask:
     """Hampel's test: samples far from the median of their window, in units of that window's spread.
 
     They are wild if they start and end with a leap of half the span, or if the sensor often does this.
@@ -78,6 +78,6 @@ def _bursts(signal: Array, leaps: Mask, floor: float, span: float) -> Mask:
     padded = np.pad(signal, 1, mode="reflect")
     edge = np.minimum(np.abs(padded[starts + 1] - padded[starts]), np.abs(padded[stops + 1] - padded[stops]))
     sharp = edge > np.maximum(0.7 * heights, floor)
-    habit = np.count_nonzero(sharp) >= _HABIT
+    habit = known + np.count_nonzero(sharp) >= _HABIT
     wild[wild] = np.repeat((edge > 0.5 * floor) if habit else sharp & (heights > 0.5 * span), stops - starts)
     return wild

@@ -80,6 +80,8 @@ class Trace:
                 continue
             end = self._time[ending][-1]
             for mode in self._modes(ending, 2 * self._tolerance):
+                if mode.fit.cramped and mode.fit.interval > self._interval:
+                    break  # a higher rate has judged these samples with more lags
                 if self._lasts(mode) and not self._is_harmonic(mode, ending):
                     size = np.median(mode.envelope[-len(mode.envelope) // 4 :])
                     return (
@@ -122,16 +124,17 @@ class Trace:
             return False
         grown = _grows(mode) and mode.envelope[-1] > 3 * self._tolerance
         least = self._tolerance / 4 if grown else self._tolerance  # its small beginnings count too
-        if mode.cycles * min(np.mean(mode.envelope > least), np.mean(mode.swing > 0.9 * least)) < _CYCLES:
+        cycles = mode.cycles * min(np.mean(mode.envelope > least), np.mean(mode.swing > 0.9 * least))
+        if cycles < _CYCLES:
             return False
-        many = mode.cycles >= 3 * _CYCLES  # over fewer, the swing is too smooth to show anything
+        many = cycles >= 3 * _CYCLES  # over fewer, the swing is too smooth to show anything
         return self._holds(mode.envelope, mode) or (many and self._holds(mode.swing, mode))
 
     def _holds(self, envelope: Array, mode: Mode) -> bool:
         """It is not seen to die away, nor does it come and go like ringing that noise drives."""
         width = len(envelope) // 24 + 1
         envelope = np.convolve(envelope, np.ones(width) / width, "valid")
-        along = np.linspace(0, 1, len(envelope))
+        along = np.arange(len(envelope)) / len(mode.fit.samples)
         fall = -np.polyfit(along, np.log(envelope + 1e-3 * self._tolerance), 1)[0]
         if min(fall, (-mode.pole.real - mode.error) * mode.duration) > _DYING:
             return False
