@@ -123,20 +123,23 @@ class Trace:
         if damped or mode.cycles < _CYCLES or mode.envelope.max() <= self._tolerance:
             return False
         grown = _grows(mode) and mode.envelope[-1] > 3 * self._tolerance
+        grown = grown and mode.swing[-1] > 0.9 * mode.swing.max()  # a load's bump has a top
         least = self._tolerance / 4 if grown else self._tolerance  # its small beginnings count too
         cycles = mode.cycles * min(np.mean(mode.envelope > least), np.mean(mode.swing > 0.9 * least))
         if cycles < _CYCLES:
             return False
-        many = cycles >= 3 * _CYCLES  # over fewer, the swing is too smooth to show anything
-        return self._holds(mode.envelope, mode) or (many and self._holds(mode.swing, mode))
+        if cycles >= 3 * _CYCLES:
+            return self._holds(mode.envelope, mode, np.inf) or self._holds(mode.swing, mode, np.inf)
+        # Over a few cycles the swing is too smooth to show anything, and the pole must confirm a decay.
+        return self._holds(mode.envelope, mode, (-mode.pole.real - mode.error) * mode.duration)
 
-    def _holds(self, envelope: Array, mode: Mode) -> bool:
+    def _holds(self, envelope: Array, mode: Mode, confirmed: float) -> bool:
         """It is not seen to die away, nor does it come and go like ringing that noise drives."""
         width = len(envelope) // 24 + 1
         envelope = np.convolve(envelope, np.ones(width) / width, "valid")
         along = np.arange(len(envelope)) / len(mode.fit.samples)
         fall = -np.polyfit(along, np.log(envelope + 1e-3 * self._tolerance), 1)[0]
-        if min(fall, (-mode.pole.real - mode.error) * mode.duration) > _DYING:
+        if min(fall, confirmed) > _DYING:
             return False
         level = envelope * np.exp(max(fall, 0) * along)
         highest = np.maximum.accumulate(level)
