@@ -127,7 +127,9 @@ def test_any_signal_is_cleaned_without_losing_rows():
 def test_commands_neither_wrap_nor_spike(top):
     step = 1.0 * (TIME >= 2)
     on_off, kick = top * (TIME % 3 < 0.12), 0.8 * top * (np.diff(step, prepend=0) + 0.1 * rise(2))
-    saturated = top * np.clip(0.5 + np.where(np.sin(TIME) < 0, -1, 1) * np.exp(-(TIME % np.pi) / 9) / 1.5, 0, 1)
+    saturated = top * np.clip(
+        0.5 + np.where(np.sin(TIME) < 0, -1, 1) * np.exp(-(TIME % np.pi) / 9) / 1.5, 0, 1
+    )
     for command in (on_off, kick, saturated):
         assert np.array_equal(clean_signal(TIME, command, [step])[0], command)
 
