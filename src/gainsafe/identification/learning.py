@@ -23,7 +23,7 @@ _MAX_VALUES = 1_400_000  # samples times signals in a fit, which keeps it within
 _INDEPENDENT = -8.0  # log odds of a coupling: below these, fewer than one draw in a thousand would have it
 _NONLINEAR = 12.0  # log odds at which a nonlinearity is taken in; it is the best of about thirty
 _SIZE = 0.05  # the prior sd of a nonlinearity's force, in input ranges
-_MAX_MODES = 2  # lightly damped ones; each adds a refit
+_MAX_REFITS = 3  # for sharp edges and lightly damped modes: few machines show more
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,11 @@ def _fit(
     dt: float,
     nonlinearities: tuple[Nonlinearity, ...] = (),
     poles: tuple[complex, ...] = (),
+    edges: tuple[int, ...] = (),
 ) -> Posterior:
     names = (*roles.outputs, *roles.inputs, *roles.disturbances)
     scales = {name: _scale([segment.signals[name] for segment in segments]) for name in names}
-    basis, logs = lag_basis(max(map(len, segments)), poles), []
+    basis, logs = lag_basis(max(map(len, segments)), poles, edges), []
     for segment in segments:
         signals = np.array(
             [
@@ -104,7 +105,7 @@ def _ignores(posterior: Posterior, other: Posterior) -> bool:
 
 
 def _enriched(posterior: Posterior) -> Posterior:
-    """With the nonlinearities and the lightly damped modes that its innovations call for."""
+    """With the nonlinearities, sharp edges and lightly damped modes that its innovations call for."""
     segments, roles, dt = posterior.segments, posterior.roles, posterior.dt
     found = (
         _likeliest_nonlinearity(posterior, *pair) for pair in zip(roles.inputs, roles.chains, strict=True)
@@ -112,12 +113,16 @@ def _enriched(posterior: Posterior) -> Posterior:
     if nonlinearities := tuple(filter(None, found)):
         posterior = _fit(segments, roles, dt, nonlinearities)
     poles: tuple[complex, ...] = ()
-    while len(poles) < _MAX_MODES:
-        strongest = (posterior.ringing(chain[0]).strongest() for chain in roles.chains)
-        if (pole := next(filter(None, strongest), None)) is None:
+    edges: tuple[int, ...] = ()
+    for _ in range(_MAX_REFITS):
+        banks, knots = [posterior.ringing(chain[0]) for chain in roles.chains], posterior.mean.basis.knots
+        if sharp := tuple(filter(None, (bank.edge(knots) for bank in banks))):
+            edges += sharp
+        elif pole := next(filter(None, (bank.strongest() for bank in banks)), None):
+            poles += (pole,)
+        else:
             break
-        poles += (pole,)
-        posterior = _fit(segments, roles, dt, nonlinearities, poles)
+        posterior = _fit(segments, roles, dt, nonlinearities, poles, edges)
     return posterior
 
 

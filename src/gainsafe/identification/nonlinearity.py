@@ -9,7 +9,7 @@ import numpy as np
 
 from gainsafe.identification.resampling import Segment
 from gainsafe.log import Array
-from gainsafe.signals.filters import multiply
+from gainsafe.signals.filters import Flags, multiply
 
 Kind = Literal["friction", "friction on the rate", "dead band", "dead band at zero", "stiction"]
 
@@ -38,6 +38,10 @@ class Nonlinearity:
         if self.in_actuator:
             return np.clip(read / self.width, -1, 1) - np.clip(level / self.width, -1, 1)
         return np.tanh(read / self.width) - np.tanh(level / self.width)
+
+    def sliding(self, segment: Segment) -> Flags:
+        """The samples at which friction is a constant force. At the others it damps any mode."""
+        return abs(_read(self.kind, segment, self.reads)[0]) > self.width
 
 
 def candidates(input: str, chain: Sequence[str], segment: Segment) -> Iterator[Nonlinearity]:

@@ -105,7 +105,10 @@ class Posterior:
 
     def ringing(self, output: str) -> Ringing:
         if output not in self._ringing:
-            self._ringing[output] = Ringing(self.predictors[output])
+            chain = next(chain for chain in self.roles.chains if output in chain)
+            friction = [one for one in self.nonlinearities if one.reads in chain]
+            free = [np.prod([one.sliding(x) for one in friction], axis=0) * np.ones(len(x)) for x in self.segments]
+            self._ringing[output] = Ringing(self.predictors[output], free)
         return self._ringing[output]
 
     def hidden_modes(self, plants: Plants, rng: np.random.Generator) -> list[HiddenModes]:

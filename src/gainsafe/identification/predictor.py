@@ -16,11 +16,12 @@ from gainsafe.identification.algebra import Eliminated, along_diagonal, eliminat
 from gainsafe.identification.nuisance import Nuisance, Spreads
 from gainsafe.identification.prior import kernels
 from gainsafe.log import Array
+from gainsafe.signals.filters import autocorrelation
 from gainsafe.signals.lags import LagBasis
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
-_STEPS = (12, 8)  # without and with each log's gain, delay and load; more move a margin by under a percent
-_UNSEEN = 0.01  # the least weight of a kernel, over its signal's mean: the evidence drops what it cannot see
+_STEPS = (7, 13)  # without and with each log's gain, delay and load; more move a margin by under a percent
+_SPARSITY = 0.7  # degrees of freedom that a kernel pays to stay, so that none lives on the noise alone
 COUPLING = 0.25  # the least weight of one input, over another's: a direction that no log moved stays wide
 
 
@@ -121,19 +122,43 @@ def fit(problem: Problem, noise: float) -> Predictor:
         nuisances.append(
             own.after_fit(driven, first.pulse(problem.main, len(driven)), innovations, log.valid)
         )
-    return _maximise(problem, nuisances, first.hyperparameters, _STEPS[1])
+    penalty = np.minimum(noise**2, first.hyperparameters.variances)[:, None, None] * _absorbed_noise(first)
+    return _maximise(problem, nuisances, first.hyperparameters, _STEPS[1], penalty)
 
 
 def _maximise(
-    problem: Problem, nuisances: Sequence[Nuisance], start: Hyperparameters, steps: int
+    problem: Problem, nuisances: Sequence[Nuisance], start: Hyperparameters, steps: int, penalty: Array | float = 0.0
 ) -> Predictor:
-    grams = np.array(
-        [_gram(log, own, problem.output) for log, own in zip(problem.logs, nuisances, strict=True)]
-    )
+    pairs = zip(problem.logs, nuisances, strict=True)
+    grams = np.array([_gram(log, own, problem.output) for log, own in pairs])
+    first = len(nuisances[0].columns)
+    grams[:, first:, first:] += penalty
     predictor = _posterior(problem, nuisances, grams, start)
     for _ in range(steps):
         predictor = _posterior(problem, nuisances, grams, _improved(predictor, grams))
     return predictor
+
+
+def _absorbed_noise(predictor: Predictor) -> Array:
+    """For each log: the Gram matrix of the white noise that the other signals' coefficients can absorb.
+
+    The output's own past may amplify that noise at no cost, which lowers the rest of the spectrum and
+    passes the noise for signal (Nickell's bias, 1981). Putting its energy back removes the bias.
+    """
+    problem, size = predictor.problem, len(predictor.problem.basis)
+    others = np.delete(np.arange(len(predictor.shared.root)), slice(problem.output * size, (problem.output + 1) * size))
+    gram = predictor.own.gram.sum(0)[np.ix_(others, others)]
+    root = eliminate(gram, along_diagonal(np.delete(predictor.priors, problem.output, axis=0))).root
+    length = problem.basis.knots[-1]
+    lags = np.fft.rfft(np.vstack([problem.basis.table(length), np.eye(1, length)]), 2 * length)
+    own = [*range(problem.output * size, (problem.output + 1) * size), -1]
+    found = np.zeros((len(problem.logs), *predictor.own.gram.shape[1:]))
+    for k, (log, variance) in enumerate(zip(problem.logs, predictor.hyperparameters.variances, strict=True)):
+        leverage = autocorrelation(root.T @ log.past[others], length) / variance
+        spectrum = np.fft.hfft(np.append(leverage, 0.0))[: length + 1] * np.r_[0.5, np.ones(length - 1), 0.5]
+        found[k][np.ix_(own, own)] = ((lags * spectrum) @ lags.conj().T).real / length
+    found[:, -1, -1] = 0.0  # the count of degrees of freedom allows for that
+    return found
 
 
 def _gram(log: Regressors, own: Nuisance, output: int) -> Array:
@@ -152,7 +177,7 @@ def _gram(log: Regressors, own: Nuisance, output: int) -> Array:
 def _posterior(
     problem: Problem, nuisances: Sequence[Nuisance], grams: Array, at: Hyperparameters
 ) -> Predictor:
-    shapes = kernels(problem.basis)
+    shapes = kernels(problem.basis).covariances
     covariances = (at.weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])
     priors = np.linalg.cholesky(covariances * (1 + 1e-9 * np.eye(shapes.shape[1])))
     sd = at.spreads.priors(problem.logs, np.sqrt(at.variances))
@@ -167,12 +192,12 @@ def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     pull = whitening.mT @ (whitening @ shared.slope.reshape(signals, size, 1))
     blocks = shared.whitened.reshape(signals, size, -1)
     seen = np.eye(size) - blocks @ blocks.mT  # how much of each prior the logs have determined
-    shapes = kernels(problem.basis).reshape(-1, size * size)
+    shapes = kernels(problem.basis).covariances.reshape(-1, size * size)
     wanted, given = (
         (x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening)
     )
-    weights = at.weights * np.clip(wanted / np.maximum(given, 1e-300), 0.1, 10)
-    weights = np.maximum(weights, _UNSEEN * weights.mean(axis=1, keepdims=True) + 1e-12)
+    weights = at.weights * np.clip(wanted / (np.maximum(given, 0) + _SPARSITY / at.weights), 0.1, 10)
+    weights = np.maximum(weights, (weights[..., None] * kernels(problem.basis).floors).max(axis=1) + 1e-14)
     weights[problem.inputs] = np.maximum(
         weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0)
     )

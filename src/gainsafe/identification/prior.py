@@ -4,6 +4,7 @@ Each kernel is Matérn in log lag, under a bump along log lag. So the evidence c
 begins and ends, and how rough it is there (Chen, Andersen, Ljung, Chiuso and Pillonetto, 2014).
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -12,17 +13,33 @@ from gainsafe.log import Array
 from gainsafe.signals.lags import RINGING, LagBasis
 
 _SPACING = 1.2  # of the knots: a delay is then resolved to a tenth of itself, or 10° at the usual crossover
+_DENSE = 8  # up to this lag that spacing puts a knot at every sample
+_EDGE = 4  # samples either side of a sharp edge that get a knot each
 _LONGEST = 600  # lags; slower modes come from the outputs' own past
 _BUMPS = 6  # about one for each factor of three in lag; more only slow the fit
-_SHAPES = ((0.3, 0.7), (1.5, 1.2))  # rough and smooth: the length scale, and the bump's width in spacings
+_ROUGH, _SMOOTH = (0.3, 0.7), (1.5, 1.2)  # the length scale in log lag, and the bump's width in spacings
+# The evidence drops what it cannot see, so each kernel keeps this share of any other's weight: in its sum,
+# or, where that is less, as it is for an early kernel, in its height.
+_UNSEEN_SUM, _UNSEEN_HEIGHT = 3e-4, 3e-3
 
 
-def lag_basis(length: int, poles: tuple[complex, ...] = ()) -> LagBasis:
-    """For logs of up to this many samples. The knots are every lag at first, and then spread out."""
+@dataclass(frozen=True)
+class Kernels:
+    covariances: Array  # (kernels, functions, functions), of the coefficients; each has a sum of about 1
+    floors: Array  # (kernels, kernels): the least weight of the second, as a share of the first's
+
+    def __len__(self) -> int:
+        return len(self.covariances)
+
+
+def lag_basis(length: int, poles: tuple[complex, ...] = (), edges: tuple[int, ...] = ()) -> LagBasis:
+    """For logs of up to this many samples. The knots are every lag at first, and then spread out, but for
+    those around the lags `edges`."""
     knots = [0, 1]
     while knots[-1] < min(0.8 * length, _LONGEST):
         knots.append(max(knots[-1] + 1, round(knots[-1] * _SPACING)))
-    return _shared(LagBasis(tuple(knots), poles))
+    near = {lag for edge in edges for lag in range(max(edge - _EDGE, 0), min(edge + _EDGE + 1, knots[-1]))}
+    return _shared(LagBasis(tuple(sorted(near.union(knots))), poles))
 
 
 @lru_cache(maxsize=8)
@@ -32,18 +49,26 @@ def _shared(basis: LagBasis) -> LagBasis:
 
 
 @lru_cache(maxsize=8)
-def kernels(basis: LagBasis) -> Array:
-    """(kernels, functions, functions): covariances of the coefficients, each with a sum of about 1."""
-    knots = np.array(basis.knots, dtype=float)
-    place, extent = np.log1p(knots[1:-1]), (knots[2:] - knots[:-2]) / 2 / (1 + knots[1:-1])
+def kernels(basis: LagBasis) -> Kernels:
+    knots, hats = np.array(basis.knots), len(basis.ramps)
+    lags, extent = knots[1:-1], (knots[2:] - knots[:-2]) / 2
+    place = np.log1p(lags)
     centres, spacing = np.linspace(place[0], place[-1], _BUMPS, retstep=True)
-    found = np.zeros((len(_SHAPES) * _BUMPS + 2 * len(basis.poles), len(basis), len(basis)))
-    hats = len(place)
-    for k, (scale, width) in enumerate(_SHAPES):
+
+    def bump(centre: float, scale: float, width: float) -> Array:
         distance = 3**0.5 * abs(place[:, None] - place) / scale
-        bumps = extent * np.exp(-0.5 * ((place - centres[:, None]) / (width * spacing)) ** 2)
-        matern = (1 + distance) * np.exp(-distance)
-        found[k * _BUMPS :][:_BUMPS, :hats, :hats] = bumps[:, :, None] * matern * bumps[:, None]
+        masses = extent / (1 + lags) * np.exp(-0.5 * ((place - centre) / (width * spacing)) ** 2)
+        return masses[:, None] * (1 + distance) * np.exp(-distance) * masses
+
+    found = [bump(centre, *shape) for shape in (_ROUGH, _SMOOTH) for centre in centres]
+    if (edges := (extent == 1) & (lags > _DENSE)).any():
+        found.append(np.diag(edges / edges.sum()))
+    covariances = np.zeros((len(found) + 2 * len(basis.poles), len(basis), len(basis)))
+    covariances[: len(found), :hats, :hats] = found
     for k in range(RINGING * len(basis.poles)):  # a sine and its cosine share a weight
-        found[len(_SHAPES) * _BUMPS + k // 2, hats + k, hats + k] = 1.0
-    return found
+        covariances[len(found) + k // 2, hats + k, hats + k] = 1.0
+
+    heights = np.ones(len(covariances))
+    heights[: len(found)] = (np.diagonal(np.array(found), axis1=1, axis2=2) / extent**2).max(axis=1)
+    heights[len(found) :] = np.repeat([(1 - abs(pole)) ** 2 for pole in basis.poles], 2)
+    return Kernels(covariances, np.minimum(_UNSEEN_SUM, _UNSEEN_HEIGHT * heights[:, None] / heights))

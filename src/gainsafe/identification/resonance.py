@@ -1,13 +1,15 @@
 """Ringing that a predictor leaves in its innovations: a mode to add, or modes that the noise may be hiding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gainsafe.identification.predictor import Predictor
 from gainsafe.log import Array
-from gainsafe.signals.filters import Complex, multiply
+from gainsafe.signals.filters import Complex, autocorrelation, multiply
 
+_ORDER = 8  # of the filter that whitens the input: enough for the slope and one hump of a smooth move
 _LONGEST = 3000  # samples for which a mode is followed; the bank's size grows with it
 _FASTEST_DECAY = 0.1  # a sample; the hats can follow any ringing that dies sooner
 _WORTH_A_FIT = 22.0  # chi-squared on two degrees of freedom: noise reaches it in about one log of fifty
@@ -28,27 +30,41 @@ class HiddenModes:
 
 
 class Ringing:
-    """A bank of matched filters, (decays, angles), from the main input's changes to the innovations."""
+    """A bank of matched filters, (decays, angles), from the main input's changes to the innovations.
 
-    def __init__(self, predictor: Predictor) -> None:
+    The changes are whitened first. Otherwise a large, slow move would leak into every filter, and pass for
+    knowledge of frequencies that it never excited.
+    """
+
+    def __init__(self, predictor: Predictor, free: Sequence[Array]) -> None:
+        """`free` is 1 at the samples of each log at which a mode could ring."""
         problem = predictor.problem
         length = min(max(len(log.valid) for log in problem.logs), _LONGEST)
         denominator = np.eye(1, length)[0] - predictor.pulse(problem.output, length)
         shape = multiply(np.array([0.0, 1.0, -1.0]), denominator)
+        drives = [multiply(shape, log.signals[problem.main]) * log.valid for log in problem.logs]
+        whitening = _whitening(sum(autocorrelation(drive[None], _ORDER + 1) for drive in drives))
         correlations = np.zeros((2, 1, length))
-        parts = zip(problem.logs, predictor.innovations, predictor.hyperparameters.variances, strict=True)
-        for log, innovations, variance in parts:
-            drive = multiply(shape, log.signals[problem.main]) * log.valid
+        parts = zip(drives, free, predictor.innovations, predictor.hyperparameters.variances, strict=True)
+        for drive, weight, innovations, variance in parts:
+            drive = multiply(whitening, drive) * weight
             found = multiply(drive, np.array([innovations, drive])[:, ::-1])[:, ::-1][:, :length]
             correlations[:, 0, : found.shape[1]] += found / variance
+        self._by_lag = correlations[0, 0] ** 2 / (correlations[1, 0, 0] + 1e-300)
         self.decays = np.geomspace(1 / length, max(_FASTEST_DECAY, 2 / length), 6)[:, None]
         faded = correlations * np.exp(-self.decays * np.arange(length))
         self.match, power = np.fft.rfft(faded, 1 << (3 * length).bit_length())[..., 1:]
         self.energy = abs(2 * power.real - correlations[1, 0, 0]) / -np.expm1(-2 * self.decays) + 1e-12
         self.angles = np.linspace(0, np.pi, self.match.shape[1] + 1)[1:]
+        self._shaping = np.fft.rfft(np.convolve([0.0, 1.0, -1.0], whitening), 2 * len(self.angles))[1:]
         self._plausible = (self.decays > _DAMPING[0] * self.angles) & (
             self.decays < _DAMPING[1] * self.angles
         )
+
+    def edge(self, knots: Sequence[int]) -> int | None:
+        """The lag at which the response changes too sharply for these knots, if that is beyond chance."""
+        lag = int(np.argmax(self._by_lag[: knots[-1] - 1])) + 1
+        return lag if self._by_lag[lag - 1] > _WORTH_A_FIT and not {lag - 1, lag, lag + 1} <= {*knots} else None
 
     def strongest(self) -> complex | None:
         """The pole whose ringing best matches the innovations, if that is beyond chance."""
@@ -66,8 +82,7 @@ class Ringing:
         The prior is even in log frequency and log damping. A mode's peak is the plant's gain there over
         twice its damping, as for a spring in series, and its phase is unknown.
         """
-        differencing = np.exp(-1j * self.angles) - np.exp(-2j * self.angles)
-        variance = (gain * self.angles / abs(differencing)) ** 2 / 2 + 1e-30
+        variance = (gain * self.angles / abs(self._shaping)) ** 2 / 2 + 1e-30
         precision = 1 / variance + self.energy / 2
         log_odds = abs(self.match) ** 2 / (2 * precision) - np.log(variance * precision)
         prior = self._plausible / self.angles
@@ -79,4 +94,11 @@ class Ringing:
         scatter = rng.standard_normal((_SAMPLES, 2)).view(complex)[:, 0] * np.sqrt(precision[row, at])
         size = (self.match[row, at] + scatter) / precision[row, at]
         chance = total[-1] / (total[-1] + (1 - _PRIOR) * np.exp(-top) + 1e-300)
-        return self.angles[at], size * differencing[at] / (2 * -np.expm1(-self.decays[row, 0])), float(chance)
+        return self.angles[at], size * self._shaping[at] / (2 * -np.expm1(-self.decays[row, 0])), float(chance)
+
+
+def _whitening(correlation: Array) -> Array:
+    """The prediction-error filter of a signal with this autocorrelation."""
+    lags = np.arange(len(correlation) - 1)
+    toeplitz = correlation[abs(lags[:, None] - lags)] + (1e-9 * correlation[0] + 1e-300) * np.eye(len(lags))
+    return np.append(1.0, -np.linalg.solve(toeplitz, correlation[1:]))

@@ -29,6 +29,13 @@ def multiply(polynomial: Array, signal: Array) -> Array:
     return product
 
 
+def autocorrelation(signals: Array, lags: int) -> Array:
+    """The products of these signals with their own past, summed over time and over the signals."""
+    size = _fast_size(signals.shape[-1] + lags)
+    spectra = np.fft.rfft(signals, size)
+    return np.fft.irfft((spectra.real**2 + spectra.imag**2).sum(axis=0), size)[:lags]
+
+
 def delayed(signal: Array, lags: Indices) -> Array:
     """The signal after each delay, along a new axis before time."""
     longest = int(lags.max())

@@ -21,7 +21,10 @@ _ACROSS_JUMPS = 12  # draws in the mean of an objective that leaps, so that the 
 _HOPELESS = 0.12  # a candidate that much nearer to -1 than the limit allows is not simulated
 _UNSIMULATED = 1e3  # its cost
 HIDDEN_RISK = 0.002  # the most that is accepted of a mode under the noise making the loop unstable
-_HIDDEN_FRAGILITY = 0.05  # and of its taking the peak sensitivity well past the limit
+_HIDDEN_FRAGILITY = 0.02  # and of its taking the peak sensitivity well past the limit
+# A draw on which a robust start is fragile is mostly doubt about frequencies that no log has shown. It may come
+# this much nearer to -1, or it would bar every change, even of gains that hardly act there.
+_DOUBT = 0.04
 FRAGILE = 1.15  # times the limit: "well past"
 
 
@@ -149,7 +152,9 @@ def peak_ceiling(machine: Machine, one: Subsystem, *, strict: bool = False) -> A
     if machine.peak_limit is not None or strict or not machine.space.scaled:
         return np.full(len(one.scenarios.response.plants), machine.peak_limit or DEFAULT_PEAK_SENSITIVITY)
     start = ClosedLoop(one.scenarios.response, one.control(machine.space.start[None])).peak[0]
-    return np.where(np.isfinite(start), np.maximum(start, DEFAULT_PEAK_SENSITIVITY), DEFAULT_PEAK_SENSITIVITY)
+    distance = np.maximum(1 / start - _DOUBT * (np.median(start) <= DEFAULT_PEAK_SENSITIVITY), 0.5 / start)
+    ceiling = np.where(start > DEFAULT_PEAK_SENSITIVITY, 1 / (distance + 1e-300), DEFAULT_PEAK_SENSITIVITY)
+    return np.where(np.isfinite(start), ceiling, DEFAULT_PEAK_SENSITIVITY)
 
 
 def noise_level(one: Subsystem, closed: ClosedLoop) -> Array:
@@ -162,8 +167,14 @@ def noise_level(one: Subsystem, closed: ClosedLoop) -> Array:
 
 
 def hidden_risks(one: Subsystem, closed: ClosedLoop, ceiling: float) -> tuple[Array, Array]:
-    """The chances that a mode under the noise makes the first plant unstable, and makes it fragile."""
-    peaks = [(modes.chance, closed.peaks_with(modes)) for modes in one.hidden_modes]
+    """The chances that a mode under the noise makes the first plant unstable, and makes it fragile.
+
+    A mode counts only where it would do worse than it did in the safe trials.
+    """
+    peaks = []
+    for modes, tried in zip(one.hidden_modes, one.hidden_peaks_tried, strict=True):
+        found = closed.peaks_with(modes)
+        peaks.append((modes.chance, np.where(found > FRAGILE * tried, found, 0.0)))
     unstable, fragile = (
         sum(chance * (x > bar).mean(axis=1) for chance, x in peaks)
         for bar in (10 * ceiling, FRAGILE * ceiling)

@@ -21,6 +21,7 @@ _CHECKS = 4  # on all scenarios; the third seldom fails
 _FEW = 4  # draws in an objective that leaps, while evolving; the finalists get all the typical ones
 _FAR = 0.02  # a violation beyond this calls for more search, and not only for a retreat
 _PENALTY = 8.0  # in log objective, for each unit of violation: more than any gain that it could buy
+_PRICE = 2.5  # in log objective, of a unit of distance from -1: what it usually costs at a peak of 2
 _LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])  # in search coordinates
 _BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor
 
@@ -48,17 +49,24 @@ class Search:
         space, box = self.space, (self.space.low, self.space.high)
         costs: dict[bytes, float] = {}
 
-        def merit(values: Array, penalty: float = _PENALTY) -> Array:
+        def merit(values: Array, *, traded: bool = False) -> Array:
             found = self.objective(values, ALL[:1], screen=ALL[:0])
             costs.update(zip(map(bytes, values), found.cost, strict=True))
-            return found.cost + penalty * (found.violation - found.resonance_violation)
+            if traded:
+                return found.cost + _PRICE * found.peak_violation[:, 0] + np.maximum(found.limit_violation[:, 0], 0)
+            return found.cost + _PENALTY * (found.violation - found.resonance_violation)
 
-        best = self._evolve(merit, origin[None], 0.7, box, _ROUNDS - 1)[0]
-        # One gain often has a second valley, as an integral has on a slow plant. So each leaps in turn.
-        leaps = (np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]).reshape(-1, len(best))
-        pool = np.vstack([best, self._snap(space.encode(best) + leaps, best, box)])
-        best = pool[np.argmin(merit(pool, penalty=1.0))]
-        best = self._evolve(merit, np.array([best, pool[0]]), 0.12, box, 1)[0]
+        best = self._evolve(merit, origin[None], 0.7, box, _ROUNDS - 2)[0]
+        # A gain that is far too small does nothing nearby, so no search would find its use. Each leaps in
+        # turn, and the margin that it wins counts as what the other gains could make of it.
+        leaps = np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]
+        pool = self._snap((space.encode(best) + leaps).reshape(-1, len(best)), best, box)
+        merits = merit(np.vstack([best, pool]), traded=True)
+        gains = (merits[0] - merits[1:]).reshape(len(leaps), -1)
+        chosen = leaps[np.arange(len(leaps)), gains.argmax(axis=1)] * (gains.max(axis=1) > 0)[:, None]
+        pool = np.vstack([pool[np.argmax(gains)], self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box), best])
+        pool = pool[np.argsort(merit(pool, traded=True), kind="stable")]
+        best = self._evolve(merit, pool, 0.25, box, _ROUNDS - 1)[0]
         return best, costs[bytes(best)]
 
     def best(self, anchor: Array, guess: Array, box: Box, guard: Term, pull: Term) -> Found:

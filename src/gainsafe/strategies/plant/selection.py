@@ -105,9 +105,12 @@ def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> Step:
     )
     anchor = safe[np.argmax(lacks <= lacks.min() + _AS_NEAR)]
 
+    # Once a trial has failed to improve, it is doubt that holds the search back, and not the cap.
+    weight = 0.0 if rules.trials_since(anchors(machine)[0], machine.history) else _PULL
+
     def pull(rows: Array) -> Array:
         """Plans a trial ahead: a step should leave the optimum within the next one's reach."""
-        return _PULL * abs(space.encode(np.clip(optimum, *space.reach(rows))) - space.encode(optimum)).sum(
+        return weight * abs(space.encode(np.clip(optimum, *space.reach(rows))) - space.encode(optimum)).sum(
             axis=1
         )
 

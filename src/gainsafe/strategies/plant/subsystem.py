@@ -88,6 +88,14 @@ class Subsystem:
             self.scenarios.response.plants[:32], np.random.default_rng(self._seed)
         )
 
+    @cached_property
+    def hidden_peaks_tried(self) -> list[Array]:
+        """The highest peak sensitivity that each of those modes would have given in a safe trial."""
+        if not self._stable:
+            return [np.ones(1)] * len(self.hidden_modes)
+        closed = self.closed(self.control_of(self._stable), ALL[:1])
+        return [closed.peaks_with(modes).max(axis=0) for modes in self.hidden_modes]
+
     def predictable(self, loop: Loop) -> tuple[str, ...]:
         logged = (x for x in RESPONSE_METRICS if x not in STEP_METRICS or self.reference.steps.get(loop.name))
         return (*logged, *MODELLED)
