@@ -22,8 +22,8 @@ _HOPELESS = 0.12  # a candidate that much nearer to -1 than the limit allows is 
 _UNSIMULATED = 1e3  # its cost
 HIDDEN_RISK = 0.002  # the most that is accepted of a mode under the noise making the loop unstable
 _HIDDEN_FRAGILITY = 0.02  # and of its taking the peak sensitivity well past the limit
-# A draw on which a robust start is fragile is mostly doubt about frequencies that no log has shown. It may come
-# this much nearer to -1, or it would bar every change, even of gains that hardly act there.
+# While the logs leave open whether the start is robust, a proposal may come this much nearer to -1 than it
+# does. Otherwise some draw would bar every change, even of gains that hardly act where the doubt lies.
 _DOUBT = 0.04
 FRAGILE = 1.15  # times the limit: "well past"
 
@@ -152,8 +152,9 @@ def peak_ceiling(machine: Machine, one: Subsystem, *, strict: bool = False) -> A
     if machine.peak_limit is not None or strict or not machine.space.scaled:
         return np.full(len(one.scenarios.response.plants), machine.peak_limit or DEFAULT_PEAK_SENSITIVITY)
     start = ClosedLoop(one.scenarios.response, one.control(machine.space.start[None])).peak[0]
-    distance = np.maximum(1 / start - _DOUBT * (np.median(start) <= DEFAULT_PEAK_SENSITIVITY), 0.5 / start)
-    ceiling = np.where(start > DEFAULT_PEAK_SENSITIVITY, 1 / (distance + 1e-300), DEFAULT_PEAK_SENSITIVITY)
+    least, most = np.quantile(start, [0.05, 0.95], method="nearest")
+    doubt = _DOUBT * (least <= FRAGILE * DEFAULT_PEAK_SENSITIVITY and most > DEFAULT_PEAK_SENSITIVITY)
+    ceiling = np.maximum(1 / (np.maximum(1 / start - doubt, 0.5 / start) + 1e-300), DEFAULT_PEAK_SENSITIVITY)
     return np.where(np.isfinite(start), ceiling, DEFAULT_PEAK_SENSITIVITY)
 
 

@@ -16,7 +16,8 @@ from gainsafe.strategies.plant.objective import Evaluation, Objective
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.strategies.search import evolve
 
-_ROUNDS = 4  # and one more for every two parameters, which ends within about 1% of the optimum
+_ROUNDS = 3  # and one more for every two parameters, which ends within about 1% of the optimum
+_WORTHWHILE = 0.01  # in log objective: a round that wins more is still on its way down a valley
 _CHECKS = 4  # on all scenarios; the third seldom fails
 _FEW = 4  # draws in an objective that leaps, while evolving; the finalists get all the typical ones
 _FAR = 0.02  # a violation beyond this calls for more search, and not only for a retreat
@@ -56,7 +57,7 @@ class Search:
                 return found.cost + _PRICE * found.peak_violation[:, 0] + np.maximum(found.limit_violation[:, 0], 0)
             return found.cost + _PENALTY * (found.violation - found.resonance_violation)
 
-        best = self._evolve(merit, origin[None], 0.7, box, _ROUNDS - 2)[0]
+        best = self._evolve(merit, origin[None], 0.7, box, 1)[0]
         # A gain that is far too small does nothing nearby, so no search would find its use. Each leaps in
         # turn, and the margin that it wins counts as what the other gains could make of it.
         leaps = np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]
@@ -66,7 +67,7 @@ class Search:
         chosen = leaps[np.arange(len(leaps)), gains.argmax(axis=1)] * (gains.max(axis=1) > 0)[:, None]
         pool = np.vstack([pool[np.argmax(gains)], self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box), best])
         pool = pool[np.argsort(merit(pool, traded=True), kind="stable")]
-        best = self._evolve(merit, pool, 0.25, box, _ROUNDS - 1)[0]
+        best = self._evolve(merit, pool, 0.25, box, 2)[0]
         return best, costs[bytes(best)]
 
     def best(self, anchor: Array, guess: Array, box: Box, guard: Term, pull: Term) -> Found:
@@ -132,6 +133,7 @@ class Search:
             encode=self.space.encode,
             decode=lambda points: self._snap(points, seeds[0], box),
             columns=columns,
+            worthwhile=_WORTHWHILE,
             after_round=after_round,
         )
 

@@ -47,7 +47,7 @@ def anchors(machine: Machine) -> list[Observation]:
 
 def next_step(machine: Machine, *, short: bool) -> Step:
     """From a start that rings, it goes to robust gains if any are in reach."""
-    ceilings = (np.median(peak_ceiling(machine, one)) for one in machine.subsystems)
+    ceilings = (np.quantile(peak_ceiling(machine, one), 0.05) for one in machine.subsystems)
     if machine.peak_limit is None and max(ceilings) > FRAGILE * DEFAULT_PEAK_SENSITIVITY:
         step = _step(machine, objectives(machine, strict=True), short)
         if step.choice.violation == 0:
