@@ -1,0 +1,120 @@
+"""`gainsafe identify`: a model of the plant from its logs."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gainsafe.cli import log_options as reading
+from gainsafe.cli.arguments import Window, option
+from gainsafe.cli.output import JsonFlag, print_json, print_table
+from gainsafe.errors import LogError
+
+if TYPE_CHECKING:
+    from gainsafe.identification.model import IdentifiedModel
+
+_POOR = 0.1  # of the response: a lag and a dead time that miss more than this are no basis for a tuning rule
+
+
+def command(
+    logs: Annotated[
+        list[Path], typer.Argument(metavar="LOG...", help="Logs of one plant, in open or closed loop.")
+    ],
+    input: Annotated[
+        list[str] | None, option("COLUMN", "Name or number from 1; repeat it for several. Default: found.")
+    ] = None,
+    output: Annotated[
+        list[str] | None, option("COLUMN", "A measured signal; repeat it for several. Default: found.")
+    ] = None,
+    time: reading.Time = None,
+    time_unit: reading.TimeUnit = None,
+    dt: reading.Dt = None,
+    window: Window = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    run: reading.RunNumber = None,
+    plot: Annotated[Path | None, option("FILE.html", "Draw the responses, with their bands.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Learn a model of the plant: gain, time constant, dead time and resonances."""
+    options = reading.log_options(locals())
+    from gainsafe.detection import detect
+    from gainsafe.identification.identifying import identify
+    from gainsafe.logs import Columns, read_table
+
+    first = read_table(logs[0], options)
+    found = detect(
+        first,
+        options=options,
+        columns=Columns(None, output[0] if output else None, input[0] if input else None),
+    )
+    inputs, outputs = (
+        [x for x in own or [column] if x is not None]
+        for own, column in ((input, found.columns.input), (output, found.columns.output))
+    )
+    if not (inputs and outputs):
+        raise LogError(
+            f"No columns of {logs[0].name} act as a plant's input and output. Name them with --input and --output."
+        )
+    model = identify([first, *logs[1:]], inputs, outputs, options=found.options)
+    if plot:
+        from gainsafe.report.identified import write_model
+
+        write_model(model, plot, title=logs[0].name)
+    if json:
+        return print_json(_payload(model) | ({"plot": plot} if plot else {}))
+    _print(model)
+    return print(f"Drawn in {plot}") if plot else None
+
+
+def _payload(model: "IdentifiedModel") -> dict[str, Any]:
+    paths = [
+        {"output": y, "input": u, **asdict(model.process_model(y, u))}
+        for y in model.outputs
+        for u in model.inputs
+    ]
+    return {
+        **paths[0],
+        "paths": paths,
+        "resonances": [asdict(one) for one in model.resonances],
+        "check": {name: asdict(one) for name, one in model.check.items()},
+        "dt": model.dt,
+    }
+
+
+def _print(model: "IdentifiedModel") -> None:
+    paths = {(u, y): model.process_model(y, u) for y in model.outputs for u in model.inputs}
+    print_table(
+        ("input", "output", "gain", "time constant s", "dead time s", "misfit"),
+        [
+            (
+                *path,
+                f"{x.gain:.3g}{' /s' * x.integrating}",
+                f"{x.time_constant:.3g}",
+                f"{x.dead_time:.3g}",
+                f"{x.misfit:.1%}",
+            )
+            for path, x in paths.items()
+        ],
+    )
+    print()
+    if any(x.integrating for x in paths.values()):
+        print("A gain in /s is a slope: that output integrates, or levels off too late for this log to show.")
+    if any(x.time_constant < 0 for x in paths.values()):
+        print("A negative time constant is that of an unstable plant.")
+    if any(x.misfit > _POOR for x in paths.values()):
+        print("A lag and a dead time describe this plant poorly. See its responses with --plot.")
+    for one in model.resonances:
+        print(f"Resonance at {one.frequency:.3g} Hz, with a damping ratio of {one.damping:.2g}.")
+    for name, check in model.check.items():
+        print(
+            f"Fitted without {check.held_out}, it simulates {name!r} there to {check.rms_error:.2g} rms "
+            f"({check.relative_error:.1%} of its range), with {check.coverage:.0%} of the samples in its 95% band."
+        )
+    if not model.check:
+        print(
+            "There is no check on held-out data: the plant is unstable, or an input moves only at the log's end."
+        )
