@@ -7,6 +7,8 @@ from gainsafe.errors import GainsafeError, missing_jax_explained
 
 if TYPE_CHECKING:
     from gainsafe import scenario as scenario
+    from gainsafe.identification.identifying import identify as identify
+    from gainsafe.tuning import tune as tune
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
@@ -17,6 +19,8 @@ _HOMES = {
     "Trial": "gainsafe.trial",
     "Unsafe": "gainsafe.runners.outcome",
     "certify": "gainsafe.certification",
+    "identify": "gainsafe.identification.identifying",
+    "tune": "gainsafe.tuning",
 }
 _PACKAGES = ("certification", "controllers", "export", "gp", "runners", "scenario")
 

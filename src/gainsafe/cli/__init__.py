@@ -9,6 +9,8 @@ import typer
 from gainsafe.errors import GainsafeError, missing_jax_explained
 
 COMMANDS: tuple[str, ...] = (
+    "tune",
+    "identify",
     "init",
     "ask",
     "tell",

@@ -26,7 +26,7 @@ SHADES = {"Under 3%": "#b9e4d2", "3–10%": "#eef3d0", "10–50%": "#fde4c4", "O
 
 def safe_map(view: View) -> Section | None:
     best, space = view.advice.trial, view.evidence.space
-    if best is None:
+    if not space.scaled or best is None:
         return None
     bounds = space.encode(space.low), space.encode(space.high)
     tried = np.clip(space.encode(np.array([space.vector(trial.params) for trial in view.run])), *bounds)

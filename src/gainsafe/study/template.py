@@ -51,9 +51,9 @@ def commented_spec(
     controller = [_UNDECLARED]
     if pid is not None:
         remarks = (f"# {line}" for note in notes for line in note.splitlines())
-        controller = ["", *remarks, "[loops.pid]", *(_line(*pair) for pair in pid.items())]
+        controller = ["", *remarks, "[loops.pid]", *(toml_line(*pair) for pair in pid.items())]
     return _TEMPLATE.format(
-        parameters="\n".join(_line(*pair) for pair in (parameters or {"kp": {}, "ki": {}, "kd": {}}).items()),
+        parameters="\n".join(toml_line(*pair) for pair in (parameters or {"kp": {}, "ki": {}, "kd": {}}).items()),
         clock=_lines(options, clock),
         columns=_lines(columns, signals),
         controller="\n".join(controller),
@@ -62,18 +62,18 @@ def commented_spec(
 
 def _lines(known: object, examples: Mapping[str, object]) -> str:
     return "\n".join(
-        f"# {_line(key, example)}" if (value := getattr(known, key)) is None else _line(key, value)
+        f"# {toml_line(key, example)}" if (value := getattr(known, key)) is None else toml_line(key, value)
         for key, example in examples.items()
     )
 
 
-def _line(key: str, value: Any) -> str:
+def toml_line(key: str, value: Any) -> str:
     return f"{tomlkit.key(key).as_string()} = {_inline(value)}"
 
 
 def _inline(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(_line(*pair) for pair in value.items()) + " }" if value else "{}"
+        return "{ " + ", ".join(toml_line(*pair) for pair in value.items()) + " }" if value else "{}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_inline, value)) + "]"
     return tomlkit.item(value).as_string()

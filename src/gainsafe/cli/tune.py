@@ -1,0 +1,102 @@
+"""`gainsafe tune`: from one log to gains, with no spec."""
+
+import math
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gainsafe.cli import log_options as reading
+from gainsafe.cli.arguments import PidKeys, Window, log_and_values, option, pid_keys
+from gainsafe.cli.output import JsonFlag, print_json, print_table
+from gainsafe.cli.trials import exact, print_notes
+from gainsafe.errors import GainsafeError
+
+if TYPE_CHECKING:
+    from gainsafe.tuning import Saved, Tuned
+
+
+def command(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="LOG [GAIN=VALUE...]",
+            help="A log, and the gains that ran in it. With no gains it is a test in manual mode.",
+        ),
+    ],
+    setpoint: Annotated[str | None, option("COLUMN", "Name or number from 1. Default: found.")] = None,
+    output: Annotated[str | None, option("COLUMN", "The measured signal. Default: found.")] = None,
+    input: Annotated[str | None, option("COLUMN", "The actuator's command. Default: found.")] = None,
+    time: reading.Time = None,
+    time_unit: reading.TimeUnit = None,
+    dt: reading.Dt = None,
+    window: Window = None,
+    input_limits: reading.InputLimits = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    run: reading.RunNumber = None,
+    pid: PidKeys = None,
+    out: Annotated[
+        Path | None, option("NAME", "Of the spec and the report. Default: the log's, in this folder.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Give gains from one log, and write a report and a spec to go on with."""
+    options = reading.log_options(locals())
+    from gainsafe.logs import Columns
+    from gainsafe.tuning import save, tune
+
+    log, gains = log_and_values(words)
+    if log is None:
+        raise GainsafeError("There is no log. Give one, as in: gainsafe tune run.csv kp=2 ki=0.1")
+    known = pid_keys(pid) | ({"input_limits": list(input_limits)} if input_limits else {})
+    tuned = tune(log, gains, options=options, columns=Columns(setpoint, output, input), pid=known)
+    named = out and (out.with_suffix("") if out.suffix in (".toml", ".html") else out)
+    saved = save(tuned, named / log.stem if named and named.is_dir() else named or log.stem)
+    if not json:
+        return _print(tuned, saved)
+    return print_json(
+        {
+            **asdict(tuned.choices[tuned.chosen]),
+            "chosen": tuned.chosen,
+            "choices": {name: asdict(offer) for name, offer in tuned.choices.items()},
+            "ran": tuned.ran and asdict(tuned.ran),
+            "loops": tuned.spec["loops"],
+            "notes": tuned.notes,
+            "spec": saved.spec.resolve(),
+            "report": saved.report.resolve(),
+        }
+    )
+
+
+def _print(tuned: "Tuned", saved: "Saved") -> None:
+    from gainsafe.metrics.names import METRICS, MODELLED, split_key
+
+    for loop in tuned.spec["loops"]:
+        roles = (f"{role} = {loop[role]!r}" for role in ("setpoint", "output", "input") if role in loop)
+        print(f"Columns: {', '.join(roles)}")
+        print(
+            f"Controller: {', '.join(f'{key} = {x!r}' for key, x in loop.get('pid', {}).items() if key != x)}"
+        )
+    offers = tuned.offers
+    rows: list[list[object]] = [
+        [name, *(exact(x.params[name]) for x in offers.values()), ""] for name in tuned.params
+    ]
+    rows.append([""] * (len(offers) + 2))
+    for name in tuned.choices[tuned.chosen].predicted:
+        means = (offer.predicted[name].mean for offer in offers.values())
+        unit = (METRICS | MODELLED)[split_key(name)[1]].unit
+        rows.append([name, *(float(f"{x:.3g}") if math.isfinite(x) else x for x in means), unit])
+    print()
+    print_table(("", *offers, "unit (y: output, u: input)"), rows)
+    print()
+    print_notes(tuned.notes)
+    spec = shlex.quote(str(saved.spec))
+    print(f"These are predictions from one log, so watch the first run. The report is {saved.report}.")
+    print(
+        f"To go on from the {tuned.chosen} gains: gainsafe ask {spec}, run them, and gainsafe tell {spec} LOG"
+    )

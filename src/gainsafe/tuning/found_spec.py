@@ -1,0 +1,115 @@
+"""The spec that a log stands for: its columns, its controller, and the usual limit on overshoot."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from gainsafe.controllers import Pid
+from gainsafe.detection import Detection, detect
+from gainsafe.errors import LogError
+from gainsafe.identification.resampling import sample_time
+from gainsafe.identification.roles import Roles
+from gainsafe.identification.survey import MIN_ROWS, survey
+from gainsafe.logs import Columns, LogOptions, Table, extract, read_table
+from gainsafe.logs.extraction import extract_recording
+from gainsafe.logs.names import find
+from gainsafe.logs.table import Source
+from gainsafe.metrics import find_steps
+from gainsafe.space import Params
+
+MAX_OVERSHOOT = 25  # percent of the step, as in the spec that `init` writes
+_FILTER_SAMPLES = 2  # of the model: the derivative then passes little that the model has not seen
+
+
+def find_spec(
+    log: Any,
+    gains: Mapping[str, float] | None,
+    options: LogOptions | None,
+    columns: Columns | None,
+    pid: Mapping[str, Any] | None,
+) -> tuple[dict[str, Any], Params, list[str]]:
+    """Its keys, the stated gains that it holds fixed, and notes. The arguments are those of `tune`."""
+    table, known = read_table(log, options), dict(pid or {})
+    found = detect(table, gains, options=options, columns=columns, pid=known)
+    held: Params = {}
+    if gains:
+        # The log cannot show the units of a gain that was off, and a wrong guess could be out by 1 / dt.
+        stated = found.parameters if known.keys() & {"form", "preset"} else ()
+        held = {name: 0.0 for name in gains if not gains[name] and name not in stated}
+        keys, names = _holding(found.pid or {}, gains, held), [name for name in gains if name not in held]
+        stepped = bool(find_steps(extract(table, found.options, found.columns)))
+        notes = [*found.notes, *_held_notes(held)]
+    else:
+        keys, stepped = _manual_pid(table, found, known), True
+        names = [name for name in Pid(**keys).settings(_terms(keys)).values() if isinstance(name, str)]
+        notes = list(_manual_notes(keys, found.columns))
+    spec = {
+        "parameters": {
+            name: {key: x for key, x in found.parameters.get(name, {}).items() if key != "start"}
+            for name in names
+        },
+        "limits": {"overshoot": {"max": MAX_OVERSHOOT}} if stepped else {},
+        "log": {key: x for key, x in vars(found.options).items() if x not in (None, {})},
+        "loops": [replace(found, pid=keys).loop],
+    }
+    return spec, held, notes
+
+
+def _terms(pid: Mapping[str, Any]) -> tuple[str, ...]:
+    return ("kp", "ki", "kd") if pid.get("form", "parallel") == "parallel" else ("kp", "ti", "td")
+
+
+def _holding(pid: Mapping[str, Any], gains: Mapping[str, float], held: Params) -> dict[str, Any]:
+    """The PID's keys, with these gains as fixed numbers."""
+    return {**pid, **{key: held[name] for key, name in Pid(**pid).settings(gains).items() if name in held}}
+
+
+def _manual_pid(table: Table, found: Detection, known: Mapping[str, Any]) -> dict[str, Any]:
+    """It runs at the log's own rate, with a derivative filter that suits the plant's speed."""
+    sources = {}
+    for role in ("input", "output"):
+        if (column := getattr(found.columns, role)) is None:
+            raise LogError(
+                f"No column of {table.source} acts as the plant's {role}. Name it with --{role}. If both are "
+                "named rightly, run a test in manual mode: step the input, hold it until the output levels "
+                "off, and step back."
+            )
+        sources[role] = Source(find(table, column, role), role)
+    roles = Roles(("input",), (("output",),), controller_dt=known.get("dt"))
+    stretches = survey(extract_recording(table, found.options, sources), roles)
+    if not stretches:
+        raise LogError(f"{table.source} has under {MIN_ROWS} rows to learn from. Log a longer test.")
+    keys = {"dt": float(f"{stretches[0].spacing:.4g}")}
+    if not known.keys() & {"filter_time", "filter_ratio", "smoothing", "preset"}:
+        lag = _FILTER_SAMPLES * max(sample_time(stretches, roles), known.get("dt", 0))
+        keys["filter_time"] = float(f"{lag:.3g}")
+    return keys | dict(known)
+
+
+def _manual_notes(keys: Mapping[str, Any], columns: Columns) -> Iterator[str]:
+    pid = Pid(**keys)
+    lag = (
+        f", through a first-order filter of {pid.filter_time:g} s"
+        if isinstance(pid.filter_time, float) and pid.filter_time
+        else ""
+    )
+    yield (
+        f"The gains are for a PID in {pid.preset or pid.form} form that runs every {pid.dt:g} s, with its "
+        f"derivative on the {pid.derivative_on}{lag}. If yours differs, say how, as with --pid dt=0.1 "
+        "--pid filter_time=0.5, or --pid kd=0 for a PI."
+    )
+    if pid.input_limits is None:
+        yield "The predictions take the input as unlimited. Give its range with --input-limits."
+    if columns.setpoint is not None:
+        yield (
+            f"No gains were given, so the log is taken as a test in manual mode, though {columns.setpoint!r} "
+            "looks like a set-point. Give the gains that ran, and the answer is in your controller's units."
+        )
+
+
+def _held_notes(held: Params) -> Iterator[str]:
+    if held:
+        yield (
+            f"A gain that was 0 stays 0: {', '.join(held)}. To tune it too, say how the controller is "
+            "written, with --pid form=parallel (or another form) or --pid preset=NAME."
+        )

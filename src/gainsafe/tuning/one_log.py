@@ -1,0 +1,105 @@
+"""Gains from one log, through an ordinary study in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gainsafe.errors import SpecError
+from gainsafe.logs import Columns, LogOptions
+from gainsafe.metrics.names import MODELLED, split_key
+from gainsafe.space import Params
+from gainsafe.strategies.plant import PlantModel
+from gainsafe.strategies.plant.advice import bad_pairings
+from gainsafe.study import Study
+from gainsafe.threads import on_one_thread
+from gainsafe.tuning.choices import PEAKS, Offer, choices, held_back
+from gainsafe.tuning.found_spec import find_spec
+
+_SHOWN = ("rise_time", "settling_time", "overshoot", "iae", *MODELLED)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """Gains that have not run, in the names and the convention of those that did."""
+
+    choices: dict[str, Offer]  # of "gentle", "balanced" and "fast", those that the log supports
+    chosen: str  # "balanced", unless the log does not support that one
+    ran: Offer | None  # the gains in the log, on the same model; None after a test in manual mode
+    notes: tuple[str, ...]
+    spec: dict[str, Any]  # the keys of the study's spec
+    study: Study  # in memory, holding the log
+    log: Any
+
+    @property
+    def params(self) -> Params:
+        return self.choices[self.chosen].params
+
+    @property
+    def offers(self) -> dict[str, Offer]:
+        """The gains that ran, if any, and then the choices."""
+        return ({"as it ran": self.ran} if self.ran else {}) | self.choices
+
+
+def tune(
+    log: Any,
+    gains: Mapping[str, float] | None = None,
+    *,
+    options: LogOptions | None = None,
+    columns: Columns | None = None,
+    pid: Mapping[str, Any] | None = None,
+) -> Tuned:
+    """Gains for the one loop in `log`: a path, a dict of columns or a DataFrame. It writes no file.
+
+    `gains` are those that ran. With none, the log is a test in manual mode, and the answer is kp, ki and kd
+    in parallel form. `options`, `columns` and the keys in `pid` are what you know; the rest is found.
+    Raises StudyError, naming the test to run, if the log supports no gains.
+    """
+    spec, held, notes = find_spec(log, gains, options, columns, pid)
+    names = [*spec["parameters"]]
+    tuned = tune_spec(log, spec, {name: gains[name] for name in names} if gains else None)
+
+    def whole(offer: Offer) -> Offer:
+        return replace(offer, params={name: (offer.params | held)[name] for name in gains or names})
+
+    offers = {name: whole(offer) for name, offer in tuned.choices.items()}
+    return replace(tuned, choices=offers, ran=tuned.ran and whole(tuned.ran), notes=(*notes, *tuned.notes))
+
+
+@on_one_thread
+def tune_spec(log: Any, spec: Mapping[str, Any], gains: Mapping[str, float] | None = None) -> Tuned:
+    """The same for any wiring. `spec` has the keys of a TOML spec, and declares every controller.
+
+    Parameters with a start change by no more than its `max_factor`, unless only a longer step is robust.
+    """
+    study = Study.create(spec)
+    if not study.spec.models_plant:
+        raise SpecError("Gains from one log need a model of the plant. Declare every loop's controller.")
+    trial = study.add(gains or None, log=log, manual=not gains)
+    model = study.model()
+    assert isinstance(model, PlantModel)
+    machine, found = model.machine, choices(model.machine)
+    rows = [*found.values(), *([trial.params] if gains else [])]
+    names = [name for shown in _SHOWN for name in machine.predictable if split_key(name)[1] == shown]
+    forecasts = model.predict(np.array([machine.space.vector(row) for row in rows]), names)
+    offers = [Offer(row, {name: x.at(k) for name, x in forecasts.items()}) for k, row in enumerate(rows)]
+    notes = [*trial.notes, *machine.trust.notes, *bad_pairings(machine), *machine.trust.doubts]
+    notes += held_back(machine, [*found.values()][-1])
+    notes += [
+        f"There is no {name} choice: no gains were found that keep the peak sensitivity under {peak:g} and "
+        "the other limits on every scenario."
+        for name, peak in PEAKS.items()
+        if name not in found
+    ]
+    return Tuned(
+        choices={
+            name: replace(offer, peak_limit=PEAKS[name]) for name, offer in zip(found, offers, strict=False)
+        },
+        chosen="balanced" if "balanced" in found else next(iter(found)),
+        ran=offers[-1] if gains else None,
+        notes=tuple(dict.fromkeys(notes)),
+        spec=dict(spec),
+        study=study,
+        log=log,
+    )
