@@ -52,12 +52,12 @@ def command(
         columns=Columns(None, output[0] if output else None, input[0] if input else None),
     )
     inputs, outputs = (
-        [x for x in own or [column] if x is not None]
+        [*own] if own else [] if column is None else [column]
         for own, column in ((input, found.columns.input), (output, found.columns.output))
     )
     if not (inputs and outputs):
         raise LogError(
-            f"No columns of {logs[0].name} act as a plant's input and output. Name them with --input and --output."
+            f"No columns of {logs[0].name} act as an input and its output. Give --input and --output."
         )
     model = identify([first, *logs[1:]], inputs, outputs, options=found.options)
     if plot:
@@ -112,9 +112,7 @@ def _print(model: "IdentifiedModel") -> None:
     for name, check in model.check.items():
         print(
             f"Fitted without {check.held_out}, it simulates {name!r} there to {check.rms_error:.2g} rms "
-            f"({check.relative_error:.1%} of its range), with {check.coverage:.0%} of the samples in its 95% band."
+            f"({check.relative_error:.1%} of its range), with {check.coverage:.0%} of it in the 95% band."
         )
     if not model.check:
-        print(
-            "There is no check on held-out data: the plant is unstable, or an input moves only at the log's end."
-        )
+        print("There is no check on held-out data: the plant is unstable, or an input moves too late.")

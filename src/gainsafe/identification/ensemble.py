@@ -37,7 +37,7 @@ class Ensemble:
         return self.unstable_poles(_RUNAWAY / self.length) > 0
 
     def time(self, samples: int) -> Array:
-        """When the model's outputs stand, from the start of its first input: each is a mean over some rows."""
+        """The times of the model's outputs, from its first input. Each may be a mean over several rows."""
         return self.plants.dt * np.arange(samples) + max(self.plants.dt - self.spacing, 0) / 2
 
     def held(self, recording: Recording) -> Array:
@@ -49,7 +49,7 @@ class Ensemble:
         return np.diff([np.interp(edges, time, np.append(0.0, x)) for x in areas]) / self.plants.dt
 
     def respond(self, inputs: Array, count: int | None = None, *, noisy: bool = False) -> Array:
-        """(outputs, runs, plants, samples) from rest, for (inputs, runs, samples), on the first `count` plants.
+        """(outputs, runs, plants, samples) from rest, for (inputs, runs, samples), on `count` of the plants.
 
         `noisy` adds noise and disturbances like those in the logs, on all plants but the likeliest.
         """
@@ -108,7 +108,7 @@ def fit_ensemble(
 
 
 def _learned(experiments: Sequence[Experiment], roles: Roles) -> Posterior:
-    """A log often begins with its test, so that the inputs were off until its first row. The evidence decides."""
+    """A log may begin with its test, the inputs being off until its first row. The evidence decides."""
     (held,) = learn(experiments, roles)
     doubtful = {
         x.recording for x in held.segments if not x.at_rest and any(x.levels[name] for name in roles.inputs)

@@ -1,6 +1,7 @@
 """`gainsafe.identify`: a model of a plant from its logs, with no controller and no study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def identify(
         if not 1 <= count <= most:
             raise LogError(f"There are {count} {what}. Give from 1 to {most}.")
     options = options or LogOptions()
-    options = options if dt is None else LogOptions(**vars(options) | {"dt": dt})
+    options = options if dt is None else replace(options, dt=dt)
     recordings = [read_signals(one, options, ins, outs) for one in logs]
     for name in map(signal_name, (*ins, *outs)):
         signals = [x[np.isfinite(x)] for x in (one.signals[name] for one in recordings)]
@@ -53,7 +54,7 @@ def identify(
             raise LogError(f"{name!r} has no values in one of the logs. Check the columns.")
         if not any(map(np.ptp, signals)):
             raise LogError(
-                f"{name!r} never moves, so the log shows nothing of its part in the plant. Log a step of each "
+                f"{name!r} never moves, so the log shows nothing of it. Log a step of each "
                 "input, from a little before the step until the outputs level off."
             )
     ensemble = fit_ensemble(recordings, [*map(signal_name, ins)], [*map(signal_name, outs)], seed)

@@ -92,7 +92,7 @@ class IdentifiedModel:
     def step_response(
         self, output: Column | None = None, input: Column | None = None, *, duration: float | None = None
     ) -> Band:
-        """The change of an output after a unit step at time 0, for `duration` seconds or as long as the log."""
+        """The change of an output after a unit step at time 0, for `duration` seconds or a log's length."""
         if duration is not None and not 0 < duration <= MAX_SAMPLES * self.dt:
             raise GainsafeError(
                 f"The duration is {duration}. Give up to {MAX_SAMPLES * self.dt:.4g} seconds."
@@ -104,7 +104,7 @@ class IdentifiedModel:
     def frequency_response(
         self, output: Column | None = None, input: Column | None = None, *, frequency: ArrayLike | None = None
     ) -> FrequencyResponse:
-        """At these frequencies in Hz, or from the slowest swing that the logs show to half the sample rate."""
+        """At these frequencies in Hz, or from the slowest that the logs show to half the sample rate."""
         usual = np.geomspace(0.2 / self._ensemble.length, 0.5, _FREQUENCIES) / self.dt
         hertz = usual if frequency is None else np.asarray(frequency, dtype=float).ravel()
         if not ((hertz >= 0) & (hertz <= usual[-1] * (1 + 1e-6))).all():

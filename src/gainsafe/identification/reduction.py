@@ -63,7 +63,7 @@ def reduce(ensemble: Ensemble) -> Reduced:
 
 
 def _poles(z: Complex, target: Complex, weights: Array, order: int, unstable: int) -> Complex:
-    """Each round finds a weight σ for which σ times the target has the present poles; its zeros are the next."""
+    """Each round finds a σ for which σ times the target has the present poles. Its zeros are the next."""
     slowest = np.angle(z).min()
     pairs = np.exp(np.geomspace(100 * slowest, 2.0, order // 2) * (1j - 0.3))
     poles = np.append(pairs, [np.exp(-50 * slowest)] * (order % 2))

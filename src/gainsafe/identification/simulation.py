@@ -45,7 +45,7 @@ def simulate(ensemble: Ensemble, recording: Recording, known: int | None = None)
     plants, time = ensemble.plants, recording.time - recording.time[0]
     if time[-1] > MAX_SAMPLES * plants.dt:
         raise LogError(
-            f"The log lasts {time[-1]:.4g} s, and this model simulates at most {MAX_SAMPLES * plants.dt:.4g} s. "
+            f"The log lasts {time[-1]:.4g} s, and the model's limit is {MAX_SAMPLES * plants.dt:.4g} s. "
             "Check its time unit, or give a part of it."
         )
     inputs, first = ensemble.held(recording), ensemble.posterior.segments[0]

@@ -32,7 +32,7 @@ def _section(model: IdentifiedModel, output: Column, input: Column) -> Section:
         figures.append(figure.update_yaxes(range=padded(mean, share=0.2)))
     found = model.process_model(output, input)
     text = (
-        f"Gain {found.gain:.3g}{' per second' * found.integrating}, time constant {found.time_constant:.3g} s "
-        f"and dead time {found.dead_time:.3g} s, which miss {found.misfit:.1%} of the response."
+        f"Gain {found.gain:.3g}{' per second' * found.integrating}, time constant "
+        f"{found.time_constant:.3g} s and dead time {found.dead_time:.3g} s, with a misfit of {found.misfit:.1%}."
     )
     return Section(f"From {input} to {output}", text, figures, in_threes=True)

@@ -53,7 +53,9 @@ def commented_spec(
         remarks = (f"# {line}" for note in notes for line in note.splitlines())
         controller = ["", *remarks, "[loops.pid]", *(toml_line(*pair) for pair in pid.items())]
     return _TEMPLATE.format(
-        parameters="\n".join(toml_line(*pair) for pair in (parameters or {"kp": {}, "ki": {}, "kd": {}}).items()),
+        parameters="\n".join(
+            toml_line(*pair) for pair in (parameters or {"kp": {}, "ki": {}, "kd": {}}).items()
+        ),
         clock=_lines(options, clock),
         columns=_lines(columns, signals),
         controller="\n".join(controller),

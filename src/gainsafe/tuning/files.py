@@ -40,7 +40,7 @@ def save(tuned: Tuned, stem: str | PathLike[str]) -> Saved:
             f"Cannot write {stem}.toml: {error.strerror}. Give --out a name in a writable folder."
         ) from None
     study = load(spec)
-    ran = tuned.ran and {name: tuned.ran.params[name] for name in study.spec.parameters}
+    ran = {name: tuned.ran.params[name] for name in study.spec.parameters} if tuned.ran else None
     study.add(ran, log=tuned.log, manual=not ran)
     gains = {name: tuned.params[name] for name in study.spec.parameters}
     title = f"Gains from one log: {Path(stem).name}"
