@@ -66,6 +66,8 @@ def certify(
         )
 
     law = problem.law
+    if guarantee == "tracking_error" and one_gain.applies(law):
+        decrease = Decrease(problem, near=1.0)  # only the model near the reference sets that gain
     wanted = (
         informative_states(decrease, solution.theta, radius, suggestions, seed).tolist()
         if suggestions
@@ -143,7 +145,7 @@ def _tracking(search: Search) -> tuple[float, Solution, dict[str, Any]]:
             problem.error_bound, risk=search.risk, beta=search.beta, seed=search.seed
         )
         return problem.error_bound, solution, _refused(fault)
-    single = one_gain.applies(search.loop)
+    single = one_gain.applies(problem.law)
     tried = search.run(one_gain.proposals if single else Search.by_radius)
     fresh = [candidate for candidate in tried if candidate.beta is not None]
     best = (

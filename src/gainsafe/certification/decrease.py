@@ -82,13 +82,14 @@ class Decrease:
     def _states(self, rng: np.random.Generator, reference: Array, radius: float) -> Array:
         low, high = self.problem.corners
         states, pending = np.empty_like(reference), np.arange(len(reference))
-        for _ in range(500):
+        for attempt in range(500):
+            near = self._near if attempt < 100 else 0.0  # the law's size may count no close state as outside
             count, centre = len(pending), reference[pending]
             # An error in position alone is what sets a position gain, and even directions seldom give one.
             close = centre + self.problem.errors(
                 rng, radius * np.exp(rng.exponential(0.3, count)), uneven=True
             )
-            drawn = np.where(rng.random((count, 1)) < self._near, close, rng.uniform(low, high, centre.shape))
+            drawn = np.where(rng.random((count, 1)) < near, close, rng.uniform(low, high, centre.shape))
             states[pending] = drawn
             kept = np.all((low <= drawn) & (drawn <= high), axis=1) & (self._sizes(drawn - centre) > radius)
             pending = pending[~kept]

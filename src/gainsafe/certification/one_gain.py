@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gainsafe.certification.cases import Cases
+from gainsafe.certification.law import ControlLaw
 from gainsafe.certification.loop import BATCH, ClosedLoop
 from gainsafe.certification.rollouts import STEP_MARGIN, roll
 from gainsafe.certification.search import SURVEY_STREAM, Candidate, Search, random_stream
@@ -26,9 +27,8 @@ HEADROOM = 1.45  # over such a gain: as safe as can be, while within 1.5 times t
 ATTEMPTS = (*[(FAILURES - 1, 0.0)] * 3, (0, 0.03), (0, 0.15), (0, 0.5))
 
 
-def applies(loop: ClosedLoop) -> bool:
+def applies(law: ControlLaw) -> bool:
     """Whether the law has one parameter, which is a gain: positive, and dearer as it grows."""
-    law = loop.problem.law
     first, *others = law.parameters
     if others or first.low < 0 or first.start <= 0:
         return False

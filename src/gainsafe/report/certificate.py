@@ -17,7 +17,7 @@ TRACE_COLOURS = (BLUE, GREY, ORANGE)
 def certificate_section(certificate: Certificate) -> Section:
     design, rollouts = certificate.design, certificate.rollouts
     rows: list[tuple[str, object]] = [
-        ("Radius outside which the Lyapunov function falls", design.radius),
+        ("Radius of the scenario problem", design.radius),
         ("Scenarios", design.scenarios),
         ("Support scenarios", design.support),
     ]
@@ -69,6 +69,7 @@ def support_section(certificate: Certificate, reference: Array, names: list[str]
         figures.append(figure)
     text = (
         "The support scenarios are the few states that the solver had to consider: the rest then passed. "
+        "A single gain is then set by the rollouts alone. "
         "The crosses mark where more data would lower the gains most."
     )
     return Section("What sets the gains", text, figures=figures)
