@@ -78,6 +78,13 @@ def test_a_certificate_saves_is_rechecked_and_starts_a_study(certificate, integr
     assert study.ask().params == certificate.parameters
 
 
+def test_a_certificate_of_the_first_release_loads(certificate, tmp_path):
+    stored = certificate.as_dict()
+    del stored["controller_outputs"], stored["conditions"]["delay"]
+    (tmp_path / "c.json").write_text(json.dumps(stored))
+    assert Certificate.load(tmp_path / "c.json") == replace(certificate, controller_outputs=None)
+
+
 def test_a_recheck_counts_the_failures_of_a_lower_gain(certificate, integrator):
     found = recheck(replace(certificate, parameters={"gain": 2.0}), integrator, seed=0)
     assert (found.certified, found.risk) == (False, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from gainsafe.certification.c_operations import CALLS, ELEMENTWISE, REARRANGING, REDUCTIONS
-from gainsafe.certification.c_writer import Writer
+from gainsafe.certification.c_writer import Addresses, Writer
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
 
@@ -19,14 +19,14 @@ MAX_STATEMENTS = 100_000  # more would take a compiler minutes
 
 
 class Translation(Writer):
-    def run(self, traced: Any, arguments: Sequence[Array]) -> list[Array]:
+    def run(self, traced: Any, arguments: Sequence[Addresses]) -> list[Addresses]:
         """Writes the statements of a jaxpr, closed or not, and gives the addresses of its results."""
         jaxpr, constants = getattr(traced, "jaxpr", traced), getattr(traced, "consts", [])
         places = dict(
             zip([*jaxpr.constvars, *jaxpr.invars], [*map(self.known, constants), *arguments], strict=True)
         )
 
-        def read(variable: Any) -> Array:
+        def read(variable: Any) -> Addresses:
             return self.known(variable.val) if isinstance(variable, Literal) else np.asarray(places[variable])
 
         for step in _needed(jaxpr):
@@ -37,7 +37,7 @@ class Translation(Writer):
                 )
         return [*map(read, jaxpr.outvars)]
 
-    def _step(self, step: Any, operands: list[Array]) -> list[Array]:
+    def _step(self, step: Any, operands: list[Addresses]) -> list[Addresses]:
         name, options, result = step.primitive.name, step.params, step.outvars[0].aval
         if name in CALLS:
             return self.run(options[CALLS[name]], operands)
@@ -72,15 +72,15 @@ class Translation(Writer):
             form = f"trunc({form})"
         return [operands[0] if form == "{0}" else self._assigned(form, result.shape, operands)]
 
-    def _values(self, variables: Sequence[Any], operands: Sequence[Array]) -> list[Any]:
+    def _values(self, variables: Sequence[Any], operands: Sequence[Addresses]) -> list[Any]:
         return [self._numbers[~x].astype(v.aval.dtype) for v, x in zip(variables, operands, strict=True)]
 
-    def _rearranged(self, step: Any, operands: list[Array]) -> list[Array]:
+    def _rearranged(self, step: Any, operands: list[Addresses]) -> list[Addresses]:
         """JAX itself moves the addresses. Operands after the data say where to, and one entry may vary."""
         data = [np.asarray(operand, float) for operand in operands[: REARRANGING[step.primitive.name]]]
         variables, indices = step.invars[len(data) :], operands[len(data) :]
 
-        def moved(indices: Sequence[Array]) -> list[Array]:
+        def moved(indices: Sequence[Addresses]) -> list[Addresses]:
             results = _applied(step, [*data, *self._values(variables, indices)])
             return [np.where(np.isnan(x), self.known(np.nan), x).astype(int) for x in results]
 
@@ -93,7 +93,7 @@ class Translation(Writer):
         choices = [moved([np.where(index >= 0, place, index) for index in indices])[0] for place in places]
         return [self._chosen(np.array(varying.pop()), choices)]
 
-    def _scattered(self, step: Any, base: Array, indices: Array, updates: Array) -> Array:
+    def _scattered(self, step: Any, base: Addresses, indices: Addresses, updates: Addresses) -> Addresses:
         """`base.at[indices].set(updates)` or `.add`. Each update is followed alone to where it lands."""
         result, (where,) = base.copy(), self._values(step.invars[1:2], [indices])
         for address, marker in zip(updates.flat, np.eye(updates.size), strict=True):
@@ -103,7 +103,7 @@ class Translation(Writer):
             result[landed] = self._assigned(form, (landed.sum(),), [result[landed], np.array(address)])
         return result
 
-    def _scanned(self, options: Any, operands: list[Array]) -> list[Array]:
+    def _scanned(self, options: Any, operands: list[Addresses]) -> list[Addresses]:
         fixed, count = operands[: options["num_consts"]], options["num_carry"]
         carry, sequences = operands[len(fixed) :][:count], operands[len(fixed) + count :]
         order, outputs = slice(None, None, -1 if options["reverse"] else 1), []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.spatial import KDTree
 
@@ -28,7 +29,7 @@ class InputCover:
     margin: Array  # how far beyond that each input may go
 
     @classmethod
-    def of(cls, inputs: Array, *, exact: bool, misfit: Array) -> "InputCover":
+    def of(cls, inputs: Array, *, exact: bool, misfit: NDArray[np.bool_]) -> "InputCover":
         """An `exact` input matrix holds for any input. One with a `misfit` holds for those tried."""
         tried = np.where(exact & ~misfit, [[-np.inf], [np.inf]], [inputs.min(axis=0), inputs.max(axis=0)])
         return cls(tried, INPUT_MARGIN * np.ptp(inputs, axis=0) * ~misfit)
@@ -43,7 +44,7 @@ class InputCover:
         return self.tried + np.outer([-1, 1], EXCESS_EFFECT[0] * self.margin)
 
 
-def outside_data(data: Array, points: Array, margin: float = MARGIN) -> Array:
+def outside_data(data: Array, points: Array, margin: float = MARGIN) -> NDArray[np.bool_]:
     """Which points lie beyond the data's range, outside the hull of the nearby data, or in a hole.
 
     The last two allow for sparse data: a point may lie as far out as the data's own do from the rest.

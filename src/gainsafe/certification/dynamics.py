@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gainsafe.certification.coverage import MARGIN, InputCover, outside_data
 from gainsafe.certification.diagnostics import Calibration, calibration
@@ -56,7 +56,7 @@ class Dynamics:
             error[..., 1:] if error.shape[-1] > 1 else 0
         )
 
-    def outside_data(self, states: ArrayLike, margin: float = MARGIN) -> Array:
+    def outside_data(self, states: ArrayLike, margin: float = MARGIN) -> NDArray[np.bool_]:
         """For each row, whether the model has to extrapolate by more than `margin` of the data's range."""
         features = self.terms(_table("states", states, self.state_count)).features
         return outside_data(self.samples.features, features, margin)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from gainsafe.certification.c_source import Translation
+from gainsafe.certification.c_writer import Addresses
 from gainsafe.certification.certificate import Certificate
 from gainsafe.certification.loop import ClosedLoop
 from gainsafe.certification.problem import Problem, check_problem
@@ -69,7 +70,7 @@ def _source(loop: ClosedLoop, theta: Array, claims: list[str], name: str) -> str
         traced = jax.make_jaxpr(lambda time, state: loop.control(theta, time, state))(0.0, problem.corners[0])
         (inputs,) = code.run(traced, [time, state])
 
-    def finite(addresses: Array) -> str:
+    def finite(addresses: Addresses) -> str:
         return f"if (!({' && '.join(f'isfinite({code.entry(at)})' for at in addresses)})) return 1;"
 
     body = [

@@ -1,6 +1,7 @@
 """Why nothing is certified, and the next step."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.certification.coverage import MARGIN
 from gainsafe.certification.problem import Problem
@@ -35,7 +36,7 @@ def model_fault(problem: Problem, missing: float) -> str | None:
     return None
 
 
-def outside_data(problem: Problem) -> tuple[Array, Array, Array]:
+def outside_data(problem: Problem) -> tuple[Array, Array, NDArray[np.bool_]]:
     """Times, a state at each, and whether it lies outside the data.
 
     The state is the reference if that is outside, and else one within the error bound of it. The error

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.certification.cases import Cases, Outcomes
 from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, ClosedLoop
@@ -27,7 +28,7 @@ THREADS = min(os.cpu_count() or 1, 8)
 @dataclass(frozen=True, eq=False)
 class Check:
     outcomes: Outcomes
-    failed: Array
+    failed: NDArray[np.bool_]
     hardest: Cases  # one batch of them, the worst first
     substeps: int
     step_change: float | None  # the most that halving the step moved a peak, among the worst rollouts
@@ -110,5 +111,5 @@ def _batches(
             )
 
 
-def _failed(outcomes: Outcomes, bound: float) -> Array:
+def _failed(outcomes: Outcomes, bound: float) -> NDArray[np.bool_]:
     return outcomes.severity(bound) > (1 - STEP_MARGIN) * bound
