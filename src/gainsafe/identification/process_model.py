@@ -50,7 +50,7 @@ def process_models(ensemble: Ensemble, output: int) -> list[ProcessModel]:
         lags, delays = times.reshape(2, -1, 1, 1) * plants.dt
         shapes = fourier.inverse(spectra * np.exp(-s * (delays + held / 2)) / (lags * s + 1))
         columns = shapes[..., : ensemble.length][:, logged].T
-        gains = np.linalg.lstsq(columns, target)[0]
+        gains: Array = np.linalg.lstsq(columns, target)[0].astype(float)
         return gains, (columns @ gains - target) / (np.linalg.norm(target) + 1e-300)
 
     start = np.array([[x.time_constant for x in guesses], [x.dead_time for x in guesses]]).ravel() / plants.dt
@@ -58,21 +58,22 @@ def process_models(ensemble: Ensemble, output: int) -> list[ProcessModel]:
     times = least_squares(lambda x: fit(x)[1], start, bounds=bounds, x_scale=start + 1, gtol=1e-12).x
     gains, misses = fit(times)
     rows = zip(gains.tolist(), *(plants.dt * times).reshape(2, -1).tolist(), guesses, strict=True)
-    return [ProcessModel(*numbers, one.integrating, float(np.linalg.norm(misses))) for *numbers, one in rows]
+    misfit = float(np.linalg.norm(misses))
+    return [ProcessModel(gain, lag, delay, one.integrating, misfit) for gain, lag, delay, one in rows]
 
 
 def _alone(ensemble: Ensemble, output: int, input: int) -> ProcessModel:
     """The best of each kind for one path, by Parseval's theorem, which holds for unstable plants too."""
     plants, length = ensemble.plants, ensemble.length
     lags = np.arange(length)
-    points = _FADE / length + 1j * np.pi * np.arange(length + 1) / length
+    points: Complex = (_FADE + np.pi * np.arange(length + 1, dtype=complex) * 1j) / length
     changes = (np.diff(x.change(plants.inputs[input]), prepend=0.0) for x in ensemble.posterior.segments)
     power = sum(
         abs(np.fft.rfft(x * np.exp(-_FADE * lags[: len(x)] / length), 2 * length)) ** 2 for x in changes
     )
     weights = np.sqrt(power * np.append(0.5, np.ones(length))) / abs(1 - np.exp(-points))
     response = plants[:1].transfer(plants.basis.at(AtPoints(points))).gain[output, input, 0] * weights
-    s = points / plants.dt
+    s: Complex = points / plants.dt
     held = min(ensemble.spacing, plants.dt)  # the logged input is a staircase, which lags by half a step
     weights = weights * np.exp(-s * held / 2)
 
@@ -93,7 +94,7 @@ def _fit(
     """The misfit, gain, lag and delay with which `shape` best matches `response`. The gain is linear."""
     sample = np.pi / s[-1].imag
     bounds = np.log(span), np.log([sample, sample * (1 + len(s) / 2)])  # a delay counts from one sample
-    axes: list[Array] = [np.linspace(*ends, 2 * _GRID) for ends in bounds]
+    axes: list[Array] = [np.linspace(low, high, 2 * _GRID) for low, high in bounds]
     for _ in range(_ROUNDS):
         lags, delays = sign * np.exp(axes[0]), np.exp(axes[1]) - sample
         lagged, late = shape / (lags[:, None] * s + 1), np.exp(-s[:, None] * delays)
@@ -101,7 +102,7 @@ def _fit(
         best = np.unravel_index(np.argmax(match**2 / energy), match.shape)
         reaches = (3 * (axis[1] - axis[0]) for axis in axes)
         axes = [
-            np.linspace(*np.clip([axis[at] - reach, axis[at] + reach], *ends), _GRID)
+            np.linspace(max(axis[at] - reach, ends[0]), min(axis[at] + reach, ends[1]), _GRID)
             for axis, at, reach, ends in zip(axes, best, reaches, bounds, strict=True)
         ]
     explained = match[best] ** 2 / energy[best] / (np.sum(abs(response) ** 2) + 1e-300)

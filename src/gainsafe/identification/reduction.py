@@ -6,6 +6,7 @@ It is a vector fit (Gustavsen and Semlyen, 1999) to the frequency response, with
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.identification.ensemble import Ensemble
 from gainsafe.log import Array
@@ -26,7 +27,7 @@ class Reduced:
     poles: Complex  # one of each complex pair
     residues: Array
 
-    def matrices(self) -> tuple[Array, Array, Array]:
+    def matrices(self) -> tuple[NDArray[np.floating], ...]:
         """A, B and C, with one copy of the poles for each input or, if they are fewer, each output."""
         (a, b), (outputs, inputs, _) = _real_form(self.poles), self.residues.shape
         if inputs <= outputs:
@@ -72,7 +73,7 @@ def _poles(z: Complex, target: Complex, weights: Array, order: int, unstable: in
         for x, w in zip(target, weights, strict=True):
             block = np.hstack([basis, -x[:, None] * basis, x[:, None]]) * w[:, None]
             rows.append(
-                np.linalg.qr(np.vstack([block.real, block.imag]), mode="r")[order : 2 * order, order:]
+                np.linalg.qr(np.vstack([block.real, block.imag])).R[order : 2 * order, order:]
             )
         system, (a, b) = np.vstack(rows), _real_form(poles)
         zeros = np.linalg.eigvals(a - np.outer(b, _solve(system[:, :-1], system[:, -1]))).astype(complex)

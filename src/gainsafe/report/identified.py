@@ -33,6 +33,7 @@ def _section(model: IdentifiedModel, output: Column, input: Column) -> Section:
     found = model.process_model(output, input)
     text = (
         f"Gain {found.gain:.3g}{' per second' * found.integrating}, time constant "
-        f"{found.time_constant:.3g} s and dead time {found.dead_time:.3g} s, with a misfit of {found.misfit:.1%}."
+        f"{found.time_constant:.3g} s and dead time {found.dead_time:.3g} s, with a "
+        f"misfit of {found.misfit:.1%}."
     )
     return Section(f"From {input} to {output}", text, figures, in_threes=True)
