@@ -90,6 +90,19 @@ def first_gains(rig, log, limit):
     return study.ask().params
 
 
+def at_peak(rig, gains, limit):
+    """The gains times the one factor that brings their true Ms to the limit."""
+
+    def scaled(factor):
+        return {name: factor * x for name, x in gains.items()}
+
+    low, high = 0.5, 8.0
+    for _ in range(10):
+        middle = np.sqrt(low * high)
+        low, high = (middle, high) if peak_sensitivity(rig, scaled(middle)) <= limit else (low, middle)
+    return scaled(low)
+
+
 def main(every):
     rows = {"SIMC": [], "AMIGO": []}
     for number, rig in list(enumerate(load()))[::every]:
@@ -100,20 +113,24 @@ def main(every):
             try:
                 ours = first_gains(rig, log, limit if np.isfinite(limit) else 2.0)
                 peak = peak_sensitivity(rig, ours)
-                ratio = balanced(rig, ours) / balanced(rig, theirs) if np.isfinite(limit) else 0.0
+                ratio = level = 0.0
+                if np.isfinite(limit):
+                    costs = [balanced(rig, x) for x in (theirs, ours, at_peak(rig, ours, limit))]
+                    ratio, level = np.array(costs[1:]) / costs[0]
             except gs.GainsafeError:
-                peak = ratio = np.inf
-            rows[name].append((limit, peak, ratio))
+                peak = ratio = level = np.inf
+            rows[name].append((limit, peak, ratio, level))
             print(
                 f"{rig.name:16} {name:6} Ms {limit:.2f}, ours {peak:.2f}; cost ratio {ratio:.2f}", flush=True
             )
     for name, found in rows.items():
-        limit, peak, ratio = np.array(found).T
+        limit, peak, ratio, level = np.array(found).T
         print(
             f"{name}: lower cost at no higher Ms on {np.sum((ratio < 1) & (peak <= limit))} of {len(ratio)}; "
             f"median cost ratio {np.median(ratio):.2f}; median Ms {np.median(limit):.2f}, ours "
             f"{np.median(peak):.2f}; higher Ms on {np.sum(np.isfinite(peak) & (peak > limit))}; no gains on "
-            f"{np.isinf(peak).sum()}; the rule is unstable on {np.isinf(limit).sum()}"
+            f"{np.isinf(peak).sum()}; the rule is unstable on {np.isinf(limit).sum()}. Scaled to the "
+            f"rule's Ms: lower on {np.sum(level < 1)}, median ratio {np.median(level):.2f}"
         )
 
 

@@ -24,6 +24,7 @@ PEAKS = {"gentle": 1.4, "balanced": 1.7, "fast": 2.0}
 _ROOM = 100.0  # the factor either way from the gentler choice within which the next is sought
 _SLOWER = 0.7 ** np.arange(10)  # factors on the loops' speed, down to a twenty-fifth
 _FASTER = 1.3  # about the factor from one choice to the next
+_OTHER_VALLEY = 1.0  # in log objective: one step of the limit is worth under half of this
 _DIGITS = 4  # of each gain, which moves a margin by under a thousandth
 
 
@@ -55,7 +56,7 @@ def choices(machine: Machine) -> dict[str, Params]:
     """
     if machine.trust.refusal:
         raise StudyError(f"The log supports no gains. {machine.trust.refusal} {longer_test(machine)}")
-    found = dict(_stepped(machine)) or dict(_from_model(machine))
+    found = dict(_stepped(machine)) or _from_model(machine)
     if not found:
         raise StudyError(f"No gains pass on all the plants that the log allows. {longer_test(machine)}")
     return {name: machine.space.params(_printable(machine.space, x)) for name, x in found.items()}
@@ -85,29 +86,33 @@ def _stepped(machine: Machine) -> Iterator[tuple[str, Array]]:
             yield name, choice.values
 
 
-def _from_model(machine: Machine) -> Iterator[tuple[str, Array]]:
+def _from_model(machine: Machine) -> dict[str, Array]:
     """Each starts from the one before, which passes its limit too, so it can only be better."""
-    gentler = None
+    found: dict[str, Choice] = {}
     for name, peak in PEAKS.items():
-        limited = _Limited(machine, peak, machine.space)
-        choice = _first(limited) if gentler is None else _bolder(limited, gentler, far=name != "fast")
-        if choice and choice.violation == 0:
-            gentler = choice.values
-            yield name, gentler
+        limited, before = _Limited(machine, peak, machine.space), next(reversed(found), None)
+        choice = _bolder(limited, found[before].values, far=name != "fast") if before else _first(limited)
+        if not choice or choice.violation > 0:
+            continue
+        found[name] = choice
+        if before and found[before].cost > choice.cost + _OTHER_VALLEY:
+            again = _slower(_Limited(machine, PEAKS[before], machine.space), choice.values)
+            if again and again.violation == 0 and again.cost < found[before].cost:
+                found[before] = again
+    return {name: choice.values for name, choice in found.items()}
 
 
 def _first(machine: Machine) -> Choice | None:
-    """Where a study's first gains do not pass, the search begins again from slower ones that do."""
+    """A study's first gains or, where those do not pass, the best from slower ones that do."""
     try:
         choice = first_gains(machine)
     except StudyError:
-        if not machine.history:
-            return None
-        values = machine.space.vector(machine.history[-1].params)
-    else:
-        if choice.violation == 0:
-            return choice
-        values = choice.values
+        return _slower(machine, machine.space.vector(machine.history[-1].params)) if machine.history else None
+    return choice if choice.violation == 0 else _slower(machine, choice.values)
+
+
+def _slower(machine: Machine, values: Array) -> Choice | None:
+    """Slows the loops until they pass, with and without their derivatives, and searches on from there."""
     rows = _sped(machine, values, *(x.ravel() for x in np.meshgrid(_SLOWER, (1.0, 1 / _ROOM))))
     judged = [objective(rows, ALL[:1], screen=ALL) for objective in objectives(machine)]
     costs = np.sum([np.where(one.violation > 0, np.inf, one.cost) for one in judged], axis=0)
