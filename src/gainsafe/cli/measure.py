@@ -3,10 +3,11 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gainsafe.cli import log_options as reading
 from gainsafe.cli.arguments import option
 from gainsafe.cli.output import JsonFlag, cell, print_json, print_table
 from gainsafe.errors import LogError
@@ -27,20 +28,18 @@ def command(
     input: Annotated[
         str | None, option("COLUMN", "The actuator's command. Default: input, if there.")
     ] = None,
-    time: Annotated[str | None, option("COLUMN", "Numbers or date stamps. Default: time.")] = None,
-    time_unit: Annotated[
-        str | None, option("UNIT", "s, ms, us, ns, min, h or day. Default: the header's, or s.")
-    ] = None,
-    dt: Annotated[float | None, option("SECONDS", "Time between rows, if there is no time column.")] = None,
+    time: reading.Time = None,
+    time_unit: reading.TimeUnit = None,
+    dt: reading.Dt = None,
     window: Annotated[
         tuple[float, float] | None, option("FROM TO", "Seconds from the log's first sample.")
     ] = None,
-    input_limits: Annotated[tuple[float, float] | None, option("LOW HIGH", "The actuator's range.")] = None,
-    time_format: Annotated[str | None, option("CODES", "strptime codes of the date stamps.")] = None,
-    decimal: Annotated[str | None, option("MARK", 'The decimal mark, "." or ",".')] = None,
-    encoding: Annotated[str | None, option("NAME", "Such as cp1251 or shift_jis.")] = None,
-    sheet: Annotated[str | None, option("NAME", "A workbook's sheet.")] = None,
-    run: Annotated[int | None, option("N", "Of a blackbox or a printer's log. Default: the last.")] = None,
+    input_limits: reading.InputLimits = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    run: reading.RunNumber = None,
     list_contents: Annotated[
         bool, typer.Option("--list", help="List what the file holds, and stop.")
     ] = False,
@@ -48,20 +47,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the steps and the tracking error in a log."""
-    from gainsafe.logs import Columns, LogOptions, extract, read_table
+    options = reading.log_options(locals())
+    from gainsafe.logs import Columns, extract, read_table
     from gainsafe.metrics import measure
 
-    options = LogOptions(
-        dt=dt,
-        time=time,
-        time_unit=cast(Any, time_unit),
-        time_format=time_format,
-        window=window,
-        decimal=cast(Any, decimal),
-        encoding=encoding,
-        sheet=sheet,
-        run=run,
-    )
     if input_limits and not input_limits[0] < input_limits[1]:
         raise LogError(f"--input-limits is {list(input_limits)}. Give the low limit, then a higher one.")
     table = read_table(log, options)
