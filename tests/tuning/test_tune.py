@@ -10,6 +10,7 @@ from one_bump import balanced, bump
 from tuning_rules import peak_sensitivity
 
 import gainsafe as gs
+from gainsafe.logs import LogOptions
 from gainsafe.tuning import tune_spec
 
 RIG = Rig("oven", [-2.0], [200.0, 30.0, 1.0], 4.0, 1.0, {"kp": -0.3, "ki": -0.01, "kd": 0.0})
@@ -89,6 +90,12 @@ def test_a_log_that_shows_nothing_names_a_test_and_leaves_no_file(cli, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["quiet.csv"]
 
 
+@pytest.mark.parametrize(("key", "words"), [("fomr=series", "'form'"), ("dt=soon", "dt is 'soon'")])
+def test_a_wrong_key_of_the_controller_is_named(cli, tmp_path, key, words):
+    done = cli("tune", write(tmp_path / "bump.csv", bump(RIG, np.random.default_rng(0))), "--pid", key)
+    assert done.code == 2 and words in done.err
+
+
 def test_a_ready_wiring_with_starts_keeps_its_cap():
     start, rng = {"kp": 0.3, "ki": 0.01, "kd": 0.0}, np.random.default_rng(0)
     first, second = MIRROR.run(start, rng), MIRROR.run(start, rng)
@@ -105,6 +112,22 @@ def test_a_ready_wiring_with_starts_keeps_its_cap():
         log, {"parameters": parameters, "max_factor": 2, "log": {"dt": 1.0}, "loops": loops}, gains
     )
     assert all(1.2 < tuned.params[name] / x <= 2.001 for name, x in gains.items())
+
+
+def test_the_real_wheel_gets_robust_gains(real_logs):
+    log, options = real_logs / "wheel_rate_steps.csv", LogOptions(dt=0.1)
+    tuned = gs.tune(log, {"kp": 42.5, "ki": 14.8}, options=options)
+    # The judge is an ARX fit of second order, to the rows in which the wheel turns.
+    _, y, u = np.loadtxt(log, delimiter=",", skiprows=1).T
+    past = np.c_[y[1:-1], y[:-2], u[1:-1], u[:-2], np.sign(y[1:-1])]
+    turning = abs(y[2:]) > 100
+    a1, a2, b1, b2, _ = np.linalg.lstsq(past[turning], y[2:][turning])[0]
+    kp, ki = (1e-3 * tuned.params[name] for name in ("kp", "ki"))
+    open_loop = np.polymul([1, -a1, -a2], [1, -1])
+    closed = np.polyadd(open_loop, np.polymul([b1, b2], [kp, 0.1 * ki - kp]))
+    z = np.exp(1j * np.linspace(0.01, np.pi, 500))
+    assert abs(np.roots(closed)).max() < 1 and abs(np.polyval(open_loop, z) / np.polyval(closed, z)).max() < 2
+    assert tuned.params["kp"] > 42.5
 
 
 def test_the_real_heater_gets_robust_gains(real_logs):

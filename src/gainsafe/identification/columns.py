@@ -7,13 +7,9 @@ from gainsafe.errors import LogError
 from gainsafe.logs import LogOptions, Table, read_table
 from gainsafe.logs.extraction import extract_recording
 from gainsafe.logs.names import find, matches
-from gainsafe.logs.options import Column
+from gainsafe.logs.options import Column, signal_name
 from gainsafe.logs.table import Source
 from gainsafe.signals import Recording
-
-
-def signal_name(column: Column) -> str:
-    return column if isinstance(column, str) else f"column {column}"
 
 
 def read_signals(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.identification.columns import read_signals, signal_name
+from gainsafe.identification.columns import read_signals
 from gainsafe.identification.ensemble import fit_ensemble
 from gainsafe.identification.model import IdentifiedModel
-from gainsafe.logs.options import Column, LogOptions
+from gainsafe.logs.options import Column, LogOptions, signal_name
 from gainsafe.threads import on_one_thread
 
 MAX_SIGNALS = 8  # inputs, and outputs: the fit's time grows with the fourth power of their number

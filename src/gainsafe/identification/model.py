@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gainsafe.errors import GainsafeError, import_extra
-from gainsafe.identification.columns import read_signals, signal_name
+from gainsafe.identification.columns import read_signals
 from gainsafe.identification.ensemble import Ensemble
 from gainsafe.identification.process_model import ProcessModel, process_models
 from gainsafe.identification.reduction import Reduced, reduce
 from gainsafe.identification.simulation import MAX_SAMPLES, Band, likeliest_and_band, simulate
 from gainsafe.identification.validation import Check, check
 from gainsafe.log import Array
-from gainsafe.logs.options import Column, LogOptions
+from gainsafe.logs.options import Column, LogOptions, signal_name
 from gainsafe.signals import Recording
 from gainsafe.signals.filters import Complex
 from gainsafe.threads import on_one_thread

@@ -72,9 +72,7 @@ def _poles(z: Complex, target: Complex, weights: Array, order: int, unstable: in
         basis, rows = _partial_fractions(poles, z), []
         for x, w in zip(target, weights, strict=True):
             block = np.hstack([basis, -x[:, None] * basis, x[:, None]]) * w[:, None]
-            rows.append(
-                np.linalg.qr(np.vstack([block.real, block.imag])).R[order : 2 * order, order:]
-            )
+            rows.append(np.linalg.qr(np.vstack([block.real, block.imag])).R[order : 2 * order, order:])
         system, (a, b) = np.vstack(rows), _real_form(poles)
         zeros = np.linalg.eigvals(a - np.outer(b, _solve(system[:, :-1], system[:, -1]))).astype(complex)
         zeros = zeros[np.argsort(np.where(abs(zeros) > 1, abs(zeros - 1), np.inf), kind="stable")]

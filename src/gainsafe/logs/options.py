@@ -11,6 +11,10 @@ TimeUnit = Literal["day", "h", "min", "s", "ms", "us", "ns"]
 Mark = Literal[".", ","]
 
 
+def signal_name(column: Column) -> str:
+    return column if isinstance(column, str) else f"column {column}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """How a table of text or a sheet was found to be written."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gainsafe.identification.model import IdentifiedModel
-from gainsafe.logs.options import Column
+from gainsafe.logs.options import Column, signal_name
 from gainsafe.report.page import Section, write_page
 from gainsafe.report.style import band, line, new_figure, padded
 
@@ -36,4 +36,4 @@ def _section(model: IdentifiedModel, output: Column, input: Column) -> Section:
         f"{found.time_constant:.3g} s and dead time {found.dead_time:.3g} s, with a "
         f"misfit of {found.misfit:.1%}."
     )
-    return Section(f"From {input} to {output}", text, figures, in_threes=True)
+    return Section(f"From {signal_name(input)} to {signal_name(output)}", text, figures, in_threes=True)

@@ -9,11 +9,11 @@ import numpy as np
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
-from gainsafe.logs.options import Column, LogOptions
+from gainsafe.logs.options import Column, LogOptions, signal_name
 from gainsafe.signals import Recording
 from gainsafe.study.spec import Spec
 from gainsafe.study.spec_tables import Constant
-from gainsafe.study.wiring import Aliases, signal_name, signal_names
+from gainsafe.study.wiring import Aliases, signal_names
 
 if TYPE_CHECKING:
     from gainsafe.logs import Table

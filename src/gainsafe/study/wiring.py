@@ -5,15 +5,11 @@ from collections.abc import Mapping, Sequence
 from gainsafe.controllers import Multivariable
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.errors import SpecError, suggest
-from gainsafe.logs.options import Column
+from gainsafe.logs.options import Column, signal_name
 from gainsafe.metrics.names import metric_key
 from gainsafe.study.spec_tables import Constant, LoopSpec
 
 Aliases = Mapping[str, str]  # a signal's other spellings, as a log showed them to be the same column
-
-
-def signal_name(column: Column) -> str:
-    return column if isinstance(column, str) else f"column {column}"
 
 
 def wire(

@@ -49,13 +49,13 @@ def save(tuned: Tuned, stem: str | PathLike[str]) -> Saved:
 
 
 def _section(tuned: Tuned) -> "Section":
-    from gainsafe.report.page import Section, Table, show
+    from gainsafe.report.page import Section, Table, interval
+    from gainsafe.report.view import with_unit
 
     offers = tuned.offers.values()
     rows: list[list[object]] = [[name, *(x.params[name] for x in offers)] for name in tuned.params]
     for name in tuned.choices[tuned.chosen].predicted:
-        found = (x.predicted[name] for x in offers)
-        rows.append([name, *(f"{show(x.mean, 3)} ({show(x.low, 3)} to {show(x.high, 3)})" for x in found)])
+        rows.append([with_unit(name), *(interval(x.predicted[name]) for x in offers)])
     text = (
         f"The figures on this page are for the {tuned.chosen} choice. Each choice keeps its limit on peak "
         "sensitivity on every scenario of the model. Each prediction is a median, with its 95% interval."

@@ -1,12 +1,14 @@
 """The spec that a log stands for: its columns, its controller, and the usual limit on overshoot."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from gainsafe.controllers import Pid
 from gainsafe.detection import Detection, detect
-from gainsafe.errors import LogError
+from gainsafe.errors import LogError, SpecError, suggest
 from gainsafe.identification.resampling import sample_time
 from gainsafe.identification.roles import Roles
 from gainsafe.identification.survey import MIN_ROWS, survey
@@ -30,6 +32,7 @@ def find_spec(
 ) -> tuple[dict[str, Any], Params, list[str]]:
     """Its keys, the stated gains that it holds fixed, and notes. The arguments are those of `tune`."""
     table, known = read_table(log, options), dict(pid or {})
+    _check(known)
     found = detect(table, gains, options=options, columns=columns, pid=known)
     held: Params = {}
     if gains:
@@ -53,6 +56,20 @@ def find_spec(
         "loops": [replace(found, pid=keys).loop],
     }
     return spec, held, notes
+
+
+def _check(pid: Mapping[str, Any]) -> None:
+    """Each key alone: whether they agree shows only with those that are found."""
+    for key in pid.keys() - {field.name for field in fields(Pid)}:
+        raise SpecError(
+            f"A PID has no key {key!r}.{suggest(key, (field.name for field in fields(Pid)))} See docs/controllers.md."
+        )
+    kinds = get_type_hints(Pid)
+    for key, value in pid.items():
+        try:
+            TypeAdapter(kinds[key]).validate_python(value)
+        except ValidationError as error:
+            raise SpecError(f"The PID's {key} is {value!r}. {error.errors()[0]['msg']}.") from None
 
 
 def _terms(pid: Mapping[str, Any]) -> tuple[str, ...]:
@@ -79,7 +96,7 @@ def _manual_pid(table: Table, found: Detection, known: Mapping[str, Any]) -> dic
     stretches = survey(extract_recording(table, found.options, sources), roles)
     if not stretches:
         raise LogError(f"{table.source} has under {MIN_ROWS} rows to learn from. Log a longer test.")
-    keys = {"dt": float(f"{stretches[0].spacing:.4g}")}
+    keys = {} if Pid(preset=known.get("preset")).dt else {"dt": float(f"{stretches[0].spacing:.4g}")}
     if not known.keys() & {"filter_time", "filter_ratio", "smoothing", "preset"}:
         lag = _FILTER_SAMPLES * max(sample_time(stretches, roles), known.get("dt", 0))
         keys["filter_time"] = float(f"{lag:.3g}")
