@@ -61,7 +61,7 @@ def ours(case):
     return np.sqrt(np.mean(abs(found / true - 1) ** 2)), time.process_time() - began
 
 
-def main(python, count=16):
+def main(python, count=30):
     cases = [random_case(np.random.default_rng([7, number])) for number in range(int(count))]
     ours(cases[0])  # so that no import is timed
     errors, seconds = np.array([ours(case) for case in cases]).T
@@ -72,8 +72,8 @@ def main(python, count=16):
         theirs, once = np.array([min(trials) for trials in results]).T
         every = [sum(spent for _, spent in trials) for trials in results]
         print(
-            f"{name}: median error {np.median(theirs):.1%}, ours over theirs {np.median(errors / theirs):.2f}; "
-            f"{np.median(once):.3f} s at its best order, {np.median(every):.3f} s for all"
+            f"{name}: median error {np.median(theirs):.1%}, ours over theirs "
+            f"{np.median(errors / theirs):.2f}; {np.median(once):.3f} s at best, {np.median(every):.3f} s in all"
         )
 
 

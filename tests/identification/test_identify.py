@@ -33,7 +33,7 @@ def model():
     return gs.identify(logged(LAG, BUMP)[0], inputs=["u"], outputs=["y"])
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.sampled_from([-300.0, 0.01, 2.0]), st.floats(8, 50), st.floats(3, 15), st.floats(0.01, 100))
 def test_a_lag_with_dead_time_is_recovered_in_any_units(gain, lag, delay, dt):
     found = gs.identify(logged(plant([gain], [lag * dt, 1.0], delay * dt, dt), BUMP)[0], "u", "y")

@@ -66,7 +66,7 @@ def _alone(ensemble: Ensemble, output: int, input: int) -> ProcessModel:
     """The best of each kind for one path, by Parseval's theorem, which holds for unstable plants too."""
     plants, length = ensemble.plants, ensemble.length
     lags = np.arange(length)
-    points: Complex = (_FADE + np.pi * np.arange(length + 1, dtype=complex) * 1j) / length
+    points: Complex = np.linspace(_FADE / length, _FADE / length + 1j * np.pi, length + 1)
     changes = (np.diff(x.change(plants.inputs[input]), prepend=0.0) for x in ensemble.posterior.segments)
     power = sum(
         abs(np.fft.rfft(x * np.exp(-_FADE * lags[: len(x)] / length), 2 * length)) ** 2 for x in changes

@@ -60,10 +60,9 @@ def find_spec(
 
 def _check(pid: Mapping[str, Any]) -> None:
     """Each key alone: whether they agree shows only with those that are found."""
-    for key in pid.keys() - {field.name for field in fields(Pid)}:
-        raise SpecError(
-            f"A PID has no key {key!r}.{suggest(key, (field.name for field in fields(Pid)))} See docs/controllers.md."
-        )
+    known = [field.name for field in fields(Pid)]
+    for key in pid.keys() - known:
+        raise SpecError(f"A PID has no key {key!r}.{suggest(key, known)} The manual lists its keys.")
     kinds = get_type_hints(Pid)
     for key, value in pid.items():
         try:
