@@ -1,7 +1,7 @@
 """The Gaussian-process prior on each pulse response of the predictor: a sum of kernels with learned weights.
 
-Each kernel is Matérn in log lag, under a bump along log lag. So the evidence can find where a response
-begins and ends, and how rough it is there (Chen, Andersen, Ljung, Chiuso and Pillonetto, 2014).
+Each is Matérn 5/2 (rough) or Gaussian (smooth) in log lag, under a bump. So the evidence can find where a
+response begins and ends, and how rough it is there (Chen, Andersen, Ljung, Chiuso and Pillonetto, 2014).
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _DENSE = 8  # up to this lag that spacing puts a knot at every sample
 _EDGE = 4  # samples either side of a sharp edge that get a knot each
 _LONGEST = 600  # lags; slower modes come from the outputs' own past
 _BUMPS = 6  # about one for each factor of three in lag; more only slow the fit
-_ROUGH, _SMOOTH = (0.3, 0.7), (1.5, 1.2)  # the length scale in log lag, and the bump's width in spacings
+_ROUGH, _SMOOTH = (0.35, 0.55), (1.1, 1.1)  # the length scale in log lag, and the bump's width in spacings
 # The evidence drops what it cannot see, so each kernel keeps this share of any other's weight: in its sum,
 # or, where that is less, as it is for an early kernel, in its height.
 _UNSEEN_SUM, _UNSEEN_HEIGHT = 3e-4, 3e-3
@@ -55,12 +55,13 @@ def kernels(basis: LagBasis) -> Kernels:
     place = np.log1p(lags)
     centres, spacing = np.linspace(place[0], place[-1], _BUMPS, retstep=True)
 
-    def bump(centre: float, scale: float, width: float) -> Array:
-        distance = 3**0.5 * abs(place[:, None] - place) / scale
-        masses = extent / (1 + lags) * np.exp(-0.5 * ((place - centre) / (width * spacing)) ** 2)
-        return masses[:, None] * (1 + distance) * np.exp(-distance) * masses
-
-    found = [bump(centre, *shape) for shape in (_ROUGH, _SMOOTH) for centre in centres]
+    apart = abs(place[:, None] - place)
+    rough, smooth = 5**0.5 * apart / _ROUGH[0], apart / _SMOOTH[0]
+    correlations = (1 + rough + rough**2 / 3) * np.exp(-rough), np.exp(-(smooth**2) / 2)
+    found = []
+    for correlation, (_, width) in zip(correlations, (_ROUGH, _SMOOTH), strict=True):
+        bumps = extent / (1 + lags) * np.exp(-0.5 * ((place - centres[:, None]) / (width * spacing)) ** 2)
+        found += list(bumps[:, :, None] * correlation * bumps[:, None])
     if (edges := (extent == 1) & (lags > _DENSE)).any():
         found.append(np.diag(edges / edges.sum()))
     covariances = np.zeros((len(found) + 2 * len(basis.poles), len(basis), len(basis)))

@@ -22,7 +22,7 @@ from gainsafe.identification.survey import survey
 from gainsafe.signals import Recording
 from gainsafe.strategies.evidence import Evidence, Observation
 
-_LATEST = 4  # trials besides the reference, and tests: older ones show a plant that may have changed
+_LATEST = 7  # trials besides the reference, and tests: older ones show a plant that may have changed
 
 
 @dataclass(frozen=True)
