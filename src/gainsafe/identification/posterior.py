@@ -10,13 +10,13 @@ from gainsafe.identification.nonlinearity import Nonlinearity
 from gainsafe.identification.nuisance import DELAY, GAIN
 from gainsafe.identification.predictor import NOISE_FLOOR, Predictor
 from gainsafe.identification.resampling import Segment
-from gainsafe.identification.resonance import HiddenModes, Ringing
+from gainsafe.identification.resonance import HiddenModes, Ringing, smooth_gain
 from gainsafe.identification.roles import Roles
 from gainsafe.log import Array
 from gainsafe.metrics.noise import assess_sensor, denoise
 from gainsafe.signals.systems import Plants
 
-WIDENING = 1.3  # of the posterior's spread, for the doubt in its own hyperparameters
+WIDENING = 1.15  # of the posterior's spread, for the doubt in its own hyperparameters
 _RECENCY = 1.6  # each recording is this much likelier than the one before to be like the next
 _MAX_SHIFT = 8  # samples by which the delay may differ between trials
 
@@ -107,19 +107,24 @@ class Posterior:
         if output not in self._ringing:
             chain = next(chain for chain in self.roles.chains if output in chain)
             friction = [one for one in self.nonlinearities if one.reads in chain]
-            free = [np.prod([one.sliding(x) for one in friction], axis=0) * np.ones(len(x)) for x in self.segments]
+            free = [
+                np.prod([one.sliding(x) for one in friction], axis=0) * np.ones(len(x)) for x in self.segments
+            ]
             self._ringing[output] = Ringing(self.predictors[output], free)
         return self._ringing[output]
 
     def hidden_modes(self, plants: Plants, rng: np.random.Generator) -> list[HiddenModes]:
         """For each input and its quickest output. `plants` are some draws."""
         coarse = np.geomspace(1e-3, np.pi, 60)
-        gains = np.sqrt(np.mean(abs(plants.frequency_response(coarse / (2 * np.pi * self.dt))) ** 2, axis=2))
+        gains = plants.frequency_response(coarse / (2 * np.pi * self.dt))
         found = []
-        for k, (input, (output, *_)) in enumerate(zip(self.roles.inputs, self.roles.chains, strict=True)):
+        for k, (input, chain) in enumerate(zip(self.roles.inputs, self.roles.chains, strict=True)):
+            output, slides = chain[0], any(one.reads in chain for one in self.nonlinearities)
             ringing, unit = self.ringing(output), self.scales[output] / self.scales[input]
-            gain = np.interp(ringing.angles, coarse, gains[plants.outputs.index(output), k]) / unit
-            angle, peak, chance = ringing.hidden(gain, rng)
+            gain = np.interp(
+                ringing.angles, coarse, smooth_gain(coarse, gains[plants.outputs.index(output), k])
+            )
+            angle, peak, chance = ringing.hidden(gain / unit, rng, drive_train=slides)
             found.append(HiddenModes(input, output, angle, peak * unit, chance))
         return found
 

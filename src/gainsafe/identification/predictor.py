@@ -127,7 +127,11 @@ def fit(problem: Problem, noise: float) -> Predictor:
 
 
 def _maximise(
-    problem: Problem, nuisances: Sequence[Nuisance], start: Hyperparameters, steps: int, penalty: Array | float = 0.0
+    problem: Problem,
+    nuisances: Sequence[Nuisance],
+    start: Hyperparameters,
+    steps: int,
+    penalty: Array | float = 0.0,
 ) -> Predictor:
     pairs = zip(problem.logs, nuisances, strict=True)
     grams = np.array([_gram(log, own, problem.output) for log, own in pairs])
@@ -146,7 +150,9 @@ def _absorbed_noise(predictor: Predictor) -> Array:
     passes the noise for signal (Nickell's bias, 1981). Putting its energy back removes the bias.
     """
     problem, size = predictor.problem, len(predictor.problem.basis)
-    others = np.delete(np.arange(len(predictor.shared.root)), slice(problem.output * size, (problem.output + 1) * size))
+    others = np.delete(
+        np.arange(len(predictor.shared.root)), slice(problem.output * size, (problem.output + 1) * size)
+    )
     gram = predictor.own.gram.sum(0)[np.ix_(others, others)]
     root = eliminate(gram, along_diagonal(np.delete(predictor.priors, problem.output, axis=0))).root
     length = problem.basis.knots[-1]

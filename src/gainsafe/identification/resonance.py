@@ -9,12 +9,14 @@ from gainsafe.identification.predictor import Predictor
 from gainsafe.log import Array
 from gainsafe.signals.filters import Complex, autocorrelation, multiply
 
+_KNOWN = 0.2  # the relative error up to which a plant's gain counts as measured
 _ORDER = 8  # of the filter that whitens the input: enough for the slope and one hump of a smooth move
 _LONGEST = 3000  # samples for which a mode is followed; the bank's size grows with it
 _FASTEST_DECAY = 0.1  # a sample; the hats can follow any ringing that dies sooner
 _WORTH_A_FIT = 22.0  # chi-squared on two degrees of freedom: noise reaches it in about one log of fifty
 _DAMPING = (0.002, 0.15)  # from bare metal to a rubber coupling; a better damped mode has no peak to hide
 _PRIOR = 0.5  # the chance that a machine has such a mode somewhere
+_PRIOR_WITH_FRICTION = 0.9  # dry friction shows a drive train, and few of those are rigid
 _SAMPLES = 1000  # of the hidden modes, which resolves a risk of a tenth of a percent
 
 
@@ -64,7 +66,9 @@ class Ringing:
     def edge(self, knots: Sequence[int]) -> int | None:
         """The lag at which the response changes too sharply for these knots, if that is beyond chance."""
         lag = int(np.argmax(self._by_lag[: knots[-1] - 1])) + 1
-        return lag if self._by_lag[lag - 1] > _WORTH_A_FIT and not {lag - 1, lag, lag + 1} <= {*knots} else None
+        return (
+            lag if self._by_lag[lag - 1] > _WORTH_A_FIT and not {lag - 1, lag, lag + 1} <= {*knots} else None
+        )
 
     def strongest(self) -> complex | None:
         """The pole whose ringing best matches the innovations, if that is beyond chance."""
@@ -76,7 +80,9 @@ class Ringing:
             return None
         return complex(np.exp(1j * self.angles[at] - self.decays[decay, 0]))
 
-    def hidden(self, gain: Array, rng: np.random.Generator) -> tuple[Array, Complex, float]:
+    def hidden(
+        self, gain: Array, rng: np.random.Generator, *, drive_train: bool
+    ) -> tuple[Array, Complex, float]:
         """The last three fields of HiddenModes, given the plant's gain at each of `angles`, in scaled units.
 
         The prior is even in log frequency and log damping. A mode's peak is the plant's gain there over
@@ -85,16 +91,39 @@ class Ringing:
         variance = (gain * self.angles / abs(self._shaping)) ** 2 / 2 + 1e-30
         precision = 1 / variance + self.energy / 2
         log_odds = abs(self.match) ** 2 / (2 * precision) - np.log(variance * precision)
-        prior = self._plausible / self.angles
+        prior, believed = self._plausible / self.angles, _PRIOR_WITH_FRICTION if drive_train else _PRIOR
         top = log_odds[self._plausible].max(initial=0.0)
-        total = np.cumsum(_PRIOR * prior / (prior.sum() or 1.0) * np.exp(np.minimum(log_odds - top, 0)))
+        total = np.cumsum(believed * prior / (prior.sum() or 1.0) * np.exp(np.minimum(log_odds - top, 0)))
         row, at = np.divmod(
             np.searchsorted(total, total[-1] * (np.arange(_SAMPLES) + 0.5) / _SAMPLES), len(gain)
         )
         scatter = rng.standard_normal((_SAMPLES, 2)).view(complex)[:, 0] * np.sqrt(precision[row, at])
         size = (self.match[row, at] + scatter) / precision[row, at]
-        chance = total[-1] / (total[-1] + (1 - _PRIOR) * np.exp(-top) + 1e-300)
-        return self.angles[at], size * self._shaping[at] / (2 * -np.expm1(-self.decays[row, 0])), float(chance)
+        chance = total[-1] / (total[-1] + (1 - believed) * np.exp(-top) + 1e-300)
+        return (
+            self.angles[at],
+            size * self._shaping[at] / (2 * -np.expm1(-self.decays[row, 0])),
+            float(chance),
+        )
+
+
+def smooth_gain(angles: Array, responses: Complex) -> Array:
+    """A plant's gain, from draws of its response, at angles that are even in their logarithm.
+
+    Beyond the last that the logs have measured, the draws hold only noise. There the gain keeps its last
+    slope, and falls at least as a single lag's does.
+    """
+    gain = abs(responses.mean(axis=0)) + 1e-300
+    known = np.flatnonzero(responses.std(axis=0) < _KNOWN * gain)
+    if len(known) < 2:
+        return np.sqrt(np.mean(abs(responses) ** 2, axis=0))
+    breaks = np.flatnonzero(np.diff(known) > 3)
+    last = max(np.split(known, breaks + 1), key=len)[-1]
+    earlier = max(last - 5, 0)
+    slope = np.log(gain[last] / gain[earlier]) / np.log(angles[last] / angles[earlier] + 1e-9)
+    return np.where(
+        angles > angles[last], gain[last] * (angles / angles[last]) ** np.clip(slope, -2, -1), gain
+    )
 
 
 def _whitening(correlation: Array) -> Array:

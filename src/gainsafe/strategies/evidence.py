@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PEAK_SENSITIVITY = "peak_sensitivity"  # a limit that the plant model judges, since no log shows it
 DEFAULT_PEAK_SENSITIVITY = 2.0  # the usual robustness bound: a gain margin of 2 and a phase margin of 29°
+FRAGILE = 1.15  # times a limit on peak sensitivity: past it by more than a model's usual error
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gainsafe.space import Params
 from gainsafe.strategies.base import PlantAware
-from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, PEAK_SENSITIVITY, Verification
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, PEAK_SENSITIVITY, Verification
 from gainsafe.study.assessment import Assessment
 from gainsafe.study.history import History
 from gainsafe.study.ranking import Candidate, in_order, ranked
@@ -57,13 +57,13 @@ def best_of(assessment: Assessment) -> Candidate | None:
 
 
 def awaiting_repeat(assessment: Assessment) -> Candidate | None:
-    """The best gains, if they have run once and may be repeated unasked. A fragile added run may not."""
+    """The best gains, if they have run once and may be repeated unasked. Fragile ones may not."""
     best = best_of(assessment)
     if best is None or best.runs > 1:
         return None
     entry = assessment.history.entries[best.number - 1]
     proposed = entry.plan.origin != "added" and entry.params == entry.plan.params
-    return best if proposed or not _fragile(assessment, best) else None
+    return None if _fragile(assessment, best, allowance=FRAGILE if proposed else 1.0) else best
 
 
 def status(assessment: Assessment) -> Status:
@@ -129,12 +129,12 @@ def scheduled(assessment: Assessment) -> Params | None:
     return params
 
 
-def _fragile(assessment: Assessment, candidate: Candidate) -> bool:
+def _fragile(assessment: Assessment, candidate: Candidate, allowance: float = 1.0) -> bool:
     """A limit that the spec states takes the default's place, and has been enforced already."""
     if PEAK_SENSITIVITY in assessment.spec.limits:
         return False
     (expected,) = assessment.expected([candidate.params], [PEAK_SENSITIVITY])
-    return expected.get(PEAK_SENSITIVITY, 0.0) > DEFAULT_PEAK_SENSITIVITY
+    return expected.get(PEAK_SENSITIVITY, 0.0) > allowance * DEFAULT_PEAK_SENSITIVITY
 
 
 def _start(history: History) -> Trial | None:

@@ -10,22 +10,22 @@ from gainsafe.identification.roles import linked
 from gainsafe.log import Array
 from gainsafe.metrics.names import METRICS, MODELLED, metric_key, split_key
 from gainsafe.signals.filters import Indices
-from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Limit
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, Limit
 from gainsafe.strategies.plant.machine import Machine
 from gainsafe.strategies.plant.residuals import Scale
 from gainsafe.strategies.plant.subsystem import ALL, Draws, Subsystem, merged
 
-NOISE_PRICE = 0.02  # in log objective: gains must be this much better to pass e times the noise to an input
+NOISE_PRICE = 0.0125  # in log objective, for each factor of e in an input's noise: 2% for five times as much
 _TIE_BREAK = 0.02  # of the log IAE joins any other objective, as between responses that never settle
 _ACROSS_JUMPS = 12  # draws in the mean of an objective that leaps, so that the best keeps off the edge
 _HOPELESS = 0.12  # a candidate that much nearer to -1 than the limit allows is not simulated
 _UNSIMULATED = 1e3  # its cost
-HIDDEN_RISK = 0.002  # the most that is accepted of a mode under the noise making the loop unstable
-_HIDDEN_FRAGILITY = 0.02  # and of its taking the peak sensitivity well past the limit
+_HIDDEN_RISK = 0.003  # that a mode under the noise makes the loop unstable, over all the steps to come
+_STEP = 3.0  # the factor of gain in one step, under the default cap
+_HIDDEN_FRAGILITY = 0.05  # and of its taking the peak sensitivity well past the limit
 # While the logs leave open whether the start is robust, a proposal may come this much nearer to -1 than it
 # does. Otherwise some draw would bar every change, even of gains that hardly act where the doubt lies.
 _DOUBT = 0.04
-FRAGILE = 1.15  # times the limit: "well past"
 
 
 @dataclass(frozen=True)
@@ -184,9 +184,16 @@ def hidden_risks(one: Subsystem, closed: ClosedLoop, ceiling: float) -> tuple[Ar
 
 
 def resonance_violation(one: Subsystem, closed: ClosedLoop, ceiling: float) -> Array:
-    """On the scale of the other violations: ten times the accepted risk counts like a peak of 3 against 2."""
+    """On the scale of the other violations: ten times the accepted risk counts like a peak of 3 against 2.
+
+    The further the model sees no limit, the more steps will follow, and the less of the risk each may take.
+    """
+    margin = np.min([closed.margins(name).gain_margin[:, 0] for name in one.wiring.actuators], axis=0)
+    steps = np.log(np.clip(margin, _STEP, _STEP**6)) / np.log(_STEP)
     unstable, fragile = hidden_risks(one, closed, ceiling)
-    return 0.07 * np.log(np.maximum(np.maximum(unstable / HIDDEN_RISK, fragile / _HIDDEN_FRAGILITY), 1.0))
+    return 0.07 * np.log(
+        np.maximum(np.maximum(steps * unstable / _HIDDEN_RISK, fragile / _HIDDEN_FRAGILITY), 1.0)
+    )
 
 
 def _past(limit: Limit, values: Array) -> Array:

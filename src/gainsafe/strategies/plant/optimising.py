@@ -54,7 +54,11 @@ class Search:
             found = self.objective(values, ALL[:1], screen=ALL[:0])
             costs.update(zip(map(bytes, values), found.cost, strict=True))
             if traded:
-                return found.cost + _PRICE * found.peak_violation[:, 0] + np.maximum(found.limit_violation[:, 0], 0)
+                return (
+                    found.cost
+                    + _PRICE * found.peak_violation[:, 0]
+                    + np.maximum(found.limit_violation[:, 0], 0)
+                )
             return found.cost + _PENALTY * (found.violation - found.resonance_violation)
 
         best = self._evolve(merit, origin[None], 0.7, box, 1)[0]
@@ -65,7 +69,13 @@ class Search:
         merits = merit(np.vstack([best, pool]), traded=True)
         gains = (merits[0] - merits[1:]).reshape(len(leaps), -1)
         chosen = leaps[np.arange(len(leaps)), gains.argmax(axis=1)] * (gains.max(axis=1) > 0)[:, None]
-        pool = np.vstack([pool[np.argmax(gains)], self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box), best])
+        pool = np.vstack(
+            [
+                pool[np.argmax(gains)],
+                self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box),
+                best,
+            ]
+        )
         pool = pool[np.argsort(merit(pool, traded=True), kind="stable")]
         best = self._evolve(merit, pool, 0.25, box, 2)[0]
         return best, costs[bytes(best)]

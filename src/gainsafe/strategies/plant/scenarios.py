@@ -106,7 +106,10 @@ def slow_disturbance(posterior: Posterior, segment: int, rows: slice) -> Array:
 
 
 def _all_stable(response: PlantResponse, control: Control) -> Flags:
-    return ClosedLoop(response, control).stable.all(axis=0)
+    """A trial that the posterior mostly calls unstable, unlike the rest, may have grown too slowly to show."""
+    stable = ClosedLoop(response, control).stable
+    shares = stable.mean(axis=1)
+    return stable[shares >= shares.max() / 2].all(axis=0)
 
 
 def _extra_angles(plant: Plants, control: Control | None, length: int) -> Array:

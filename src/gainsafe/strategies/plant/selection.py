@@ -8,10 +8,10 @@ import numpy as np
 from gainsafe.log import Array
 from gainsafe.space import Space
 from gainsafe.strategies import rules
-from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Observation
+from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, Observation
 from gainsafe.strategies.plant.guard import Guard
 from gainsafe.strategies.plant.machine import Machine
-from gainsafe.strategies.plant.objective import FRAGILE, Objective, objectives, peak_ceiling
+from gainsafe.strategies.plant.objective import Objective, objectives, peak_ceiling
 from gainsafe.strategies.plant.optimising import Box, Found, Search, Term
 from gainsafe.strategies.plant.subsystem import ALL, Draws
 
