@@ -8,6 +8,7 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+import gainsafe as gs
 from gainsafe.errors import ClockError, LogError
 from gainsafe.logs import read_table
 
@@ -167,3 +168,10 @@ def test_another_nodes_gain_is_not_this_loops(bag, loop, check):
     path = bag([*renamed, event(0, "/pid", 2.0, new=True), event(0, "/camera", 9.0, new=True)])
     with pytest.raises(LogError, match="/pid:kp = 2"):
         check(path, {"kp": 9}, "/pid/command.data", LOOP[1])
+
+
+def test_a_study_takes_a_gain_that_was_set_before_the_step(bag, loop):
+    loops = [{"setpoint": LOOP[0], "output": LOOP[1]}]
+    spec = {"minimize": "iae", "parameters": {"kp": {"start": 2, "low": 1, "high": 9}}, "loops": loops}
+    trial = gs.Study.create(spec).add({"kp": 2}, log=bag([*loop(), event(0.3, "/pid", 2.0)]))
+    assert "The log confirms the gains: /pid:kp = 2." in trial.notes

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import gainsafe as gs
 from gainsafe.errors import ClockError, LogError
 from gainsafe.logs import Layout, read_rows, read_table
 from gainsafe.logs.numbers import parse_numbers
@@ -298,3 +299,12 @@ def test_grouped_numbers_read_back(values, places, marks):
     cells = [f"{value:,.{places}f}".translate(str.maketrans(",.", marks)) for value in values]
     found = parse_numbers(cells, name="y", decimal=None).values
     assert found.tolist() == [float(f"{value:.{places}f}") for value in values]
+
+
+def test_a_study_reads_every_log_as_it_read_the_first(run, text, save, tmp_path):
+    spec = {"minimize": "iae", "parameters": {"kp": {"start": 1, "low": 0.1, "high": 9}}}
+    gs.Study.create(spec, tmp_path / "study.db").add({"kp": 1}, log=save(german(text)))
+    study = gs.Study.open(tmp_path / "study.db")
+    rows = [f"{n};{r:,.0f};{y:,.0f};1\n" for n, (_, r, y, _) in enumerate(zip(*run.values(), strict=True))]
+    study.tell(study.ask(), log=save("".join(rows).replace(",", ".")))  # no header, and 1.200 for 1200
+    assert np.array_equal(study.logs(2)[""].setpoint, run["setpoint"])

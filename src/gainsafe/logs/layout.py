@@ -22,7 +22,9 @@ def like_the_first(table: Table, first: Layout) -> Table:
         for number, name in enumerate(first.columns, 1)
         if table.names.count(name) == 1 == first.columns.count(name) and str(number) not in table.names
     }
-    return replace(table, aliases=moved)
+    reordered = any(table.names.index(name) + 1 != int(number) for number, name in moved.items())
+    note = "The columns are not in the order of the study's first log, which a column's number refers to."
+    return replace(table, aliases=moved, notes=table.notes + (note,) * reordered)
 
 
 def stated_unit(first: Layout | None, name: str) -> str:

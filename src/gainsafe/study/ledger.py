@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import SpecError, StudyError
+from gainsafe.logs.options import Layout
 from gainsafe.signals import Recording
 from gainsafe.strategies.evidence import Observation
 from gainsafe.study import edits
@@ -127,6 +128,13 @@ class Ledger:
 
     def _read(self, result_id: int, naming: Naming, _rollbacks: int) -> Recording:
         return self.store.logged(result_id).named_for(naming)
+
+    def layout(self, correcting: int | None = None) -> Layout | None:
+        """That of the first log that still stands, by which the later ones are read."""
+        with self.transaction():
+            results = {e.result_id: e.result for e in self.store.entries if e.number != correcting}
+            results |= self.store.manual
+        return next((r.layout for _, r in sorted(results.items()) if r and r.layout), None)
 
     def snapshot(self) -> History:
         with self.transaction():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from gainsafe.logs.options import Layout
 from gainsafe.space import Params
 from gainsafe.trial import Interval, Progress
 
@@ -50,6 +51,7 @@ class Result:
     unsafe: tuple[str, ...] = ()  # divergence or sustained oscillation, in words
     excitation: dict[str, Excitation] = field(default_factory=dict)  # by loop
     aliases: dict[str, str] = field(default_factory=dict)  # the spec's other spellings of one column
+    layout: Layout | None = None  # how its log was written
     source: str | None = None  # the log's file name
     trace: str | None = None  # a digest of its logs
     notes: tuple[str, ...] = ()
@@ -89,4 +91,6 @@ def result_from(body: dict[str, Any]) -> Result:
     }
     for name in ("told", "incomplete", "unsafe", "notes"):
         body[name] = tuple(body.get(name, ()))
+    if layout := body.get("layout"):
+        body["layout"] = Layout(**layout | {"columns": tuple(layout["columns"])})
     return Result(**body)

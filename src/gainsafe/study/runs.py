@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gainsafe.errors import StudyError, suggest
+from gainsafe.logs.options import Layout
 from gainsafe.metrics.names import MODELLED, split_key
 from gainsafe.space import Params
 from gainsafe.study.recordings import Logged, read_recording
@@ -39,17 +40,20 @@ class Run:
         params = {} if self.params is None or self.manual else checked_params(spec, self.params)
         return Plan(params=params, origin="added", context=checked_context(spec, self.context))
 
-    def assess(self, spec: Spec, subject: str, *, usual: bool = True) -> tuple[Result, Logged | None]:
+    def assess(
+        self, spec: Spec, subject: str, *, usual: bool = True, layout: Layout | None = None
+    ) -> tuple[Result, Logged | None]:
         """`subject` names the run in errors. Told numbers take the place of measured ones.
 
         Only the `usual` test must give every judged metric; one that the study asked for need not.
+        `layout` is that of the study's first log.
         """
         told = told_metrics(self.metrics)
         if not told and self.log is None and not self.aborted:
             raise StudyError(
                 f"{subject} was told nothing. Give its log or its metrics, or tell it as aborted."
             )
-        logged, aliases = (None, {}) if self.log is None else self._read(spec)
+        logged, aliases, found = (None, {}, None) if self.log is None else self._read(spec, layout)
         if logged and self.manual:
             result = Result(kind="manual", context=checked_context(spec, self.context))
         elif logged and not self.aborted:
@@ -66,6 +70,7 @@ class Run:
             incomplete=tuple(name for name in result.incomplete if name not in told),
             told=tuple(told),
             aliases=dict(aliases),
+            layout=found,
             source=Path(self.log).name if isinstance(self.log, str | PathLike) else None,
             trace=_digest(logged) if logged else None,
             notes=(*filter(None, [self.note]), *(logged.recording.notes if logged else ()), *result.notes),
@@ -74,15 +79,12 @@ class Run:
             _require(spec.judged, result, subject)
         return result, logged
 
-    def _read(self, spec: Spec) -> tuple[Logged, Aliases]:
-        from gainsafe.logs import check_gains, read_table
+    def _read(self, spec: Spec, layout: Layout | None) -> tuple[Logged, Aliases, Layout | None]:
+        from gainsafe.logs import read_table
 
-        options = spec.log if self.window is None else replace(spec.log, window=self.window)
+        options = replace(spec.log, window=self.window or spec.log.window, layout=spec.log.layout or layout)
         table = read_table(self.log, options)
-        notes = tuple(check_gains(table, options, self.params)) if self.params else ()
-        logged, aliases = read_recording(spec, table, options, manual=self.manual)
-        recording = replace(logged.recording, notes=logged.recording.notes + notes)
-        return replace(logged, recording=recording), aliases
+        return *read_recording(spec, table, options, manual=self.manual, gains=self.params), table.layout
 
 
 def told_metrics(given: Values | None) -> dict[str, float]:

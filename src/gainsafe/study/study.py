@@ -77,7 +77,10 @@ class Study:
             entry = self._ledger.entry(trial)
         ran, numbers = gains_and_metrics(self.spec, entry.params, params, metrics)
         run = Run(ran, numbers, log, aborted, entry.plan.context, window, note)
-        result, logged = run.assess(self.spec, f"Trial {entry.number}", usual=not entry.plan.test)
+        layout = None if log is None else self._ledger.layout(correcting=entry.number)
+        result, logged = run.assess(
+            self.spec, f"Trial {entry.number}", usual=not entry.plan.test, layout=layout
+        )
         result = replace(result, params=None if ran == entry.plan.params else ran)
         return appending.conclude(self._ledger, entry.number, result, logged, correct=correct)
 
@@ -108,7 +111,10 @@ class Study:
 
     def add_all(self, runs: Iterable[Run]) -> list[Trial]:
         """Record several earlier runs: all of them, or none if one is refused."""
-        checked = [(run.plan(self.spec), *run.assess(self.spec, "The added run")) for run in runs]
+        checked, layout = [], self._ledger.layout()
+        for run in runs:
+            checked.append((run.plan(self.spec), *run.assess(self.spec, "The added run", layout=layout)))
+            layout = layout or checked[-1][1].layout
         return appending.add(self._ledger, checked)
 
     def predict(self, params: Values, *, context: Values | None = None) -> dict[str, Interval]:

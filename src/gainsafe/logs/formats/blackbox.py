@@ -24,7 +24,10 @@ def read_blackbox(path: Path, options: LogOptions) -> Table:
     run, source = chosen_run(path.name, count, options)
     parser.set_log_index(run)
     names = [field.name for field in parser.reader.field_defs[orangebox.types.FrameType.INTRA]]
-    numbers, notes = array("d"), [f"Read {source}; --run chooses another."] * (count > 1)
+    numbers, notes = (
+        array("d"),
+        [f"Read {source}. For another, give --run, or `run` under [log]."] * (count > 1),
+    )
     try:
         for frame in parser.frames():
             numbers.extend(frame.data[: len(names)])

@@ -58,7 +58,7 @@ class Reports:
             source=source,
             names=tuple(loaders),
             load=by_position(loaders),
-            notes=(f"Scored {source}; --run chooses another.",) * (len(runs) > 1),
+            notes=(f"Scored {source}. For another, give --run, or `run` under [log].",) * (len(runs) > 1),
             start=float(np.nanmin(time)),
             parameters=self.gains[run],
             controllers=frozenset(
