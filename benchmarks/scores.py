@@ -1,6 +1,8 @@
 """Strategy `scores` on its own: python benchmarks/scores.py TABLE [--seeds N]
 
 rigs       the common set of rigs/, over seeds
+forms      the same, with the gains written in three ways, from weak and from strong starts
+machines   the machines with several loops, from their logs, with no controller declared
 bowl       12 parameters, 0.5% noise, and a limit 30% above the start's cost
 quadrotor  all 18 PID gains
 prior      with a good and with a badly wrong simulation
@@ -14,15 +16,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scores_forms import FORMS, too_strong, written_as
 from scores_problems import BOWLS, Tuner, bowl, campaign, quadrotor
 
 import gainsafe as gs
 from gainsafe.study import Run
 
 sys.path.insert(0, str(Path(__file__).with_name("rigs")))
+import kinds
 from loops import MAX_OVERSHOOT, load
 from product import FromScores
 from score import score
+from tune_machines import summary, tune
 
 COMMON = load()[::7] + load(Path(__file__).with_name("rigs") / "hard_batch.json")[:12]
 NINETY = 4**0.1 / 4  # of the start's cost: 90% of the way down a bowl, on a log scale
@@ -49,6 +54,24 @@ def rigs(seeds):
         s = score(Checked, COMMON, 30, 100 * seed)
         shares = f"{s.reached:.0%}", f"{np.mean(inside):.0%}"
         row(100 * seed, f"{s.unsafe} of {s.proposals}", s.trips, f"{s.trials_to_90:g}", *shares)
+
+
+def forms(seeds):
+    row("Gains", "Start", "Unsafe", "Median trials to 90%", "Got there", header=True)
+    starts = {"Weak": COMMON, "Strong": too_strong(COMMON)}
+    cases = [(form, start, False) for start in starts for form in FORMS] + [("kp, ki, kd", "Weak", True)]
+    for seed in seeds:
+        for index, (form, start, even) in enumerate(cases):
+            s = score(written_as(form, even=even), starts[start], 30, 1000 * seed + 100 * index)
+            results = f"{s.unsafe} of {s.proposals}", f"{s.trials_to_90:g}", f"{s.reached:.0%}"
+            row(form + ", even ranges" * even, start, *results)
+
+
+def machines(seeds):
+    row("Seed", "Unsafe", "Fragile", "Median progress", header=True)
+    for seed in seeds:
+        s = summary([tune(x, 25, seed, declared=False) for x in kinds.load() if x.job == "track"])
+        row(seed, f"{s['unsafe']} of {s['proposals']}", s["fragile"], s["progress"])
 
 
 def bowls(seeds):
@@ -158,6 +181,8 @@ def size(_seeds):
 if __name__ == "__main__":
     tables = {
         "rigs": rigs,
+        "forms": forms,
+        "machines": machines,
         "bowl": bowls,
         "quadrotor": all_gains,
         "prior": prior,

@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -155,6 +156,15 @@ def test_a_kernel_and_a_schedule_of_ones_own_are_used_and_needed_to_reopen(tmp_p
     assert gs.Study.open(study.path, spec | {"safeopt": settings}).ask().params == pytest.approx(expected)
     with pytest.raises(gs.GainsafeError):
         gs.Study.open(study.path, spec | {"safeopt": settings | {"kernel": Matern32(length_scale=9.0)}})
+
+
+def test_a_lower_bound_is_not_taken_for_a_value():
+    evidence = run(study_of(), 3).evidence()
+    cut_short = replace(evidence.history[-1], incomplete=frozenset({"cost", "overshoot"}), safe=False)
+    values, fit = np.array([[2.0, 2.0]]), study_of().strategy.fit
+    without = fit(replace(evidence, history=evidence.history[:2])).predict(values)
+    assert fit(replace(evidence, history=(*evidence.history[:2], cut_short))).predict(values) == without
+    assert fit(evidence).predict(values) != without
 
 
 def test_workers_get_different_trials():

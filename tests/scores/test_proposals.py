@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from gainsafe.space import Parameter, Space
 from gainsafe.strategies import scores
 from gainsafe.strategies.evidence import Evidence, Limit, Observation
-from gainsafe.strategies.scores.coordinates import Coordinates
 
 ONE = {"kp": (1, 0.1, 30)}
 TWO = ONE | {"kd": (1, 0.1, 30)}
@@ -143,7 +142,7 @@ def test_integers_are_rounded_before_they_are_judged(tune):
     assert unsafe(study) == []
     assert all(isinstance(trial.params["kp"], int) for trial in study.trials)
     assert study.best().params["kp"] in (6, 7)
-    assert study.status().progress == "converged"
+    assert study.status().progress == "stalled"  # the next whole number is better, and may be safe
 
 
 def test_an_integer_moves_beside_a_real_parameter(tune):
@@ -195,12 +194,6 @@ def test_prediction_and_risk_need_no_safe_trial():
     assert scores.STRATEGY.fit(Evidence(space, "cost", False, limits, broke)).predict(values)[
         "cost"
     ].mean == pytest.approx(2)
-
-
-def test_names_show_which_gains_share_a_loop():
-    names = ["x_kp", "y_kp", "x_kd", "MC_ROLLRATE_P", "MC_ROLLRATE_D", "y_kd", "alpha", "beta"]
-    frame = Coordinates(Space(tuple(Parameter(name, 1, 0, 9) for name in names)), {})
-    assert frame.loops == [[0, 2], [1, 5], [3, 4], [6, 7]]
 
 
 RANGES = st.sampled_from(

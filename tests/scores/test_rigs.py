@@ -4,17 +4,19 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pytest
 from loops import load
-from product import FromScores
 from score import score
+from scores_forms import FORMS, written_as
 from scores_problems import Tuner, bowl, campaign
 
 import gainsafe as gs
 from gainsafe.study import Run
 
 
-def test_pid_rigs_are_tuned_with_no_unsafe_trial():
-    result = score(FromScores, load()[1::34], trials=20)
+@pytest.mark.parametrize("form", FORMS)
+def test_pid_rigs_are_tuned_with_no_unsafe_trial_however_the_gains_are_written(form):
+    result = score(written_as(form), load()[1::50], trials=18)
     assert result.unsafe == 0
     assert result.trials_to_90 <= 18
 
@@ -38,8 +40,9 @@ def test_fifty_parameters_and_a_thousand_trials():
     assert abs(trial.predicted["cost"].mean / cost - 1) < 0.1
 
 
-def test_the_mujoco_example():
-    study = runpy.run_path(Path(__file__).parents[2] / "examples" / "mujoco_arm.py")["tune"](trials=12)
+def test_the_mujoco_example_stays_clear_of_its_edge():
+    study = runpy.run_path(Path(__file__).parents[2] / "examples" / "mujoco_arm.py")["tune"](trials=20)
+    assert all(trial.state == "done" for trial in study.trials)
     assert study.best().metrics["iae"] < study.trials[0].metrics["iae"] / 2
 
 

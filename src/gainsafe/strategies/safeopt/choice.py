@@ -16,6 +16,7 @@ class Choice:
     values: Array
     sd: Array  # of each model there
     safe: Indices
+    possible_gain: float  # of the objective over the safe set: its most hopeful bound, less its best mean
 
 
 def choose(problem: Problem, domain: Domain) -> Choice | None:
@@ -43,4 +44,5 @@ def choose(problem: Problem, domain: Domain) -> Choice | None:
     first = first_expander(problem.guards, domain, safe, safe.indices[candidates])
     if first is not None and width[candidates[first]] > width[chosen]:
         chosen = candidates[first]
-    return Choice(domain.values(safe.indices[[chosen]])[0], sd[:, chosen], safe.indices)
+    possible_gain = float((value + problem.beta * safe.sd[0]).max() - value.max())
+    return Choice(domain.values(safe.indices[[chosen]])[0], sd[:, chosen], safe.indices, possible_gain)

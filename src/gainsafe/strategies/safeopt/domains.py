@@ -115,12 +115,9 @@ Domain = Grid | Cloud
 
 def scatter(inputs: Inputs, centres: Array, radii: Array, rng: np.random.Generator) -> Array:
     """Values at these distances, in length scales, from the values in `centres`, and within the bounds."""
-    space = inputs.evidence.space
     directions = rng.standard_normal(centres.shape)
     directions *= (radii / np.linalg.norm(directions, axis=1))[:, None]
-    moved = inputs.coordinates(centres) + directions * inputs.length_scales[: len(space.names)]
-    values = inputs.values(np.clip(moved, inputs.coordinates(space.low), inputs.coordinates(space.high)))
-    return space.bounded(values)
+    return inputs.from_length_scales(inputs.in_length_scales(centres) + directions)
 
 
 def _tile_sides(counts: Indices) -> list[Indices]:

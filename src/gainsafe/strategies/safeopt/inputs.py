@@ -27,6 +27,17 @@ class Inputs:
     def values(self, coordinates: Array) -> Array:
         return coordinates if self.options.linear else self.evidence.space.decode(coordinates)
 
+    def in_length_scales(self, values: Array) -> Array:
+        return self.coordinates(values) / self.length_scales[: values.shape[-1]]
+
+    def from_length_scales(self, scaled: Array) -> Array:
+        """The nearest values within the bounds, with integers rounded."""
+        space = self.evidence.space
+        moved = scaled * self.length_scales[: len(space.names)]
+        return space.bounded(
+            self.values(np.clip(moved, self.coordinates(space.low), self.coordinates(space.high)))
+        )
+
     def points(self, values: Array) -> Array:
         """These parameters under the conditions of this ask."""
         if not self.evidence.conditions:

@@ -52,7 +52,7 @@ class Model:
 def build_model(metric: str, limits: Sequence[Limit], inputs: Inputs) -> Model | None:
     """None where no trial has a value for the metric. `limits` are those on this metric."""
     options = inputs.options
-    seen = [trial for trial in inputs.evidence.history if metric in trial.metrics]
+    seen = [trial for trial in inputs.evidence.history if _shows(trial, metric, limits)]
     if not seen:
         return None
     x, y = inputs.observed(seen), np.array([trial.metrics[metric] for trial in seen])
@@ -79,6 +79,13 @@ def build_model(metric: str, limits: Sequence[Limit], inputs: Inputs) -> Model |
     mean = pick(options.prior_mean, metric, limits[int(np.argmin(margins))].bound if limits else level)
     gp = GP(kernel, noise=noise, mean=mean).condition(x, y)
     return Model(gp, y, scale, scale if chosen_here else 1.0, pick(options.threshold, metric, 0.0))
+
+
+def _shows(trial: Observation, metric: str, limits: Sequence[Limit]) -> bool:
+    """A lower bound stands in for the value only where it settles a limit, and so errs on the safe side."""
+    if metric not in trial.metrics:
+        return False
+    return metric not in trial.incomplete or any(trial.metrics[metric] >= limit.bound for limit in limits)
 
 
 def _repeat_sd(seen: Sequence[Observation], metric: str) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from gainsafe.log import Array
+from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import Forecast, Progress, Proposal
-from gainsafe.strategies.rules import require_safe_trial, surprises
 from gainsafe.strategies.safeopt.choice import Choice, choose
 from gainsafe.strategies.safeopt.continuous import choose_anywhere
 from gainsafe.strategies.safeopt.domains import Grid
@@ -22,7 +22,7 @@ class SafeOptModel:
     problem: Problem
 
     def propose(self) -> Proposal:
-        require_safe_trial(self.problem.evidence)
+        rules.require_safe_trial(self.problem.evidence)
         return _next_trial(self.problem)
 
     def predict(self, values: Array, names: Iterable[str] | None = None) -> dict[str, Forecast]:
@@ -45,7 +45,7 @@ class SafeOptModel:
 def _next_trial(problem: Problem) -> Proposal:
     evidence = problem.evidence
     notes = []
-    if surprises(evidence.history[-1].predicted, evidence.history[-1].metrics):
+    if rules.surprises(evidence.history[-1].predicted, evidence.history[-1].metrics):
         notes.append(
             f"Trial {evidence.history[-1].number} was a surprise, so the safe set cannot be trusted. "
             "Shorten safeopt.length_scale, or raise safeopt.variance or safeopt.noise."
@@ -71,8 +71,9 @@ def _next_trial(problem: Problem) -> Proposal:
         values, progress = choice.values, _progress(problem, choice)
         if progress == "stalled":
             notes.append(
-                "The model sees nothing left to learn, but it was wrong before or has found nothing better "
-                "than the start. Check safeopt.length_scale and safeopt.variance, or use strategy 'scores'."
+                "The model sees nothing left to learn, but it was wrong before, has found nothing better "
+                "than the start, or cannot rank the gains for noise. Check safeopt.length_scale, "
+                "safeopt.variance and safeopt.noise, or use strategy 'scores'."
             )
     predicted = {name: forecast.at(0) for name, forecast in _forecasts(problem, values[None]).items()}
     return Proposal(evidence.space.params(values), "safeopt", predicted, progress, tuple(notes))
@@ -119,5 +120,7 @@ def _progress(problem: Problem, choice: Choice) -> Progress:
         if seen.safe and evidence.objective in seen.metrics
     ]
     improved = bool(scores) and max(scores) > scores[0] + 2 * problem.models[evidence.objective].gp.noise
-    misled = any(surprises(seen.predicted, seen.metrics) for seen in evidence.history)
-    return "converged" if improved and not misled else "stalled"
+    misled = any(rules.surprises(seen.predicted, seen.metrics) for seen in evidence.history)
+    # The bounds say what is left only if they have held, and a search that never moved has not tested them.
+    left = choice.possible_gain / max(abs(scores[0]), abs(max(scores))) if improved and not misled else np.inf
+    return rules.progress(next_gain=0.0, possible_gain=left, since_best=0, patience=0)

@@ -12,13 +12,14 @@ from gainsafe.strategies.scores.posterior import Posterior
 from gainsafe.strategies.scores.surrogate import Surrogate, Warp
 
 OPTIMISM = 1.7  # standard deviations
-# A start that is known to be safe is usually detuned. So where the data cannot yet tell, stronger gains
-# are tried first. This only orders safe candidates, and it fades over the first trials.
-LEAN, LEAN_TRIALS = 0.6, 14
+# Whoever leaves a range more room on one side of the start expects better gains there. Where the data cannot
+# yet tell, that side is tried first. This only orders safe candidates, and it fades over the first trials.
+LEAN, LEAN_TRIALS = 0.3, 14
 # Beside a limit only short steps are safe. So, as in an interior-point method, room is worth something
 # until the search levels off.
 ROOM, ROOM_OPTIMISM = 0.3, 0.6
-MAX_UNSETTLED = 100
+_UNSETTLED = 0.1  # a run that never settled counts as 10% worse than any that did, so that it ties with none
+MAX_UNSETTLED = 100  # the nearest, which bounds the cost of an ask
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Acquisition:
                 0.0,
             )
         else:
-            worst = sign * np.nanmax(sign * surrogate.warp(told))
-        # A safe run with no value never settled, so it is no better than the worst one that did.
+            worst = sign * np.nanmax(sign * surrogate.warp(told)) + sign * _UNSETTLED
+        # A safe run with no value never settled, so it is worse than the worst one that did.
         unsettled = posterior.points[posterior.nearest_first(posterior.safe & np.isnan(told))[:MAX_UNSETTLED]]
         surrogate = surrogate.supposing(unsettled, np.full(len(unsettled), worst))
         # Pending trials will soon be known, so there is little more to learn near them.
@@ -63,6 +64,8 @@ class Acquisition:
     def room(self, points: Array, optimism: float = 0.0) -> Array:
         margins = (margin for margin in self.posterior.margins if margin.cramped or not margin.on_objective)
         rooms = sum((margin.room(points, optimism) for margin in margins), np.zeros(len(points)))
+        if self.posterior.damping:
+            rooms += self.posterior.damping.room(points)
         return ROOM * self.scale * self.convergence.pace * rooms
 
     @cached_property
@@ -71,7 +74,7 @@ class Acquisition:
 
     def __call__(self, points: Array) -> Array:
         coords, hope = self.posterior.coords, self.cost(points, OPTIMISM)
-        strength = (points - self._best_point)[:, : coords.size] @ coords.growth / max(coords.size, 3)
-        strength = np.where(hope < self.convergence.best, strength, np.minimum(strength, 0))
+        inward = (points - self._best_point)[:, : coords.size] @ coords.inward / max(coords.size, 3)
+        inward = np.where(hope < self.convergence.best, inward, np.minimum(inward, 0))
         lean = LEAN * np.exp(-len(self.posterior.points) / LEAN_TRIALS) * np.sqrt(self.convergence.pace)
-        return lean * strength + self.room(points, ROOM_OPTIMISM) - hope
+        return lean * inward + self.room(points, ROOM_OPTIMISM) - hope

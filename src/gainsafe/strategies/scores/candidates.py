@@ -1,4 +1,8 @@
-"""Finds the safe point of most worth near the anchors, by sampling and refining. There is no grid."""
+"""Finds the safe point of most worth near the anchors. There is no grid.
+
+A safe step may be 35% or a thousandth of that. So a ladder of lengths along a few directions finds the
+scale, and the shared evolution strategy goes on from the best rung.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,33 +12,40 @@ from numpy.typing import NDArray
 
 from gainsafe.log import Array
 from gainsafe.strategies.scores.coordinates import nearest
-from gainsafe.strategies.scores.margin import CLEAR, STRIDE
+from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.posterior import Posterior
+from gainsafe.strategies.scores.step_length import STRIDE
+from gainsafe.strategies.search import evolve
 
 Worth = Callable[[Array], Array]
 
-FIRST, LATER, ROUNDS, PARENTS = 200, 100, 2, 6  # candidates, and how they are refined
-SHORTEST, LONGEST = 1e-4, 0.7  # of the first steps, for three parameters
-FAILURE_RISK = 0.2  # the most that is accepted beside an aborted trial
-CAUTION = 0.02  # the worth that a trial at the edge of the safe region must add over one well inside it
-FALL = 0.5  # the worth that another aborted trial would cost
-APART = 0.3  # of its own step: how far a candidate keeps from pending trials
+FAILURE_RISK = 0.2  # the most that is accepted beside an aborted trial, where the failure model is broad
+_LADDER = STRIDE * np.array([1, 0.7, 0.5, 0.35, 0.25, 0.12, 0.05, 0.02, 0.005, 0.001])
+_AXES = 6  # single gains that the ladder moves, each one way: both ways for a PID
+_ROUNDS, _POPULATION = 3, 70  # more rounds cost time, and save no trials
+_CAUTION = 0.01  # the worth that a trial at the edge of the safe region must add over one well inside it
+_FALL = 0.5  # the worth that another aborted trial would cost
+_APART = 0.3  # of its own step: how far a candidate keeps from pending trials
+_BARRED = 1e3  # more than any worth, or any shortfall of clearance
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The best comes first: those that pass by worth, then the others by how nearly they pass."""
-
     values: Array
     points: Array
     anchor: NDArray[np.intp]
     worth: Array
     shortfall: Array  # in standard deviations; zero for one that passes
 
+    @property
+    def merit(self) -> Array:
+        """Lower is better: those that pass by their worth, then the others by how nearly they pass."""
+        return np.where(self.shortfall > 0, _BARRED + self.shortfall, -self.worth)
+
     @classmethod
     def ranked(cls, *groups: "Candidates") -> "Candidates":
         every = cls(*(np.concatenate([getattr(group, f.name) for group in groups]) for f in fields(cls)))
-        order = np.lexsort([-every.worth, every.shortfall])
+        order = np.argsort(every.merit, kind="stable")
         return cls(*(getattr(every, f.name)[order] for f in fields(cls)))
 
 
@@ -44,55 +55,67 @@ class Search:
     anchors: Array  # the values of safe trials, the best first
     pending: Array  # points
     worth: Worth
-    scale: float = 1.0  # of the worth: CAUTION and FALL are shares of it
+    scale: float = 1.0  # of the worth: _CAUTION and _FALL are shares of it
 
     def run(self, rng: np.random.Generator) -> Candidates:
-        size = self.posterior.coords.size
-        origins, breadth = self.posterior.coords.encode(self.anchors), np.sqrt(max(size / 3, 1))
-        anchor = rng.integers(len(origins), size=FIRST) * (rng.random(FIRST) > 1 / 3)
-        lengths = breadth * LONGEST * (SHORTEST / LONGEST) ** (rng.random((FIRST, 1)) ** 2.5)
-        found = Candidates.ranked(self._judge(origins[anchor] + lengths * self._directions(rng), anchor))
-        for round_ in range(1, ROUNDS + 1):
-            parent = rng.integers(PARENTS, size=LATER)
-            anchor, centres = found.anchor[parent], found.points[parent, :size]
-            steps = centres - origins[anchor]
-            lengths = np.linalg.norm(steps, axis=1, keepdims=True) + SHORTEST
-            moves = _unit(rng.standard_normal(steps.shape)) * lengths + steps * rng.normal(
-                0, 0.4, lengths.shape
-            )
-            moves *= rng.uniform(0.05, 0.6, lengths.shape) / round_
-            found = Candidates.ranked(found, self._judge(centres + moves, anchor))
-        return found
+        """Every candidate that was judged, the best first."""
+        coords = self.posterior.coords
+        rungs = (self._directions(rng)[:, None] * _LADDER[:, None]).reshape(-1, coords.size)
+        anchors = np.repeat(np.arange(len(self.anchors)), len(rungs))
+        ladder = self._step(np.tile(rungs, (len(self.anchors), 1)), anchors)
+        judged = [Candidates.ranked(self._judge(ladder, anchors))]
+        seed, anchor = judged[0].values[:1], judged[0].anchor[:1]
+
+        def merit(values: Array) -> Array:
+            judged.append(self._judge(values, np.repeat(anchor, len(values))))
+            return judged[-1].merit
+
+        def encode(values: Array) -> Array:
+            return (coords.encode(values) - coords.encode(self.anchors[anchor[0]])) / self._stretch
+
+        evolve(
+            merit,
+            seed,
+            spread=max(np.linalg.norm(encode(seed)) * min(0.8, 1.4 / coords.size**0.75), _LADDER[-1]),
+            rounds=_ROUNDS,
+            rng=rng,
+            decode=lambda steps: self._step(steps, anchor),
+            encode=encode,
+            population=_POPULATION,
+        )
+        return Candidates.ranked(*judged)
+
+    @property
+    def _stretch(self) -> Array:
+        return self.posterior.step_length.stretch[: self.posterior.coords.size]
 
     def _directions(self, rng: np.random.Generator) -> Array:
-        """Among many parameters a random direction is never the best, so half lean up the slope."""
+        """Up the slope of the worth, along the most promising single gains, and at random."""
         size, centre = self.posterior.coords.size, self.posterior.here(self.anchors[:1])
-        nudges = 0.1 * np.eye(size, centre.shape[1])
-        slope = np.subtract(*np.split(self.worth(np.vstack([centre + nudges, centre - nudges])), 2))
-        leaning = np.maximum(rng.uniform(-3, 3, (FIRST, 1)), 0)
-        return _unit(_unit(rng.standard_normal((FIRST, size))) + leaning * _unit(slope[None]))
+        axes = np.vstack([np.eye(size, centre.shape[1]), -np.eye(size, centre.shape[1])])
+        worth = self.worth(centre + STRIDE / 3 * axes)
+        slope = worth[:size] - worth[size:]
+        slope /= abs(slope).max() + 1e-300
+        promising = axes[np.argsort(-worth.round(9), kind="stable")[:_AXES], :size]
+        return np.vstack([slope, np.sign(slope.round(9)), promising, rng.uniform(-1, 1, (2, size))])
 
-    def _judge(self, coordinates: Array, anchor: NDArray[np.intp]) -> Candidates:
-        posterior, coords, space = self.posterior, self.posterior.coords, self.posterior.coords.space
-        start, origins = self.anchors[anchor], coords.encode(self.anchors)[anchor]
-        values = coords.decode(np.clip(coordinates, origins - STRIDE, origins + STRIDE))
+    def _step(self, steps: Array, anchor: NDArray[np.intp]) -> Array:
+        """The values that may be tried after these steps, which are in units of each gain's stretch."""
+        coords, space, start = self.posterior.coords, self.posterior.coords.space, self.anchors[anchor]
+        values = coords.decode(coords.encode(start) + np.clip(steps, -STRIDE, STRIDE) * self._stretch)
         whole_step = np.where(space.integer, np.maximum(abs(start) * STRIDE, space.resolution), np.inf)
-        values = space.snap(np.clip(values, start - whole_step, start + whole_step), start)
-        points = posterior.here(values)  # after rounding, so that what is judged is what would run
-        clearance, failure_risk = (
-            posterior.clearance(points, lenient=True),
-            posterior.failure_model.risk(points),
-        )
-        step = np.linalg.norm(points[:, : coords.size] - origins, axis=1)
+        return space.snap(np.clip(values, start - whole_step, start + whole_step), start)
+
+    def _judge(self, values: Array, anchor: NDArray[np.intp]) -> Candidates:
+        posterior, coords = self.posterior, self.posterior.coords
+        points = posterior.here(values)
+        clearance = posterior.clearance(points, lenient=True)
+        failure_risk = posterior.failure_model.risk(points)
+        step = np.linalg.norm(points[:, : coords.size] - coords.encode(self.anchors)[anchor], axis=1)
         shortfall = (
             np.maximum(CLEAR - clearance, 0)
-            + 40 * np.maximum(failure_risk - FAILURE_RISK, 0)
-            + 1000 * (nearest(points, self.pending) <= APART * step)
+            + 2 * CLEAR * np.maximum(failure_risk / FAILURE_RISK - 1, 0)
+            + _BARRED * (nearest(points, self.pending) <= _APART * step)
         )
-        danger = CAUTION * (CLEAR / np.maximum(clearance, CLEAR)) ** 3 + FALL * failure_risk
-        worth = self.worth(points) - self.scale * danger
-        return Candidates(values, points, anchor, worth, shortfall)
-
-
-def _unit(rows: Array) -> Array:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
+        danger = _CAUTION * (CLEAR / np.maximum(clearance, CLEAR)) ** 3 + _FALL * failure_risk
+        return Candidates(values, points, anchor, self.worth(points) - self.scale * danger, shortfall)

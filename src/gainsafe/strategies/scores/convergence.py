@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.strategies import rules
 from gainsafe.strategies.scores.posterior import FAR_OFF, Posterior
 from gainsafe.trial import Progress
 
-WORTHWHILE = 0.02  # of the gain so far
-LEAST_GAIN = 1e-4  # on the warped scale: a hundredth of a percent
+_WORTHWHILE = 0.02  # of the gain so far
+_LEAST_GAIN = 1e-4  # on the warped scale: a hundredth of a percent
+_UNDER_WAY = 0.3  # of the gain so far: a search that made this much in its last window is at full pace
+_PERSISTS = 3  # strides over which a slope that the next stride shows is taken to go on
+_PATIENCE = 3  # windows without a gain
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Convergence:
     bests: Array  # the lowest safe cost so far, after each trial that the study chose under these conditions
     best: float
     noise: float
-    window: int  # trials in which a working search improves
+    window: int  # trials in which a working search improves: a step each way in each gain, and three more
 
     @classmethod
     def of(cls, posterior: Posterior, costs: Array, noise: float) -> "Convergence":
@@ -36,26 +40,29 @@ class Convergence:
     @property
     def tolerance(self) -> float:
         """A smaller gain is not worth another trial, or cannot be told from noise."""
-        return max(WORTHWHILE * self.gain, self.noise, LEAST_GAIN)
-
-    def recent_gain(self, windows: int = 1) -> float:
-        back = windows * self.window
-        return float(self.bests[-back - 1] - self.best) if len(self.bests) > back else np.inf
+        return max(_WORTHWHILE * self.gain, self.noise, _LEAST_GAIN)
 
     @property
     def pace(self) -> float:
         """From 1 while the search is under way to 0 once it has levelled off."""
-        return min(self.recent_gain() / (0.3 * self.gain), 1.0) ** 2 if self.gain > self.tolerance else 1.0
+        if self.gain <= self.tolerance or len(self.bests) <= self.window:
+            return 1.0
+        return min(float(self.bests[-self.window - 1] - self.best) / (_UNDER_WAY * self.gain), 1.0) ** 2
 
-    def progress(self, *, promise: float, hemmed_in: bool, barred: bool) -> Progress:
-        """`promise` is the gain that a safe trial may yet bring.
+    def progress(self, *, next_gain: float, possible_gain: float, exhausted: bool = False) -> Progress:
+        """The gain that a safe trial promises, and the most that one stride may bring, safe or not.
 
-        `hemmed_in`: only short steps are safe. `barred`: a failed trial closes the way to better gains.
+        `exhausted`: no new trial is left to wait for.
         """
-        noisy = self.noise > WORTHWHILE * self.gain / 2
-        if self.recent_gain(2 if noisy else 1) > self.tolerance:
+        since_best = int(np.count_nonzero(self.bests <= self.best + self.tolerance)) - 1
+        noisy = self.noise > _WORTHWHILE * self.gain / 2
+        if since_best < self.window * (2 if noisy else 1) and not exhausted:
             return "searching"
-        never_left = hemmed_in and self.gain <= 3 * self.tolerance
-        if promise <= self.tolerance and not never_left:
-            return "stalled" if barred else "converged"
-        return "stalled" if self.recent_gain(2 if never_left else 3) <= self.tolerance else "searching"
+        # An objective may have any offset, so the rule's gains are scaled to what matters in this study.
+        unit = self.tolerance / rules.WORTH_A_TRIAL
+        return rules.progress(
+            next_gain=next_gain / unit,
+            possible_gain=_PERSISTS * possible_gain / unit,
+            since_best=max(since_best, 0) // self.window,
+            patience=0 if exhausted else _PATIENCE,
+        )

@@ -3,7 +3,6 @@
 One unit is a factor of e in a gain, or half of a condition's declared range.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,19 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from gainsafe.controllers.wiring import Wiring
 from gainsafe.log import Array
 from gainsafe.space import Space
 from gainsafe.strategies.evidence import Observation
 
 SPAN = 2.0  # units across a condition's range, and the least across a parameter's
 INTEGER_KNEE = 10.0  # no step is smaller than one whole number, so that step must count as a short one
-_TERM = re.compile(r"(?<![a-z])(k[pid](?![a-z])|[pid](?![a-z0-9]))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Coordinates:
     space: Space
     conditions: Mapping[str, tuple[float, float]]
+    wiring: Wiring
 
     @property
     def size(self) -> int:
@@ -33,15 +33,11 @@ class Coordinates:
         return len(self.space.names)
 
     @cached_property
-    def growth(self) -> Array:
-        """The direction in which each gain gets stronger; zero where it may take either sign."""
-        return (self.space.low >= 0).astype(float) - (self.space.high <= 0)
-
-    @cached_property
     def knee(self) -> Array:
         """Below this size a coordinate is linear in the value, so that zero is a finite way off."""
         space = self.space
-        knee = np.where(self.growth == 0, np.maximum(2 * space.zero_step, abs(space.start)), space.knee)
+        either_sign = (space.low < 0) & (space.high > 0)
+        knee = np.where(either_sign, np.maximum(2 * space.zero_step, abs(space.start)), space.knee)
         return np.maximum(knee, INTEGER_KNEE * space.resolution)
 
     @cached_property
@@ -57,23 +53,19 @@ class Coordinates:
         return self.knee * np.sinh(coordinates / self._stretch)
 
     @cached_property
-    def loops(self) -> list[list[int]]:
-        """The gains that act together, as their names show: x_kp and x_kd, but not y_kp.
+    def inward(self) -> Array:
+        """For each parameter, from -1 to 1: the side of the start on which its range has more room."""
+        low, start, high = map(self.encode, (self.space.low, self.space.start, self.space.high))
+        return np.tanh(2 * (high + low - 2 * start))
 
-        Gains whose names show nothing are all taken to act together.
-        """
-        loops: dict[str, list[int]] = {}
-        for index in np.flatnonzero(self.growth):
-            rest, terms = _TERM.subn("", self.space.names[index])
-            loops.setdefault(rest if terms else "", []).append(int(index))
-        return [gains for gains in loops.values() if len(gains) > 1]
-
-    def length(self, steps: Array) -> Array:
-        """The largest change in one coordinate, or in the ratio of two gains of one loop."""
-        length = abs(steps).max(axis=-1)
-        for gains in self.loops:
-            length = np.maximum(length, np.ptp(steps[..., gains] * self.growth[gains], axis=-1))
-        return length
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """The gains that act together: those of each declared controller, and then all the others."""
+        names, groups = self.space.names, []
+        for block in self.wiring.blocks:
+            groups.append(sorted(map(names.index, block.controller.parameters(names))))
+        groups.append(sorted(set(range(self.size)).difference(*groups)))
+        return [gains for gains in groups if len(gains) > 1]
 
     def setting(self, context: Mapping[str, float]) -> Array:
         """The conditions' coordinates. One that was not measured is taken as mid-range."""

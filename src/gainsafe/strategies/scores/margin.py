@@ -4,28 +4,30 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Limit
-from gainsafe.strategies.scores.coordinates import Coordinates
 from gainsafe.strategies.scores.surrogate import Surrogate
 
 CLEAR = 4.0  # standard deviations inside a limit that count as safe
-STRIDE = 0.3  # a metric that has been flat may use up its whole margin in this distance: 35% in a gain
-STEEP = 1.2  # or it may climb this much faster than it has been seen to
+CLIMB = 0.48  # a metric that has been flat may use up its whole margin in this distance: 60% in a gain
+_STEEP = 1.3  # or it may climb this much faster than it has been seen to
+_HIDDEN = 6.0  # or this much, where a second cause overtakes the one that was seen, as one peak does another
+_ONSET = 0.1  # a shorter step is less likely to meet a second cause, in proportion
+_UNPROVEN = 1.5  # widens the objective's first prediction by this many times; it fades with the trials
 
 
 @dataclass(frozen=True)
 class Margin:
     limit: Limit
-    coords: Coordinates
     surrogate: Surrogate
     safe_points: Array  # those nearest to the search
     widest: float  # the largest margin that a safe trial has shown, in the metric's units
     on_objective: bool  # then the search leads away from the limit
 
-    def clearance(self, points: Array, neighbours: Array, *, lenient: bool = False) -> Array:
-        """Standard deviations inside the limit. `neighbours` holds the safe trial nearest to each point.
+    def clearance(self, points: Array, neighbours: Array, distance: Array, *, lenient: bool = False) -> Array:
+        """Standard deviations inside the limit. `neighbours` are the nearest safe trials, at `distance`.
 
         Overshoot and its like stay flat and then climb steeply, which no fit to the flat part foresees.
         So the margin must also outlast a climb that starts at that neighbour.
@@ -33,18 +35,21 @@ class Margin:
         `lenient` counts short probes as clear when noise hides the margin of every safe trial.
         """
         mean, sd = self._outcome(points)
-        if self.on_objective:
-            left, distance = self._left(mean), abs(points - neighbours).max(axis=1)
-        else:
-            left = np.minimum(self._left(mean), self._left(self.surrogate.latent(neighbours).mean))
-            distance = self.coords.length(points - neighbours)
-        outlasts = np.maximum(left, self._noise) / (self._climb * distance + 1e-12 * self._noise)
+        left = self._left(mean)
+        if not self.on_objective:
+            left = np.minimum(left, self._left(self.surrogate.latent(neighbours).mean))
+        outlasts = np.maximum(left, self._noise) / (self._rise(distance) + 1e-12 * self._noise)
         clearance = np.minimum(self._inside(mean) / sd, CLEAR * outlasts)
         if lenient and self.cramped:
             best, spread = self._roomiest
             excused = self._inside(mean) / sd + CLEAR - min(0.75 * best, best - 0.5)
             clearance = np.where(sd <= 2 * spread, np.maximum(clearance, excused), clearance)
         return clearance
+
+    def may_hold(self, points: Array, optimism: float) -> NDArray[np.bool_]:
+        """Whether the limit is kept, if the metric turns out `optimism` standard deviations well."""
+        latent = self.surrogate.latent(points)
+        return self._inside(latent.mean) + optimism * latent.sd >= 0
 
     def room(self, points: Array, optimism: float) -> Array:
         """The logarithm of the margin that is left, if it turns out `optimism` standard deviations well."""
@@ -63,7 +68,7 @@ class Margin:
     def _outcome(self, points: Array) -> tuple[Array, Array]:
         """The objective's prior suits a search, not a promise: until trials bear it out, it is widened."""
         return self.surrogate.outcome(
-            points, 1 + 2.5 / len(self.safe_points) ** 2 if self.on_objective else 1
+            points, 1 + _UNPROVEN / len(self.safe_points) ** 2 if self.on_objective else 1
         )
 
     def _inside(self, warped: Array) -> Array:
@@ -88,9 +93,15 @@ class Margin:
         clearance = self._inside(mean) / sd
         return float(clearance.max()), float(sd[clearance.argmax()])
 
+    def _rise(self, distance: Array) -> Array:
+        """The change to allow for over this distance, in the metric's units."""
+        climb = max(0.0 if self.on_objective else self.widest / CLIMB, _STEEP * self._slope)
+        # A second cause may climb all the way from zero to the limit.
+        hidden = min(_HIDDEN * self._slope, self.limit.margin(0.0) / CLIMB)
+        return distance * np.maximum(climb, hidden * np.minimum(distance / _ONSET, 1))
+
     @cached_property
-    def _climb(self) -> float:
-        """The slope to allow for, in the metric's units."""
+    def _slope(self) -> float:
+        """The steepest between two safe trials. Near ones count as a little apart, or noise would decide."""
         left, points = self._left(self._at_safe_points[0]), self.safe_points
-        seen = abs(left[:, None] - left) / (abs(points[:, None] - points).max(axis=2) + 0.02)
-        return max(0.0 if self.on_objective else self.widest / STRIDE, STEEP * float(seen.max()))
+        return float((abs(left[:, None] - left) / (abs(points[:, None] - points).max(axis=2) + 0.02)).max())

@@ -11,11 +11,13 @@ from scipy.special import stdtr
 from gainsafe.log import Array
 from gainsafe.metrics.names import METRICS, split_key
 from gainsafe.strategies.evidence import Evidence, Forecast, Limit
-from gainsafe.strategies.rules import measurable_limits
+from gainsafe.strategies.rules import measurable_limits, safe_trials, same_conditions
 from gainsafe.strategies.scores.coordinates import Coordinates, closest, nearest
+from gainsafe.strategies.scores.damping import METRIC, DampingGuard
 from gainsafe.strategies.scores.failure_model import FailureModel
-from gainsafe.strategies.scores.margin import CLEAR, STRIDE, Margin
-from gainsafe.strategies.scores.surrogate import Surrogate, fit_surrogate
+from gainsafe.strategies.scores.margin import CLEAR, Margin
+from gainsafe.strategies.scores.step_length import STRIDE, StepLength
+from gainsafe.strategies.scores.surrogate import LIMIT, OBJECTIVE, Surrogate, Warp, fit_surrogate, near_count
 
 DEGREES = 5  # of Student's t, whose tails allow for a wrong fit: CLEAR is then a chance of 0.5%
 FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
@@ -29,7 +31,7 @@ class Posterior:
 
     @cached_property
     def coords(self) -> Coordinates:
-        return Coordinates(self.evidence.space, self.evidence.conditions)
+        return Coordinates(self.evidence.space, self.evidence.conditions, self.evidence.wiring)
 
     @cached_property
     def values(self) -> Array:
@@ -48,10 +50,16 @@ class Posterior:
         return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
 
     @cached_property
-    def in_reach(self) -> NDArray[np.bool_]:
-        """The trials from which the cap on change reaches into the bounds."""
-        low, high = self.coords.space.reach(self.values)
-        return np.asarray((low <= high).all(axis=1))
+    def footholds(self) -> NDArray[np.bool_]:
+        """The trials that a proposal may step from."""
+        numbers = [seen.number for seen in safe_trials(self.evidence.space, self.evidence.history)]
+        return np.isin([seen.number for seen in self.evidence.history], numbers)
+
+    @cached_property
+    def familiar(self) -> NDArray[np.bool_]:
+        """The trials that ran under the conditions of this ask."""
+        now, ranges = self.evidence.context, self.evidence.conditions
+        return np.array([same_conditions(now, seen.context, ranges) for seen in self.evidence.history], bool)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
@@ -90,7 +98,7 @@ class Posterior:
         return np.argsort(nearest(self.points, self.here(self.values[best])), kind="stable")
 
     def told(self, metric: str) -> Array:
-        """Each trial's value, or NaN."""
+        """Each trial's value or lower bound, or NaN."""
         return np.array([seen.metrics.get(metric, np.nan) for seen in self.evidence.history])
 
     def surrogate(self, metric: str) -> Surrogate | None:
@@ -99,15 +107,49 @@ class Posterior:
             self._surrogates[metric] = self._fit(metric)
         return self._surrogates[metric]
 
+    def bounded(self, metric: str) -> NDArray[np.bool_]:
+        """The trials whose log gives only a lower bound."""
+        return np.array([metric in seen.incomplete for seen in self.evidence.history], bool)
+
+    def _errors(self, metric: str) -> Array:
+        return np.array([seen.noise.get(metric, 0.0) for seen in self.evidence.history])
+
     def _fit(self, metric: str) -> Surrogate | None:
-        values = self.told(metric)
-        rows = self.nearest_first(np.isfinite(values))
+        values, bounded, objective = self.told(metric), self.bounded(metric), metric == self.goal[0]
+        # Until some run is whole, the bounds on the objective are all there is to steer by.
+        bounded &= not objective or bool((np.isfinite(values) & ~bounded).any())
+        rows, count = self.nearest_first(np.isfinite(values) & ~bounded), near_count(self.points.shape[1])
         if not len(rows):
             return None
-        noise = np.array([self.evidence.history[row].noise.get(metric, 0.0) for row in rows])
         bounds = [limit.bound for limit in self.limits if limit.metric == metric]
-        objective = metric == self.goal[0]
-        return fit_surrogate(self.coords, self.points[rows], values[rows], noise, bounds, objective=objective)
+        surrogate = fit_surrogate(
+            self.coords,
+            self.points[rows],
+            values[rows],
+            self._errors(metric)[rows],
+            warp=Warp.choose(values[rows[:count]], bounds, objective=objective),
+            prior=OBJECTIVE if objective else LIMIT,
+            bounds=bounds,
+        )
+        for row in self.nearest_first(np.isfinite(values) & bounded)[:count]:
+            surrogate = surrogate.at_least(self.points[row], values[row])
+        return surrogate
+
+    @cached_property
+    def damping(self) -> DampingGuard | None:
+        """None unless a safe trial's log shows it. A number that the user told under this name is theirs."""
+        ratios = self.told(METRIC)
+        logged = np.isfinite(ratios) & [METRIC not in seen.told for seen in self.evidence.history]
+        rows, safe = self.nearest_first(logged), self.nearest_first(logged & self.safe)[:NEIGHBOURS]
+        if not len(safe):
+            return None
+        errors = self._errors(METRIC)[rows]
+        return DampingGuard.fit(self.coords, self.points[rows], ratios[rows], errors, self.points[safe])
+
+    @cached_property
+    def step_length(self) -> StepLength:
+        names = dict.fromkeys([self.goal[0], *(margin.limit.metric for margin in self.margins)])
+        return StepLength.learn(self.coords, [x for name in names if (x := self.surrogate(name))])
 
     @cached_property
     def margins(self) -> tuple[Margin, ...]:
@@ -124,9 +166,7 @@ class Posterior:
             widest = float(shown[rows].max())
             if widest > 0 or (limit.bound != 0 and not np.ptp(self.points[rows], axis=0).any()):
                 near = self.points[rows[:NEIGHBOURS]]
-                margins.append(
-                    Margin(limit, self.coords, surrogate, near, widest, limit.metric == self.goal[0])
-                )
+                margins.append(Margin(limit, surrogate, near, widest, limit.metric == self.goal[0]))
         return tuple(margins)
 
     @cached_property
@@ -141,32 +181,39 @@ class Posterior:
     def failure_model(self) -> FailureModel:
         return FailureModel.between(self.points[self.safe], self.points[self.nearest_first(self.failed)])
 
-    def clearance(self, points: Array, *, lenient: bool = False) -> Array:
+    def clearance(self, points: Array, *, lenient: bool = False, damped: bool = True) -> Array:
         """Standard deviations inside the tightest limit. Distance from the safe trials always lowers it."""
         if not self.safe.any():
             return np.zeros(len(points))
-        safe = self.points[self.safe]
-        neighbours = safe[closest(points, safe, "chebyshev")]
-        stride = STRIDE if len(self.margins) == len(self.limits) else STRIDE / 2
-        clearance = CLEAR * stride / np.maximum(abs(points - neighbours).max(axis=1) - 1e-9, 1e-9)
+        safe, length = self.points[self.safe], self.step_length
+        neighbours = safe[closest(points / length.stretch, safe / length.stretch, "chebyshev")]
+        strides, distance = length.strides(points - neighbours), length(points - neighbours)
+        if len(self.margins) < len(self.limits):  # a limit gives no warning, so steps are half as long
+            strides = 2 * abs(points - neighbours).max(axis=1) / STRIDE
+        clearance = CLEAR / np.maximum(strides - 1e-9, 1e-9)
         for margin in self.margins:
-            clearance = np.minimum(clearance, margin.clearance(points, neighbours, lenient=lenient))
+            clearance = np.minimum(clearance, margin.clearance(points, neighbours, distance, lenient=lenient))
+        if damped and self.damping:
+            clearance = np.minimum(clearance, self.damping.clearance(points, neighbours))
         return clearance
 
-    def limit_risk(self, points: Array) -> Array:
+    def limit_risk(self, points: Array, *, damped: bool = False) -> Array:
         """The chance of breaking a limit. It is never small under far-off conditions."""
-        risk = stdtr(DEGREES, -self.clearance(points))
+        risk = stdtr(DEGREES, -self.clearance(points, damped=damped))
         return np.maximum(risk, 0.5) if self.far_off else risk
 
     def risk(self, points: Array) -> Array:
-        """The chance of breaking a limit or of being aborted."""
-        return 1 - (1 - self.limit_risk(points)) * (1 - self.failure_model.risk(points))
+        """The chance of instability, of breaking a limit or of being aborted."""
+        return 1 - (1 - self.limit_risk(points, damped=True)) * (1 - self.failure_model.risk(points))
 
     def forecasts(self, values: Array, names: Iterable[str]) -> dict[str, Forecast]:
         """A name that no trial has a value for is left out."""
         points, forecasts = self.here(values), {}
         for name in dict.fromkeys(names):
-            if surrogate := self.surrogate(name):
-                never_negative = split_key(name)[1] in METRICS and np.nanmin(self.told(name)) >= 0
+            whole = np.isfinite(self.told(name)) & ~self.bounded(name)
+            if whole.any() and (surrogate := self.surrogate(name)):
+                never_negative = (
+                    split_key(name)[1] in METRICS.keys() - {METRIC} and np.nanmin(self.told(name)) >= 0
+                )
                 forecasts[name] = surrogate.forecast(points, 0.0 if never_negative else -np.inf)
         return forecasts

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.errors import StudyError
 from gainsafe.log import Array
@@ -11,14 +12,15 @@ from gainsafe.strategies.evidence import Proposal
 from gainsafe.strategies.scores.acquisition import OPTIMISM, Acquisition
 from gainsafe.strategies.scores.candidates import FAILURE_RISK, Candidates, Search
 from gainsafe.strategies.scores.coordinates import nearest
-from gainsafe.strategies.scores.margin import CLEAR, STRIDE
+from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.posterior import FAR_OFF, Posterior
 from gainsafe.strategies.scores.simulation_prior import HEADWAY, SimulationPrior
+from gainsafe.strategies.scores.step_length import STRIDE
 
-ANCHORS = 4
+ANCHORS = 2  # the best trial may lie where only short steps are safe, so the next best serves too
 MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first
 KNOWN_RISK = 0.05  # the most that gains which ran safely may carry under other conditions
-SAME = 0.05  # conditions this close to a trial's are the same as its own
+_LIKELY = 0.5  # standard deviations of optimism in the gain that a trial promises
 GAMBLE = 2.0  # standard deviations short of clear that a new trial may be, if there is no other
 
 
@@ -55,7 +57,7 @@ def _acquisition(posterior: Posterior) -> Acquisition:
 def _anchors(acquisition: Acquisition) -> Array:
     """The best gains that ran safely, and the next best of those with room around them."""
     posterior = acquisition.posterior
-    values = posterior.values[posterior.nearest_first(posterior.safe & posterior.in_reach)[:MAX_KNOWN]]
+    values = posterior.values[posterior.nearest_first(posterior.footholds)[:MAX_KNOWN]]
     values = np.unique(values, axis=0)
     points = posterior.here(values)
     order = np.argsort(acquisition.cost(points) - acquisition.room(points), kind="stable")
@@ -69,8 +71,10 @@ def _known_safe(posterior: Posterior) -> Array:
     space, rows = posterior.coords.space, posterior.nearest_first(posterior.safe)[:MAX_KNOWN]
     values = posterior.values[rows]
     points = posterior.here(values)
-    ran_here = (posterior.unfamiliarity[rows] <= SAME) & (posterior.clearance(points) > 0)
-    failed_here = nearest(points, posterior.points[~posterior.safe]) <= SAME / 1000
+    ran_here = posterior.familiar[rows] & (posterior.clearance(points) > 0)
+    failed_here = space.same(values[:, None], posterior.values[~posterior.safe & posterior.familiar]).any(
+        axis=1
+    )
     inside = ((values >= space.low) & (values <= space.high)).all(axis=1)
     return values[inside & ~failed_here & (ran_here | (posterior.risk(points) <= KNOWN_RISK))]
 
@@ -78,17 +82,20 @@ def _known_safe(posterior: Posterior) -> Array:
 def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Proposal:
     """The best safe candidate; failing that, the least that has to be risked or repeated."""
     posterior, convergence = acquisition.posterior, acquisition.convergence
-    familiar = (posterior.safe & (posterior.unfamiliarity <= SAME)).any()
+    space = posterior.coords.space
+    familiar = (posterior.safe & posterior.familiar).any()
     new = nearest(found.points, posterior.points) > 1e-9
     hope = convergence.best - acquisition.cost(found.points, OPTIMISM)
     passing = found.shortfall == 0
     choices = passing & new
-    if (
-        posterior.coords.space.resolution.all() and familiar
-    ):  # then the untried gains may all be known to be worse
+    if space.resolution.all() and familiar:  # the untried may all be known to be worse
         choices &= hope > 0
     if choices.any():
-        return _with_progress(acquisition, found, _proposal(posterior, found.values[choices.argmax()]))
+        # Gains that print as an earlier trial's would run as a repeat. Only a cramped search takes them.
+        tried = posterior.values[posterior.nearest_first(posterior.familiar)[:MAX_KNOWN]]
+        distinct = (k for k in np.flatnonzero(choices) if not space.same(found.values[k], tried).any())
+        chosen = next(distinct, choices.argmax())
+        return _with_progress(acquisition, found, _proposal(posterior, found.values[chosen]))
     bets = new & (hope > convergence.tolerance) & (found.shortfall <= GAMBLE)
     if familiar and bets.any():
         chance = posterior.risk(found.points[bets][:1])[0]
@@ -100,32 +107,51 @@ def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Prop
     known = np.vstack([known[np.argsort(acquisition.cost(posterior.here(known)))], anchors[:1]])
     values = known[np.argmax(nearest(posterior.here(known), acquisition.pending) > 0)]
     note = "No untried gains are both safe and promising, so this repeats an earlier trial."
-    proposal = _proposal(posterior, posterior.coords.space.snap(values, values), note)
+    proposal = _proposal(posterior, space.snap(values, values), note)
     if len(acquisition.pending) or not familiar:
         return proposal
-    settled = convergence.gain > convergence.tolerance or not (hope[new] > convergence.tolerance).any()
-    return replace(proposal, progress="converged" if settled else "stalled")
+    return _with_progress(acquisition, found, proposal, exhausted=True)
 
 
-def _with_progress(acquisition: Acquisition, found: Candidates, proposal: Proposal) -> Proposal:
+def _with_progress(
+    acquisition: Acquisition, found: Candidates, proposal: Proposal, *, exhausted: bool = False
+) -> Proposal:
     posterior, convergence = acquisition.posterior, acquisition.convergence
     passing = found.shortfall == 0
-    promise = convergence.best - acquisition.cost(found.points, 0.5)
-    barred = bool(
-        (promise[posterior.failure_model.risk(found.points) > FAILURE_RISK] > convergence.tolerance).any()
+    promise = convergence.best - acquisition.cost(found.points, _LIKELY)
+    # Whatever is not surely beyond a limit may yet be reached, so it counts against "converged".
+    possible = convergence.best - acquisition.cost(found.points, OPTIMISM)
+    for margin in posterior.margins:
+        possible[~margin.may_hold(found.points, OPTIMISM)] = 0.0
+    progress = convergence.progress(
+        next_gain=0.0 if exhausted else promise[passing].max(),
+        possible_gain=possible.max(),
+        exhausted=exhausted,
     )
-    hemmed_in = nearest(found.points[passing], posterior.points[posterior.safe]).max() < STRIDE / 3
-    progress = convergence.progress(promise=promise[passing].max(), hemmed_in=hemmed_in, barred=barred)
-    notes: tuple[str, ...] = ()
-    if progress == "stalled" and barred:
+    notes = (_obstacle(posterior, found, possible > convergence.tolerance),) if progress == "stalled" else ()
+    return replace(proposal, progress=progress, notes=proposal.notes + notes)
+
+
+def _obstacle(posterior: Posterior, found: Candidates, better: NDArray[np.bool_]) -> str:
+    """Why the search has stalled short of the candidates that may be `better`."""
+    points, safe = found.points[better], posterior.points[posterior.safe]
+    if (posterior.failure_model.risk(points) > FAILURE_RISK).any():
         failed = posterior.evidence.history[posterior.nearest_first(posterior.failed)[0]].number
-        notes = (
+        return (
             f"Better gains may lie toward trial {failed}, which failed, so the search keeps away. "
-            "If its gains were not the cause, correct it to a discarded trial.",
+            "If its gains were not the cause, correct it to a discarded trial."
         )
-    elif progress == "stalled" and hemmed_in:
-        notes = ("The margin to a limit is too small to be told from noise. Give the limit more room.",)
-    return replace(proposal, progress=progress, notes=notes)
+    if ((posterior.clearance(points, damped=False) >= CLEAR) & (posterior.clearance(points) < CLEAR)).any():
+        return (
+            "Better gains may lie where the logs show too little damping, so the search keeps away. "
+            "Declare the controller under [[loops]], and a model of the plant can go nearer."
+        )
+    if nearest(found.points[found.shortfall == 0], safe).max(initial=0) < STRIDE / 3:
+        return "The margin to a limit is too small for a useful step. Give the limit more room."
+    return (
+        "The last trials gained nothing, though the model cannot rule out better gains nearby. "
+        "A longer or larger test would show small differences above the noise."
+    )
 
 
 def _back_to_start(posterior: Posterior) -> Proposal:

@@ -29,11 +29,7 @@ class SimulationPrior:
             return None
         tried = posterior.here(posterior.values)
         left, costs = nearest(tried, target), acquisition.cost(tried)
-        good = (
-            posterior.safe
-            & posterior.in_reach
-            & (costs <= acquisition.convergence.best + 2 * acquisition.surrogate.noise)
-        )
+        good = posterior.footholds & (costs <= acquisition.convergence.best + 2 * acquisition.surrogate.noise)
         front = np.argmin(np.where(good, left, np.inf))
         if not good.any() or left[front] < 2 * HEADWAY or left.min() < left[front] - HEADWAY:
             return None

@@ -2,25 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from scipy.special import erfcx
 
 from gainsafe.gp import GP, Matern52, Prediction, fit
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Forecast
 from gainsafe.strategies.scores.coordinates import Coordinates
 
-# Priors, on the warped scale. A slope of 1 is a metric that grows in proportion to a gain.
-OBJECTIVE_SLOPE = 0.45
-LIMIT_SLOPE = 2.0
-LENGTH = 2.2
-NOISE = 0.008  # per unit of slope
-AMPLITUDE_SPREAD, LENGTH_SPREAD, NOISE_SPREAD = 0.6, 0.8, 1.5
 
-MAX_RATIO_GAINS = 6  # above this, the ratios between gains outnumber what the trials can tell apart
+@dataclass(frozen=True)
+class Prior:
+    """What is expected of a metric on its warped scale, before any trial."""
+
+    slope: float  # 1 is a metric that grows in proportion to a gain
+    length: float  # over which the slope changes
+    spread: float  # of each length's logarithm. A wide one soon tells the gains that matter from the rest
+
+
+OBJECTIVE = Prior(slope=0.4, length=2.0, spread=1.7)
+LIMIT = Prior(slope=2.1, length=1.4, spread=0.8)  # steeper, and slower to believe that a gain is harmless
+_NOISE = 0.008  # per unit of slope
+_AMPLITUDE_SPREAD, _NOISE_SPREAD = 0.6, 1.5  # of their logarithms: a slope is guessed better than a noise
+_JOINT = 0.3  # the share of a gain's effect that is expected to come through its products and ratios
+_MAX_PAIRS = 15  # those of six gains; more outnumber what the trials can tell apart
 MAX_TRIALS = 500  # the nearest ones, which bounds the cost of an ask
-UNTRIED = 1.8  # a metric has kinks, so it strays this much further between trials than a smooth fit expects
+UNTRIED = 1.5  # a metric has kinks, so it strays this much further between trials than a smooth fit expects
 INTERVAL = 2.571  # 95% of Student's t with 5 degrees of freedom: the fitted spread is itself uncertain
 
 
@@ -38,7 +48,7 @@ class Warp:
         if known.min() < 0 < known.max() or 0 in bounds or not size:  # zero is a value like any other
             return cls(max(size, reach) or 1.0)
         # The difference between two values far below a limit matters little, unless it is the objective.
-        return cls(0.25 * reach if bounds and not objective else 0.1 * size)
+        return cls(0.2 * reach if bounds and not objective else 0.1 * size)
 
     def __call__(self, value: float | Array) -> Array:
         return np.arcsinh(np.divide(value, self.knee))
@@ -53,6 +63,12 @@ class Surrogate:
     features: Array  # maps the coordinates to the GP's inputs
     gp: GP
     noise: float  # of one run, on the warped scale
+
+    @cached_property
+    def sensitivity(self) -> Array:
+        """The quadratic form that gives a step's squared distance in length scales."""
+        scaled = self.features / np.exp(self.gp.kernel.log_parameters[1:])
+        return scaled @ scaled.T
 
     def latent(self, points: Array) -> Prediction:
         """The metric without noise, on the warped scale."""
@@ -73,39 +89,52 @@ class Surrogate:
         """As if runs at these points had shown these values."""
         return replace(self, gp=self.gp.condition(points @ self.features, warped)) if len(points) else self
 
+    def at_least(self, point: Array, value: float) -> "Surrogate":
+        """After a run that showed only a lower bound: the normal with the truncated one's two moments."""
+        (mean,), (sd,) = self.outcome(point[None])
+        excess = float(np.clip((self.warp(value) - mean) / sd, -4, 1e3))  # further below, it tells nothing
+        shift = np.sqrt(2 / np.pi) / erfcx(excess / np.sqrt(2))
+        shrink = shift * (shift - excess)  # the share of the variance that goes
+        noise = np.sqrt(self.noise**2 + sd**2 * max(1 / shrink - 1, 0))
+        gp = self.gp.condition(
+            point[None] @ self.features, np.array([mean + sd * shift / shrink]), noise=noise
+        )
+        return replace(self, gp=gp)
+
+
+def near_count(inputs: int) -> int:
+    """A loop behaves differently far from where the search is, so only these set the hyper-parameters."""
+    return min(30 + 6 * inputs, MAX_TRIALS)
+
 
 def fit_surrogate(
     coords: Coordinates,
     points: Array,
     values: Array,
     noise: Array,
-    bounds: Sequence[float],
     *,
-    objective: bool,
+    warp: Warp,
+    prior: Prior,
+    bounds: Sequence[float] = (),
 ) -> Surrogate:
-    """Trials come nearest first. `noise` is what their logs showed, or zero.
-
-    A loop behaves differently far from where the search is, so only near trials set the hyper-parameters.
-    """
-    count = min(30 + 6 * points.shape[1], MAX_TRIALS)
+    """Trials come nearest first. `noise` is what their logs showed, or zero."""
+    count = near_count(points.shape[1])
     near, rest = slice(count), slice(count, MAX_TRIALS)
-    warp = Warp.choose(values[near], bounds, objective=objective)
     warped, known = warp(values), noise / np.hypot(values, warp.knee)
     features, lengths = _features(coords)
-    slope = OBJECTIVE_SLOPE if objective else LIMIT_SLOPE
     # Gains that are known to be safe have a margin above their noise, however narrow that margin is.
     margin = min((abs(warped - warp(bound)).max() for bound in bounds), default=np.inf)
-    prior = GP(
-        Matern52(variance=0.6 * (slope * LENGTH) ** 2, length_scale=lengths),
-        noise=float(np.clip(margin / 10, 1e-4, NOISE * slope)),
+    unfitted = GP(
+        Matern52(variance=0.6 * (prior.slope * prior.length) ** 2, length_scale=prior.length * lengths),
+        noise=float(np.clip(margin / 10, 1e-4, _NOISE * prior.slope)),
         mean=float(warped[near].mean()),
     )
     gp = fit(
-        prior,
+        unfitted,
         points[near] @ features,
         warped[near],
-        spread=np.append(AMPLITUDE_SPREAD, np.full(len(lengths), LENGTH_SPREAD)),
-        noise_spread=NOISE_SPREAD,
+        spread=np.append(_AMPLITUDE_SPREAD, np.full(len(lengths), prior.spread)),
+        noise_spread=_NOISE_SPREAD,
         known_noise=known[near],
         iterations=8,
     )
@@ -115,18 +144,19 @@ def fit_surrogate(
 
 
 def _features(coords: Coordinates) -> tuple[Array, Array]:
-    """The GP's inputs as columns, and the length scale that each starts from.
+    """The GP's inputs as columns, and their length scales as shares of the prior's.
 
-    A loop often responds to a ratio of gains, such as ki / kp. With few gains each ratio is an input too.
+    A loop responds to ki / kp, or to band · Ti, as much as to one gain. So the product and the ratio of
+    each two gains of a group are inputs too, and the fit finds those that matter.
     """
     axes = np.eye(coords.size + len(coords.conditions))
     # Among many parameters a metric seldom responds strongly to each.
-    lengths, ratios = [LENGTH * max(coords.size / 3, 1) ** 0.3] * len(axes), []
-    for gains in coords.loops if coords.size <= MAX_RATIO_GAINS else []:
-        pairs = list(combinations(gains, 2))
-        ratios += [coords.growth[i] * axes[i] - coords.growth[j] * axes[j] for i, j in pairs]
-        # The two kinds of input share each gain's prior slope equally.
-        lengths += [lengths[gains[0]] * np.sqrt(2 * (len(gains) - 1))] * len(pairs)
+    breadth = max(coords.size / 3, 1) ** 0.3
+    columns, lengths = [*axes], [breadth] * len(axes)
+    groups = [(gains, list(combinations(gains, 2))) for gains in coords.groups]
+    for gains, pairs in groups if sum(len(pairs) for _, pairs in groups) <= _MAX_PAIRS else []:
+        columns += [axes[i] + sign * axes[j] for i, j in pairs for sign in (1, -1)]
+        lengths += [breadth * np.sqrt(2 * (len(gains) - 1) / _JOINT)] * (2 * len(pairs))
         for gain in gains:
-            lengths[gain] *= np.sqrt(2)
-    return np.vstack([axes, *ratios]).T, np.array(lengths)
+            lengths[gain] = breadth / np.sqrt(1 - _JOINT)
+    return np.array(columns).T, np.array(lengths)
