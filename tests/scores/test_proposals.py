@@ -35,6 +35,15 @@ def test_a_start_just_inside_a_limit_finds_its_way_round(tune, noise):
     assert bowl(**study.best().params) < 1.1
 
 
+def test_a_start_whose_margin_is_lost_in_noise_is_not_stepped_from(tune):
+    study = tune(None, ONE, {"load": {"max": 10}}, trials=0)
+    for load in (9.99, 9.0, 9.95, 9.2, 9.98, 9.1):
+        study.add({"kp": 1}, {"cost": 1, "load": load})
+    trial = study.ask()
+    assert (trial.params, trial.progress) == ({"kp": 1}, "stalled")
+    assert "more room" in " ".join(trial.notes)
+
+
 def test_the_units_of_gains_and_metrics_change_nothing(tune):
     def path(gain, metric):
         def rig(kp):

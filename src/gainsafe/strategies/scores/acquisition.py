@@ -11,7 +11,7 @@ from gainsafe.strategies.scores.convergence import Convergence
 from gainsafe.strategies.scores.posterior import Posterior
 from gainsafe.strategies.scores.surrogate import Surrogate, Warp
 
-OPTIMISM = 1.7  # standard deviations
+OPTIMISM = 1.7  # standard deviations: about the best outcome in twenty
 # Whoever leaves a range more room on one side of the start expects better gains there. Where the data cannot
 # yet tell, that side is tried first. This only orders safe candidates, and it fades over the first trials.
 LEAN, LEAN_TRIALS = 0.3, 14

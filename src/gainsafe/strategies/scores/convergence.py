@@ -6,7 +6,8 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies import rules
-from gainsafe.strategies.scores.posterior import FAR_OFF, Posterior
+from gainsafe.strategies.scores.posterior import Posterior
+from gainsafe.strategies.scores.trials import FAR_OFF
 from gainsafe.trial import Progress
 
 _WORTHWHILE = 0.02  # of the gain so far

@@ -11,11 +11,11 @@ import numpy as np
 from gainsafe.log import Array
 from gainsafe.strategies.scores.coordinates import nearest
 
-GUESSES = 48
+GUESSES = 48  # planes for each failure: enough to resolve a risk of a few percent
 LOCAL = 2.0  # a boundary is taken as flat over this distance
 STAND_OFF = 0.25  # the search does not creep closer to a failure than this, about 30% in a gain
 BALL = 0.12  # a failure among safe trials has no plane, and still rules out its neighbours
-MAX_BOUNDARIES = 24
+MAX_BOUNDARIES = 24  # the nearest failures, which bounds the cost of an ask
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ CLIMB = 0.48  # a metric that has been flat may use up its whole margin in this 
 _STEEP = 1.3  # or it may climb this much faster than it has been seen to
 _HIDDEN = 6.0  # or this much, where a second cause overtakes the one that was seen, as one peak does another
 _ONSET = 0.1  # a shorter step is less likely to meet a second cause, in proportion
+_PROBE = 0.75  # where noise leaves no trial clear, a probe keeps this share of the best one's clearance,
+_LEAST = 2.0  # and at least this: nearer, one run in twenty of the same gains breaks the limit
 _UNPROVEN = 1.5  # widens the objective's first prediction by this many times; it fades with the trials
 
 
@@ -42,7 +44,7 @@ class Margin:
         clearance = np.minimum(self._inside(mean) / sd, CLEAR * outlasts)
         if lenient and self.cramped:
             best, spread = self._roomiest
-            excused = self._inside(mean) / sd + CLEAR - min(0.75 * best, best - 0.5)
+            excused = self._inside(mean) / sd + CLEAR - max(_PROBE * best, _LEAST)
             clearance = np.where(sd <= 2 * spread, np.maximum(clearance, excused), clearance)
         return clearance
 
@@ -59,7 +61,7 @@ class Margin:
 
     @property
     def cramped(self) -> bool:
-        return 0.75 * self._roomiest[0] < CLEAR
+        return _PROBE * self._roomiest[0] < CLEAR
 
     @property
     def _side(self) -> int:

@@ -10,109 +10,28 @@ from scipy.special import stdtr
 
 from gainsafe.log import Array
 from gainsafe.metrics.names import METRICS, split_key
-from gainsafe.strategies.evidence import Evidence, Forecast, Limit
-from gainsafe.strategies.rules import measurable_limits, safe_trials, same_conditions
-from gainsafe.strategies.scores.coordinates import Coordinates, closest, nearest
+from gainsafe.strategies.evidence import Forecast
+from gainsafe.strategies.scores.coordinates import closest
 from gainsafe.strategies.scores.damping import METRIC, DampingGuard
 from gainsafe.strategies.scores.failure_model import FailureModel
 from gainsafe.strategies.scores.margin import CLEAR, Margin
 from gainsafe.strategies.scores.step_length import STRIDE, StepLength
 from gainsafe.strategies.scores.surrogate import LIMIT, OBJECTIVE, Surrogate, Warp, fit_surrogate, near_count
+from gainsafe.strategies.scores.trials import Trials
 
 DEGREES = 5  # of Student's t, whose tails allow for a wrong fit: CLEAR is then a chance of 0.5%
-FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
 NEIGHBOURS = 60  # safe trials that show how steep a metric is near the search
 
 
 @dataclass(frozen=True)
-class Posterior:
-    evidence: Evidence
+class Posterior(Trials):
     _surrogates: dict[str, Surrogate | None] = field(default_factory=dict, repr=False)
-
-    @cached_property
-    def coords(self) -> Coordinates:
-        return Coordinates(self.evidence.space, self.evidence.conditions, self.evidence.wiring)
-
-    @cached_property
-    def values(self) -> Array:
-        return self.coords.values_of(self.evidence.history)
-
-    @cached_property
-    def points(self) -> Array:
-        return np.hstack([self.coords.encode(self.values), self.coords.settings_of(self.evidence.history)])
-
-    def here(self, values: Array) -> Array:
-        """The points of these parameter values under the conditions of this ask."""
-        return self.coords.points(values, self.evidence.context)
-
-    @cached_property
-    def safe(self) -> NDArray[np.bool_]:
-        return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
-
-    @cached_property
-    def footholds(self) -> NDArray[np.bool_]:
-        """The trials that a proposal may step from."""
-        numbers = [seen.number for seen in safe_trials(self.evidence.space, self.evidence.history)]
-        return np.isin([seen.number for seen in self.evidence.history], numbers)
-
-    @cached_property
-    def familiar(self) -> NDArray[np.bool_]:
-        """The trials that ran under the conditions of this ask."""
-        now, ranges = self.evidence.context, self.evidence.conditions
-        return np.array([same_conditions(now, seen.context, ranges) for seen in self.evidence.history], bool)
-
-    @cached_property
-    def limits(self) -> tuple[Limit, ...]:
-        return measurable_limits(self.evidence)
-
-    @cached_property
-    def goal(self) -> tuple[str, float]:
-        """The metric to improve, and the sign that makes lower better.
-
-        Until some run has a settling or rise time, a smaller integrated error is the way to get one.
-        """
-        evidence = self.evidence
-        if any(evidence.objective in seen.metrics for seen in evidence.history):
-            return evidence.objective, -1.0 if evidence.maximize else 1.0
-        return "iae", 1.0
-
-    @cached_property
-    def unfamiliarity(self) -> Array:
-        """Each trial's distance from the conditions of this ask."""
-        setting = self.coords.setting(self.evidence.context)
-        return np.linalg.norm(self.points[:, self.coords.size :] - setting, axis=1)
-
-    @property
-    def far_off(self) -> bool:
-        """No trial was safe under conditions like these."""
-        return not (self.safe & (self.unfamiliarity <= FAR_OFF)).any()
-
-    def nearest_first(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """The chosen trials in order of distance from the best one, which is where the search is."""
-        return self._order[chosen[self._order]]
-
-    @cached_property
-    def _order(self) -> NDArray[np.intp]:
-        name, sign = self.goal
-        best = np.lexsort([sign * self.told(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
-        return np.argsort(nearest(self.points, self.here(self.values[best])), kind="stable")
-
-    def told(self, metric: str) -> Array:
-        """Each trial's value or lower bound, or NaN."""
-        return np.array([seen.metrics.get(metric, np.nan) for seen in self.evidence.history])
 
     def surrogate(self, metric: str) -> Surrogate | None:
         """None if no trial has a value. Fitted on first use."""
         if metric not in self._surrogates:
             self._surrogates[metric] = self._fit(metric)
         return self._surrogates[metric]
-
-    def bounded(self, metric: str) -> NDArray[np.bool_]:
-        """The trials whose log gives only a lower bound."""
-        return np.array([metric in seen.incomplete for seen in self.evidence.history], bool)
-
-    def _errors(self, metric: str) -> Array:
-        return np.array([seen.noise.get(metric, 0.0) for seen in self.evidence.history])
 
     def _fit(self, metric: str) -> Surrogate | None:
         values, bounded, objective = self.told(metric), self.bounded(metric), metric == self.goal[0]
@@ -126,7 +45,7 @@ class Posterior:
             self.coords,
             self.points[rows],
             values[rows],
-            self._errors(metric)[rows],
+            self.errors(metric)[rows],
             warp=Warp.choose(values[rows[:count]], bounds, objective=objective),
             prior=OBJECTIVE if objective else LIMIT,
             bounds=bounds,
@@ -143,7 +62,7 @@ class Posterior:
         rows, safe = self.nearest_first(logged), self.nearest_first(logged & self.safe)[:NEIGHBOURS]
         if not len(safe):
             return None
-        errors = self._errors(METRIC)[rows]
+        errors = self.errors(METRIC)[rows]
         return DampingGuard.fit(self.coords, self.points[rows], ratios[rows], errors, self.points[safe])
 
     @cached_property

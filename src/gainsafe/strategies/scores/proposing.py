@@ -13,15 +13,15 @@ from gainsafe.strategies.scores.acquisition import OPTIMISM, Acquisition
 from gainsafe.strategies.scores.candidates import FAILURE_RISK, Candidates, Search
 from gainsafe.strategies.scores.coordinates import nearest
 from gainsafe.strategies.scores.margin import CLEAR
-from gainsafe.strategies.scores.posterior import FAR_OFF, Posterior
+from gainsafe.strategies.scores.posterior import Posterior
 from gainsafe.strategies.scores.simulation_prior import HEADWAY, SimulationPrior
 from gainsafe.strategies.scores.step_length import STRIDE
+from gainsafe.strategies.scores.trials import FAR_OFF
 
 ANCHORS = 2  # the best trial may lie where only short steps are safe, so the next best serves too
 MAX_KNOWN = 200  # safe trials that are ranked, nearest to the best first
 KNOWN_RISK = 0.05  # the most that gains which ran safely may carry under other conditions
 _LIKELY = 0.5  # standard deviations of optimism in the gain that a trial promises
-GAMBLE = 2.0  # standard deviations short of clear that a new trial may be, if there is no other
 
 
 def next_trial(posterior: Posterior) -> Proposal:
@@ -80,7 +80,7 @@ def _known_safe(posterior: Posterior) -> Array:
 
 
 def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Proposal:
-    """The best safe candidate; failing that, the least that has to be risked or repeated."""
+    """The best safe candidate; failing that, a repeat of the best trial."""
     posterior, convergence = acquisition.posterior, acquisition.convergence
     space = posterior.coords.space
     familiar = (posterior.safe & posterior.familiar).any()
@@ -96,11 +96,6 @@ def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Prop
         distinct = (k for k in np.flatnonzero(choices) if not space.same(found.values[k], tried).any())
         chosen = next(distinct, choices.argmax())
         return _with_progress(acquisition, found, _proposal(posterior, found.values[chosen]))
-    bets = new & (hope > convergence.tolerance) & (found.shortfall <= GAMBLE)
-    if familiar and bets.any():
-        chance = posterior.risk(found.points[bets][:1])[0]
-        note = f"No untried gains are clearly safe. These have a {chance:.0%} chance of breaking a limit."
-        return _proposal(posterior, found.values[bets.argmax()], note)
     known = _known_safe(posterior)
     if not familiar and not len(known):
         return _back_to_start(posterior)
@@ -147,7 +142,10 @@ def _obstacle(posterior: Posterior, found: Candidates, better: NDArray[np.bool_]
             "Declare the controller under [[loops]], and a model of the plant can go nearer."
         )
     if nearest(found.points[found.shortfall == 0], safe).max(initial=0) < STRIDE / 3:
-        return "The margin to a limit is too small for a useful step. Give the limit more room."
+        return (
+            "The margin to a limit is too small for a useful step. Give the limit more room, or add a run "
+            "with other gains that you know to be safe."
+        )
     return (
         "The last trials gained nothing, though the model cannot rule out better gains nearby. "
         "A longer or larger test would show small differences above the noise."

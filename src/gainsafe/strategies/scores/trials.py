@@ -1,0 +1,99 @@
+"""The evidence as arrays, with a row for each trial."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gainsafe.log import Array
+from gainsafe.strategies.evidence import Evidence, Limit
+from gainsafe.strategies.rules import measurable_limits, safe_trials, same_conditions
+from gainsafe.strategies.scores.coordinates import Coordinates, nearest
+
+FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
+
+
+@dataclass(frozen=True)
+class Trials:
+    evidence: Evidence
+
+    @cached_property
+    def coords(self) -> Coordinates:
+        return Coordinates(self.evidence.space, self.evidence.conditions, self.evidence.wiring)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.coords.values_of(self.evidence.history)
+
+    @cached_property
+    def points(self) -> Array:
+        return np.hstack([self.coords.encode(self.values), self.coords.settings_of(self.evidence.history)])
+
+    def here(self, values: Array) -> Array:
+        """The points of these parameter values under the conditions of this ask."""
+        return self.coords.points(values, self.evidence.context)
+
+    @cached_property
+    def safe(self) -> NDArray[np.bool_]:
+        return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
+
+    @cached_property
+    def footholds(self) -> NDArray[np.bool_]:
+        """The trials that a proposal may step from."""
+        numbers = [seen.number for seen in safe_trials(self.evidence.space, self.evidence.history)]
+        return np.isin([seen.number for seen in self.evidence.history], numbers)
+
+    @cached_property
+    def familiar(self) -> NDArray[np.bool_]:
+        """The trials that ran under the conditions of this ask."""
+        now, ranges = self.evidence.context, self.evidence.conditions
+        return np.array([same_conditions(now, seen.context, ranges) for seen in self.evidence.history], bool)
+
+    @cached_property
+    def limits(self) -> tuple[Limit, ...]:
+        return measurable_limits(self.evidence)
+
+    @cached_property
+    def goal(self) -> tuple[str, float]:
+        """The metric to improve, and the sign that makes lower better.
+
+        Until some run has a settling or rise time, a smaller integrated error is the way to get one.
+        """
+        evidence = self.evidence
+        if any(evidence.objective in seen.metrics for seen in evidence.history):
+            return evidence.objective, -1.0 if evidence.maximize else 1.0
+        return "iae", 1.0
+
+    @cached_property
+    def unfamiliarity(self) -> Array:
+        """Each trial's distance from the conditions of this ask."""
+        setting = self.coords.setting(self.evidence.context)
+        return np.linalg.norm(self.points[:, self.coords.size :] - setting, axis=1)
+
+    @property
+    def far_off(self) -> bool:
+        """No trial was safe under conditions like these."""
+        return not (self.safe & (self.unfamiliarity <= FAR_OFF)).any()
+
+    def nearest_first(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """The chosen trials in order of distance from the best one, which is where the search is."""
+        return self._order[chosen[self._order]]
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
+        name, sign = self.goal
+        best = np.lexsort([sign * self.told(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
+        return np.argsort(nearest(self.points, self.here(self.values[best])), kind="stable")
+
+    def told(self, metric: str) -> Array:
+        """Each trial's value or lower bound, or NaN."""
+        return np.array([seen.metrics.get(metric, np.nan) for seen in self.evidence.history])
+
+    def bounded(self, metric: str) -> NDArray[np.bool_]:
+        """The trials whose log gives only a lower bound."""
+        return np.array([metric in seen.incomplete for seen in self.evidence.history], bool)
+
+    def errors(self, metric: str) -> Array:
+        """Each trial's standard error, where its log shows one, or zero."""
+        return np.array([seen.noise.get(metric, 0.0) for seen in self.evidence.history])
