@@ -3,7 +3,7 @@
 There can be several: a filter on the measurement, say, acts as a filtered derivative with other gains does.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from gainsafe.log import Array, Log
 _PLACES = ("measurement", "error", "setpoint", "derivative")  # of a low-pass, besides the derivative's own
 _DELAYS = (0, 1, 2, -1)  # rows by which the input may be logged late
 _STARTS = (0.3, 1.0, 3.0, 10.0, 30.0)  # a filter's time in samples, to search from
+_TIED = 1.5  # two delays fit alike if their errors are within this factor
 _CHANCE = 0.06  # by how much one more filter may lower the mean loss by chance
 
 
@@ -84,13 +85,14 @@ def find_acting(
     rough = [
         min((_Fit(one, {"own": x}) for x in (0.0, *_STARTS)), key=lambda fit: fit.size) for one in problems
     ]
-    rivals = [rough[0], *(fit for fit in rough[1:] if fit.size < 0.8 * rough[0].size)]
-    problem = rivals[0].regression
-    if len(rivals) > 1:  # a late input looks somewhat like a filter, so each is refined first
-        sizes = [_refined(fit.regression, fit.lags).size for fit in rivals]
-        problem = next(
-            fit for fit, size in zip(rivals, sizes, strict=True) if size <= 1.5 * min(sizes)
-        ).regression
+    rivals = [fit for fit in rough if fit is rough[0] or fit.size < _TIED * rough[0].size]
+    if len(rivals) > 1:  # a late input looks like a filter, and exactly like a derivative of the wrong sign
+        rivals = [_refined(fit.regression, fit.lags) for fit in rivals]
+        rivals = [fit for fit in rivals if fit.size <= _TIED * min(one.size for one in rivals)]
+        rivals.sort(
+            key=lambda fit: fit.acting.gains["kd"] / (fit.acting.gains["kp"] or 1) < -fit.acting.dt / 2
+        )
+    problem = replace(rivals[0].regression, weights=1.0)
     return [fit.acting for fit in _structures(problem)]
 
 

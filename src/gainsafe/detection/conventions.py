@@ -17,7 +17,6 @@ Keys = dict[str, Any]
 _ROUNDED = 0.01  # a stated gain may be off by this share
 _DIFFERENT = 0.05  # two readings are one if their responses differ by less, with any gain tripled or cut so
 _CLEAR = 0.2  # of the doubt: gains that fit so well need no scale
-_USUAL_RATIOS = (3, 4, 5, 6, 8, 10, 12, 15, 16, 20)  # N, of a derivative filter of td / N
 _DERIVED = ("scale", "integration", "setpoint_weight", "feedforward")  # these follow from the other keys
 _SCALED = {"kp": "kp", "pb": "kp", "ki": "ki", "kd": "kd", "ti": "ti", "repeats": "ti", "td": "td"}
 COMMON_SCALE, OWN_SCALES = 4, 8  # what these add to a reading's rank
@@ -81,24 +80,6 @@ def choose(rivals: list[Reading], gains: Mapping[str, float]) -> Keys:
         if (_distinct(best, other) or _distinct(other, best)) and differ(best, other, gains):
             raise AmbiguityError(best, other)
     return best
-
-
-def with_filter(keys: Keys, gains: Mapping[str, float], lag: float, doubt: float) -> Keys:
-    """One log cannot tell a fixed derivative filter from one of td / N, so the round number decides."""
-    bare = {key: x for key, x in keys.items() if key != "filter_time"}
-    measured = lag
-    ratio = _law(bare | {"filter_ratio": 1.0}, gains).filter_time / lag
-    usual = min(_USUAL_RATIOS, key=lambda x: abs(ratio / x - 1))
-    lag = rounded(lag, 2 if abs(rounded(lag, 2) / lag - 1) < doubt / 2 else 4)
-    fixed, tied = bare | {"filter_time": lag}, bare | {"filter_ratio": usual}
-    doubt += _ROUNDED / 10
-    if abs(ratio / usual - 1) > doubt:
-        return fixed
-    if doubt < 3 * _ROUNDED and not any(
-        abs(x / rounded(x, 1) - 1) < doubt for x in (measured, measured / keys["dt"])
-    ):
-        return tied
-    raise AmbiguityError(fixed, tied)
 
 
 def _distinct(own: Keys, other: Keys) -> Keys:

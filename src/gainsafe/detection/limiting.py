@@ -15,7 +15,6 @@ Trial = Callable[[Keys], InputCheck]
 
 BETTER = 0.5  # one more key must cut the replay's error to this share
 EXACT = 1e-3  # of the input's spread: a smaller error comes from the keys' own rounding
-_PROBE = 0.03  # the share by which a filter's time is moved, to see how sharply the log sets it
 
 
 def completed(keys: Keys, trial: Trial, input: Array, acting: Acting, known: Keys) -> tuple[Keys, InputCheck]:
@@ -50,20 +49,17 @@ def without_idle_limits(keys: Keys, trial: Trial) -> Keys:
     return {key: x for key, x in keys.items() if key != "input_limits" or np.isfinite(x).any()}
 
 
-def filter_time(keys: Keys, trial: Trial, samples: float) -> tuple[float, float]:
-    """The derivative's filter time at the replay's least error, and the share by which it may be off."""
-    lag, doubt = keys["filter_time"], np.inf
-    for _ in range(2):
-        low, middle, high = (
-            trial(keys | {"filter_time": lag * (1 + k * _PROBE)}).error ** 2 for k in (-1, 0, 1)
-        )
-        if (curvature := (low + high - 2 * middle) / 2 / _PROBE**2) <= 0:
-            break
-        shift = float(np.clip((low - high) / (4 * _PROBE * curvature), -5 * _PROBE, 5 * _PROBE))
-        lag, doubt = lag * (1 + shift), 3 * (middle / samples / curvature) ** 0.5  # three standard errors
-        if abs(shift) < doubt:
-            break
-    return lag, doubt
+def with_anti_windup(keys: Keys, trial: Trial) -> Keys:
+    """States the kind only where no other fits, the velocity form included."""
+    check = trial(keys)
+    if len(kinds := check.anti_windups or ()) != 1:
+        return keys
+    if (
+        not keys.keys() & {"integral_limits", "velocity"}
+        and BETTER * trial(keys | {"velocity": True}).error < check.error
+    ):
+        return keys
+    return keys | {"anti_windup": min(kinds)}
 
 
 def _candidates(keys: Keys, input: Array, acting: Acting) -> Iterator[Keys]:

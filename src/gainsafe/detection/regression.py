@@ -23,7 +23,7 @@ _OUTLIER = 4.0  # standard deviations, beyond which a swing is put down to a lim
 class Acting:
     dt: float
     gains: Mapping[str, float]  # by the names in TERMS
-    doubts: Mapping[str, float]  # how far each gain may be off, and by what share each filter's time
+    doubts: Mapping[str, float]  # how far each may be off, in its own units
     lags: Mapping[str, float]  # each filter's time in seconds, by its place; "own" is the derivative's
     delay: int  # rows by which the input was logged late
     integral: Array  # what the other terms leave of the input, away from its limits
@@ -153,13 +153,12 @@ class Regression:
         terms, target = self.terms(lags), np.concatenate(self.targets) * self.weights
         gains, left = regress(target, self.swings(terms) * self.weights)
         slopes = [
-            gains @ (self.terms({**lags, place: lag * 1.001}) - terms) * 1e3 for place, lag in lags.items()
+            gains @ (self.terms({**lags, place: lag * 1.001}) - terms) for place, lag in lags.items()
         ]
         columns = self.swings(np.vstack([terms, *slopes])) * self.weights
         size = np.linalg.norm(left) + _EXACT * np.linalg.norm(target)
         doubts = []
-        for k, value in enumerate([*gains[: len(TERMS)], *[1.0] * len(lags)]):
-            k += (k >= len(TERMS)) * len(lags)  # past the transients
+        for k, value in enumerate(gains[: len(TERMS)]):
             most = size / (np.linalg.norm(regress(columns[k], np.delete(columns, k, axis=0))[1]) or np.nan)
             # Four standard errors, if one swing in four is independent; and the bias from noise in the term.
             chance = 4 * (4 * self.clock.rows_per_tick / len(left)) ** 0.5
@@ -170,7 +169,7 @@ class Regression:
         return Acting(
             self.clock.dt,
             dict(zip(TERMS, gains.tolist(), strict=False)),
-            dict(zip([*TERMS, *lags], map(float, doubts), strict=True)),
+            dict(zip(TERMS, map(float, doubts), strict=True)),
             {place: lag * self.clock.dt for place, lag in lags.items()},
             self.delay,
             (self.input - others @ terms)[self.usable],

@@ -22,9 +22,9 @@ from gainsafe.detection.conventions import (
     choose,
     differ,
     readings,
-    with_filter,
 )
-from gainsafe.detection.limiting import BETTER, EXACT, completed, filter_time, without_idle_limits
+from gainsafe.detection.derivative import with_filter
+from gainsafe.detection.limiting import BETTER, EXACT, completed, with_anti_windup, without_idle_limits
 from gainsafe.detection.naming import Stated
 from gainsafe.errors import LogError, SpecError
 from gainsafe.log import Log
@@ -67,12 +67,10 @@ class Search:
             "own" in rivals[0].acting.lags
             and "filter_time" in keys.keys() - self.known.keys() - self.stated.usual.keys()
         ):
-            samples = np.count_nonzero(np.diff(self.input)) / 2  # that are independent, at a guess
-            keys = with_filter(keys, self.gains, *filter_time(keys, self.trial, samples))
+            keys = with_filter(keys, self.gains, self.trial, int(np.count_nonzero(np.diff(self.input))))
         if "input_limits" not in self.known:
             keys = without_idle_limits(keys, self.trial)
-        if len(kinds := self.trial(keys).anti_windups or ()) == 1:
-            keys = keys | {"anti_windup": min(kinds)}
+        keys = with_anti_windup(keys, self.trial)
         return keys, list(self._notes(keys, rivals[0].rank))
 
     def trial(self, keys: Keys) -> InputCheck:
@@ -92,6 +90,17 @@ class Search:
         if not firsts:
             return [], {}, None
         lead, more = self._rivals(firsts, self.limits)[0], self.limits
+        if self.trial(lead.keys | more).mismatch and not self.known.keys() & {
+            "anti_windup",
+            "integral_limits",
+        }:
+            # The velocity form loses what a limit cuts from a kick, which no other anti-windup resembles.
+            other = self._rivals(firsts, velocity := self.limits | {"velocity": True})[0]
+            lead = (
+                other
+                if self.trial(other.keys | velocity).error < self.trial(lead.keys | more).error
+                else lead
+            )
         for _ in range(2):
             keys, _ = completed(lead.keys | self.limits, self.trial, self.input, lead.acting, self.known)
             more = {key: x for key, x in keys.items() if lead.keys.get(key) != x}
@@ -174,6 +183,8 @@ class Search:
         if "preset" not in keys:
             if keys.get("filter_time") not in (None, *self.gains) and "filter_time" not in self.known:
                 yield "The derivative's filter is taken as a fixed time. If it is td / N, give filter_ratio."
+            if keys.get("filter_ratio") not in (None, *self.gains) and "filter_ratio" not in self.known:
+                yield "The derivative's filter is taken as td / N. If it is a fixed time, give filter_time."
             if rank >= OWN_SCALES:
                 yield "Each gain has a scale of its own, which hides the rule of integration."
             if not np.isfinite(keys.get("input_limits", np.inf)).all():
