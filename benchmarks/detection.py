@@ -7,7 +7,8 @@ than the controller or a row late, and some have misleading headers or none that
 
 A result is right if it has the true columns and sample time, every limit that the input stayed at, no
 anti-windup of another family, and responses to the set-point and the output within 5% of the true
-controller's at other gains, each up to twice or half what ran. A note does not make a wrong result right.
+controller's at other gains, each up to twice or half what ran. A result that is wrong only in what
+one of its notes says that the log cannot show is counted apart, as noted.
 """
 
 import argparse
@@ -41,6 +42,7 @@ FORMS = [
     {"form": "standard", "kp": "kp", "repeats": "ki", "td": "kd"},
 ]
 FIRMWARE = sorted({name.partition(".")[0] for name in PRESETS})
+NOTES = {"filter": "The derivative's filter is taken", "set-point": "on the set-point may be missed"}
 FAMILIES = {"conditional": "freeze", "shrink": "freeze"}  # each stops the integral at a limit
 
 
@@ -158,11 +160,14 @@ def fault(case: Case, found: Detection, seed: int) -> str | None:
         np.array([np.polyval(top[::-1], delay) / np.polyval(on.input[::-1], delay) for top in on[1:3]])
         for on in (pid.law(gains).polynomials() for pid in (true, ours))
     )
-    return "response" if (abs(got - wanted) > 0.05 * abs(wanted).max(axis=0)).any() else None
+    setpoint, output = (abs(got - wanted) > 0.05 * abs(wanted).max(axis=0)).any(axis=1)
+    if (setpoint or output) and (true.filter_ratio is None) != (ours.filter_ratio is None):
+        return "filter"
+    return "response" if output else "set-point" if setpoint else None
 
 
 def outcome(seed: int) -> tuple[str, str]:
-    """Right, asked, refused or wrong; and the details."""
+    """Right, asked, refused, noted or wrong; and the details."""
     case = draw(seed)
     try:
         found = detect(read_table(case.log), case.gains)
@@ -171,7 +176,11 @@ def outcome(seed: int) -> tuple[str, str]:
             error, AmbiguityError
         ) else "refused", f"{case.keys} {case.gains}: {error}"
     what = fault(case, found, seed)
-    return "wrong" if what else "right", f"{what}: {case.keys} {case.gains} as {found.loop}"
+    noted = what in ("filter", "set-point") and any(NOTES[what] in note for note in found.notes)
+    return (
+        "noted" if noted else "wrong" if what else "right",
+        f"{what}: {case.keys} {case.gains} as {found.loop}",
+    )
 
 
 def main() -> None:

@@ -86,6 +86,12 @@ def test_rounding_and_saturation_are_no_fault_and_hide_no_factor(kp, ki, factor,
     assert "clamp" in (found.anti_windups or {"clamp"})
 
 
+def test_a_slow_input_in_whole_counts_is_no_fault():
+    gains = {"kp": 0.05, "ki": 0.01}
+    log = faults.run(gains, 60 * faults.STEP, noise=0)
+    assert check(log | {"input": log["input"].round()}, gains=gains).mismatch is None
+
+
 def test_the_rest_level_and_a_negative_factor_are_found():
     found = check(LOG | {"input": 7 - LOG["input"]})
     assert (found.factor, found.rest) == pytest.approx((-1, 7))

@@ -40,6 +40,11 @@ def test_one_law_is_written_as_its_gains_are(gains, keys):
     assert found(LOG, gains) == keys
 
 
+@pytest.mark.parametrize("gains", [{"kp": 2.0}, {"ki": 0.02}])
+def test_one_term_alone(gains):
+    assert found(faults.run({"kp": 0, "ki": 0} | gains), gains) == {name: name for name in gains} | {"dt": 1}
+
+
 def test_a_faster_log_shows_the_sample_time_the_filter_the_limit_and_the_anti_windup():
     bench = replace(PLANTS["oven"], reach=0.55, rows=lambda count, rng: np.arange(1, count))
     pid = found(bench.log(bench.start, np.random.default_rng(0)), bench.start)

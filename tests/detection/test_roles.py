@@ -62,6 +62,7 @@ def test_no_command_is_offered_as_a_setpoint(names, gain, level):
         ("wheel_speed_flicker.csv", ("targetSpeed", "leftSpeed", "leftCommand")),
         ("wheel_rate_steps.csv", ("Channel 1", "Channel 2", "Channel 3")),
         ("wheel_rate_loads.csv", ("Channel 1", "Channel 2", "Channel 3")),
+        ("pendulum_swing.csv", (None,)),
         ("tclab_steps_open_loop.xlsx", (None, 3, 2)),
         ("tclab_two_heaters_open_loop.txt", (None,)),
     ],

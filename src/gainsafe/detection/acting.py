@@ -71,7 +71,7 @@ def find_acting(
     """`log` has no sample missing, and `seen` is false where one was."""
     positions, spacing = row_positions(log.time)
     usable = unsaturated(input) & seen
-    clock = controller_clock(positions, spacing, dt or spacing * _hold(positions, input), input)
+    clock = controller_clock(positions, spacing, dt or spacing * rows_held(positions, input), input)
     problems = [
         Regression(log, moved(input, rows), moved(usable, rows), clock, rate_feedforward, rows)
         for rows in (_DELAYS if clock.exact else (0,))
@@ -89,11 +89,13 @@ def find_acting(
     if len(rivals) > 1:  # a late input looks like a filter, and exactly like a derivative of the wrong sign
         rivals = [_refined(fit.regression, fit.lags) for fit in rivals]
         rivals = [fit for fit in rivals if fit.size <= _TIED * min(one.size for one in rivals)]
+        spreads = [np.std(fit.errors) for fit in rivals]  # the few samples at a step count in these
+        rivals = [fit for fit, x in zip(rivals, spreads, strict=True) if x <= _TIED * min(spreads)]
         rivals.sort(
             key=lambda fit: fit.acting.gains["kd"] / (fit.acting.gains["kp"] or 1) < -fit.acting.dt / 2
         )
     problem = replace(rivals[0].regression, weights=1.0)
-    return [fit.acting for fit in _structures(problem)]
+    return [one.acting for fit in _structures(problem) for one in _plainer(fit)]
 
 
 def _structures(problem: Regression) -> list[_Fit]:
@@ -115,13 +117,23 @@ def _structures(problem: Regression) -> list[_Fit]:
         spreads = problem.spreads(min(trials, key=lambda fit: fit.size).errors)
         before, *losses = (np.mean(np.log1p((fit.errors / spreads) ** 2)) for fit in (level[0], *trials))
         helps = min(losses) < before - _CHANCE
-        if not helps and not level[0].acting.odd:
-            break
         level = [trials[k] for k in np.argsort(losses) if losses[k] <= min(losses) + _CHANCE]
-        found = found + level
+        # One that does not help may still spare the gains a scale.
+        found = found + [fit for fit in level if helps or min(fit.lags.values()) > _STARTS[0]]
         if not helps:
             break
     return found
+
+
+def _plainer(fit: _Fit) -> list[_Fit]:
+    """Fitted again with the derivative on the output or on the error. A limit may hide or cut its kick."""
+    acting, term = fit.acting, "on_setpoint_rate"
+    kd = acting.gains["kd"] or 1e-300
+    weight, doubt = acting.gains[term] / kd, acting.doubts[term] / abs(kd) + 0.05
+    held = [0.0] * (weight < doubt or not acting.shows("kd")) + [1.0] * (weight + doubt > 0.1)
+    ahead = acting.shows("feedforward")
+    fits = [_refined(replace(fit.regression, derivative_weight=c, feedforward=ahead), fit.lags) for c in held]
+    return fits + [fit] * (min(abs(weight), abs(weight - 1)) > doubt)
 
 
 def _refined(problem: Regression, lags: dict[str, float]) -> _Fit:
@@ -131,7 +143,7 @@ def _refined(problem: Regression, lags: dict[str, float]) -> _Fit:
     return _Fit(problem.reweighted(lags), lags)
 
 
-def _hold(positions: Array, input: Array) -> float:
+def rows_held(positions: Array, input: Array) -> float:
     """The rows for which each value of the input is held, in a log that is faster than its controller."""
     gaps = np.diff(positions[1:][np.diff(input) != 0])
     if len(gaps) < 10:

@@ -16,10 +16,11 @@ Keys = dict[str, Any]
 
 _ROUNDED = 0.01  # a stated gain may be off by this share
 _DIFFERENT = 0.05  # two readings are one if their responses differ by less, with any gain tripled or cut so
-_CLEAR = 0.2  # of the doubt: gains that fit so well need no scale
+_CLEAR = 0.5  # of the doubt: gains that fit so well need no scale
 _DERIVED = ("scale", "integration", "setpoint_weight", "feedforward")  # these follow from the other keys
 _SCALED = {"kp": "kp", "pb": "kp", "ki": "ki", "kd": "kd", "ti": "ti", "repeats": "ti", "td": "td"}
 COMMON_SCALE, OWN_SCALES = 4, 8  # what these add to a reading's rank
+_ODD = {"setpoint_weight": 1, "feedforward": 1, "derivative_weight": 3}  # and what these keys add
 
 
 class AmbiguityError(LogError):
@@ -59,13 +60,11 @@ def readings(
             for keys, more in _scalings(
                 acting, gains, written | _filters(acting, written | known) | known, plain
             ):
-                if (misfit := _misfit(acting, law := _law(keys, gains))) <= 1:
-                    for one in acting.alternatives:
-                        ahead = _setpoint_keys(one, gains, keys, law)
-                        odd = len(ahead.keys() & {"setpoint_weight", "feedforward"}) + 3 * (
-                            "derivative_weight" in ahead
-                        )
-                        found.append(Reading(keys | ahead | known, rank + more + filters + odd, one, misfit))
+                law = _law(keys, gains)
+                if (misfit := _misfit(acting, law)) <= 1 and (law.kd or "own" not in acting.lags):
+                    ahead = _setpoint_keys(acting, gains, keys, law)
+                    odd = sum(_ODD.get(key, 0) for key in ahead)
+                    found.append(Reading(keys | ahead | known, rank + more + filters + odd, acting, misfit))
                     if misfit < _CLEAR:
                         break
         except SpecError:  # these keys do not go together
@@ -121,7 +120,7 @@ def _ways(possible: Mapping[str, tuple[str, ...]], dt: float) -> Iterator[tuple[
         units: list[Keys] = [{"time_unit": "seconds"}, {"time_unit": "minutes"}]
         units += [{"time_unit": "seconds", "scale": per_sample}] * bool(per_sample)
         for form, unit, rule in product(forms, units, ("backward", "forward", "trapezoid")):
-            if len(keys) == len(named):
+            if len(keys) == len(named) and (form == "parallel" or keys.keys() & {"kp", "pb"}):
                 odd = unit != units[0] and form == "parallel"
                 yield {"form": form, **keys, **unit, "integration": rule, "dt": dt}, rank + odd
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gainsafe.closed_loop.replay import InputCheck
+from gainsafe.closed_loop.replay.swings import resolution
 from gainsafe.detection.acting import rounded
 from gainsafe.detection.conventions import Keys
 from gainsafe.detection.regression import Acting
@@ -20,7 +21,7 @@ EXACT = 1e-3  # of the input's spread: a smaller error comes from the keys' own 
 def completed(keys: Keys, trial: Trial, input: Array, acting: Acting, known: Keys) -> tuple[Keys, InputCheck]:
     """Adds keys for as long as one makes the replay much better."""
     check = trial(keys)
-    rounding = np.diff(np.unique(input)).min() / 12**0.5 / np.std(input)
+    rounding = resolution(input) / 12**0.5 / np.std(input)
     while check.error > (enough := max(EXACT, 2 * rounding)):
         best: tuple[Keys, InputCheck] | None = None
         for more in _candidates(keys, input, acting):
@@ -44,7 +45,7 @@ def without_idle_limits(keys: Keys, trial: Trial) -> Keys:
         limits = list(keys["input_limits"])
         limits[side] = none
         check, other = trial(keys), trial(keys | {"input_limits": limits})
-        if not other.mismatch and other.error <= 1.1 * check.error + EXACT / 100:
+        if not other.mismatch and other.error <= 1.25 * check.error + EXACT / 100:
             keys = keys | {"input_limits": limits}
     return {key: x for key, x in keys.items() if key != "input_limits" or np.isfinite(x).any()}
 

@@ -31,25 +31,6 @@ class Acting:
     def shows(self, term: str) -> bool:
         return abs(self.gains[term]) > 2 * self.doubts[term]
 
-    @property
-    def odd(self) -> bool:
-        """Whether the set-point enters unlike the output, as it seems to when a filter has been missed."""
-        weight = self.gains["on_setpoint_rate"] / (self.gains["kd"] or 1e-300)
-        return (self.shows("on_setpoint_rate") and abs(weight - 1) > 0.05) or self.shows("feedforward")
-
-    @cached_property
-    def alternatives(self) -> list["Acting"]:
-        """Itself; and with the derivative on the error, if the limits hid or cut that term's kick."""
-        term, kd = "on_setpoint_rate", self.gains["kd"]
-        weight, doubt = self.gains[term] / (kd or 1e-300), self.doubts[term] / abs(kd or 1e-300)
-        if min(abs(weight), abs(weight - 1)) + doubt < 0.02 or not abs(kd) > self.doubts["kd"]:
-            return [self]
-        plain = [
-            replace(self, gains={**self.gains, term: c * kd}, doubts={**self.doubts, term: 0.0})
-            for c in (0, 1)
-        ]
-        return plain + [self] * (min(abs(weight), abs(weight - 1)) > doubt + 0.02)
-
 
 @dataclass(frozen=True, eq=False)
 class Regression:
@@ -61,6 +42,8 @@ class Regression:
     clock: Clock
     rate_feedforward: bool
     delay: int  # rows by which `input` has been put back
+    derivative_weight: float | None = None  # the set-point's, where it is held at 0 or 1
+    feedforward: bool = True  # whether the set-point may act apart from the error
     weights: Array | float = 1.0  # of each swing
 
     @cached_property
@@ -99,7 +82,9 @@ class Regression:
             rate(np.array([-output, setpoint * (not self.rate_feedforward)])), "own", "derivative"
         )
         transients = [(lag / (1 + lag)) ** ticks for lag in lags.values()]
-        ahead = [setpoint, rate(target) * self.rate_feedforward]
+        if self.derivative_weight is not None:
+            rates = np.array([rates[0] + self.derivative_weight * rates[1], 0 * rates[1]])
+        ahead = [setpoint * self.feedforward, rate(target) * self.rate_feedforward]
         return self.clock.write(
             np.vstack([error, np.cumsum(error) * self.clock.dt, rates, *ahead, *transients])
         )
@@ -152,9 +137,7 @@ class Regression:
     def acting(self, lags: Mapping[str, float]) -> Acting:
         terms, target = self.terms(lags), np.concatenate(self.targets) * self.weights
         gains, left = regress(target, self.swings(terms) * self.weights)
-        slopes = [
-            gains @ (self.terms({**lags, place: lag * 1.001}) - terms) for place, lag in lags.items()
-        ]
+        slopes = [gains @ (self.terms({**lags, place: lag * 1.001}) - terms) for place, lag in lags.items()]
         columns = self.swings(np.vstack([terms, *slopes])) * self.weights
         size = np.linalg.norm(left) + _EXACT * np.linalg.norm(target)
         doubts = []
@@ -166,6 +149,9 @@ class Regression:
                 np.nan_to_num(most * (chance + min(most / abs(value or 1e-300), 1) / 2), nan=np.inf)
             )
         others = gains * (np.arange(len(gains)) != TERMS.index("ki")) * (np.arange(len(gains)) < len(TERMS))
+        if self.derivative_weight is not None:
+            held = TERMS.index("on_setpoint_rate")
+            gains[held], doubts[held] = self.derivative_weight * gains[TERMS.index("kd")], 0.0
         return Acting(
             self.clock.dt,
             dict(zip(TERMS, gains.tolist(), strict=False)),

@@ -5,9 +5,10 @@ from itertools import permutations
 
 import numpy as np
 
+from gainsafe.closed_loop.replay.clock import controller_clock
 from gainsafe.closed_loop.replay.swings import regress, swings
 from gainsafe.controllers.sections import divided
-from gainsafe.detection.acting import unsaturated
+from gainsafe.detection.acting import rows_held, unsaturated
 from gainsafe.errors import LogError
 from gainsafe.log import Array
 from gainsafe.logs.clock import default_time
@@ -24,8 +25,34 @@ _FLIGHT_LOOPS = (  # set-point, output, input
     ("ATT.DesRoll", "ATT.Roll", None),
 )
 _SETPOINTS = ("set", "sp", "ref", "target", "desired", "goal")  # how such a header starts or ends
-_COMMANDS = ("u", "op", "mv", "co", "cv", "pwm", "duty", "control", "effort", "command", "power", "heater")
-_MEASURED = ("y", "pv", "actual", "measured", "measurement", "feedback")
+_COMMANDS = (
+    "u",
+    "op",
+    "mv",
+    "co",
+    "cv",
+    "pwm",
+    "duty",
+    "control",
+    "effort",
+    "command",
+    "power",
+    "heater",
+    "torque",
+    "valve",
+)
+_MEASURED = (
+    "y",
+    "pv",
+    "actual",
+    "measured",
+    "measurement",
+    "feedback",
+    "position",
+    "velocity",
+    "speed",
+    "temperature",
+)
 _EITHER = ("input", "output", "out")  # a plant's input is its controller's output
 _MAX_CHANNELS = 60
 _POINTS = 4000  # each signal is thinned to at most this many
@@ -81,8 +108,14 @@ def _closed_loop(signals: dict[int, Array], names: dict[int, str], fixed: list[i
         others = [u for u in signals if (r, y, u) in left and not _is_error(*(signals[x] for x in (r, y, u)))]
         called = [u for u in others if names[u] in _COMMANDS + _EITHER] or others * (len(others) == 1)
         command = names[r] in _COMMANDS or (names[r] == "input" and not called)
-        bound = 1 if _called_setpoint(names[r]) else 0 if command else _FOLLOWS * (1 + bool(called) / 2)
-        if fixed[0] is not None or pairs[r, y] < bound:
+        bound = (
+            1
+            if _called_setpoint(names[r])
+            else 0
+            if command
+            else _FOLLOWS * (1 + bool(called) / 2) / _doubt(names, r, y)
+        )
+        if fixed[0] is not None or pairs[r, y] < bound or (names[r], names[y]) == ("setpoint", "output"):
             return r, y, min(called, key=lambda u: left[r, y, u], default=None)
     return None
 
@@ -177,19 +210,29 @@ def _alike(signal: Array, other: Array) -> bool:
 
 def _unexplained(setpoint: Array, output: Array, input: Array) -> float:
     """The share of the input's swings that no PID on this error gives."""
+    rows = np.arange(len(input), dtype=float)
+    clock = controller_clock(rows, 1.0, rows_held(rows, input), input)
+    setpoint, output, input = map(clock.read, (setpoint, output, input))
     error = setpoint - output
     lagged = [divided(x - x[0], [1.0, -pole]) for pole in (0.0, 0.5, 0.9) for x in (setpoint, output)]
     columns = np.vstack([input, error, np.cumsum(error), np.diff(lagged, prepend=0.0)])
-    found = np.hstack(swings(columns, (2, 8), unsaturated(input)))
+    found = np.hstack(
+        swings(columns, (2, 8), unsaturated(input) & (input > input.min()) & (input < input.max()))
+    )
     if found.shape[1] < 4 * len(found):
         return 1.0
-    kept = found
-    for _ in range(2):
-        left = abs(regress(kept[0], kept[1:])[1])
-        kept = kept[:, left <= np.quantile(left, 0.95)]
-    left = found[0] - regress(kept[0], kept[1:])[0] @ found[1:]
+    left = _left(found[0], found[1:])
+    # What the set-point gives by itself, such as its own rate, is no controller's work.
+    return left if left < 0.8 * _left(found[0], found[3::2]) else 1.0
+
+
+def _left(target: Array, columns: Array) -> float:
+    kept = np.ones(len(target), bool)
+    for _ in range(3):
+        left = abs(target - regress(target[kept], columns[:, kept])[0] @ columns)
+        kept = left <= np.quantile(left, 0.92)
     # A garbled sample counts as no more than the input's largest swing.
-    return float(np.minimum(abs(left), abs(found[0]).max()).sum() / (abs(found[0]).sum() or np.nan))
+    return float(np.minimum(left, abs(target).max()).sum() / (abs(target).sum() or np.nan))
 
 
 def _lag_error(input: Array, output: Array) -> float:

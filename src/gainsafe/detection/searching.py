@@ -31,6 +31,7 @@ from gainsafe.log import Log
 from gainsafe.signals import Recording
 
 _TRIED = 20  # readings that are replayed, the plainest first
+_CLEARLY = 0.75  # one more filter or weight must cut the error to this share
 _ALIKE = 1.1  # two readings fit alike if their errors are within this factor
 _ROUGH = 0.05  # of the input's spread: a larger error is worth a note
 
@@ -115,6 +116,10 @@ class Search:
             settled, lead = rivals[0].acting is lead.acting, rivals[0]
             if settled:
                 break
+        for key in more.keys() - self.limits.keys():  # it may only have made up for a reading since replaced
+            fewer = {other: x for other, x in more.items() if other != key}
+            if BETTER * self.trial(lead.keys | fewer).error <= self.trial(lead.keys | more).error:
+                more = fewer
         return rivals, more, self.trial(lead.keys | more)
 
     def _rivals(self, pool: list[Reading], more: Keys) -> list[Reading]:
@@ -125,8 +130,16 @@ class Search:
                 break
             tried.append((reading, self.trial(reading.keys | more)))
         tried = [pair for pair in tried if not pair[1].mismatch and pair[1].factor == 1] or tried
-        least = min(check.error for _, check in tried)
-        rank = min(one.rank for one, check in tried if BETTER * check.error <= least + EXACT / 2)
+
+        def beaten(one: Reading, error: float) -> bool:
+            """Scales fit anything a little better, such as a gain's rounding, so they must do far better."""
+            return any(
+                check.error + EXACT / 2
+                < error * (BETTER if other.rank >= one.rank + COMMON_SCALE else _CLEARLY)
+                for other, check in tried
+            )
+
+        rank = min(one.rank for one, check in tried if not beaten(one, check.error))
         own = sorted((pair for pair in tried if pair[0].rank == rank), key=lambda pair: pair[1].error)
         return [one for one, check in own if check.error <= _ALIKE * own[0][1].error + EXACT / 2]
 

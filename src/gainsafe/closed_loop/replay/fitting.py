@@ -135,6 +135,13 @@ class Fit:
     def size(self) -> float:
         return float(np.std(self.error[self.comparison.seen]))
 
+    @property
+    def least_size(self) -> float:
+        """The same with the factor at its least-squares value, so that small differences between laws show."""
+        seen = self.comparison.seen
+        moved = self.free * (self.replayed - self.rest)
+        return float(np.std(regress(self.error[seen], np.stack([moved[seen], np.ones(seen.sum())]))[1]))
+
     @cached_property
     def gain(self) -> tuple[float, float]:
         """What the error adds to the factor, and the doubt of that."""

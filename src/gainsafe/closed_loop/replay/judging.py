@@ -39,7 +39,7 @@ def _judge(given: Comparison, delay: int) -> tuple[InputCheck, Fit]:
         rest=fit.rest,
         anti_windups=fit.anti_windups,
         unexplained=fit.unexplained,
-        error=fit.size / (float(np.std(given.logged)) or 1.0),
+        error=fit.least_size / (float(np.std(given.logged)) or 1.0),
         delay=delay,
     )
     return check, fit

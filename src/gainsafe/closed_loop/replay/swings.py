@@ -12,6 +12,7 @@ from gainsafe.log import Array
 
 Mask = NDArray[np.bool_]
 
+_LEVELS = 8  # a rounded signal spans at least this many steps
 _MAX_SWINGS = 10_000  # of one width: a longer log gives them further apart
 
 
@@ -40,17 +41,27 @@ def regress(target: Array, columns: Array) -> tuple[Array, Array]:
     return weights, target - weights @ columns
 
 
+def resolution(signal: Array) -> float:
+    """The signal's least move. One that only switches among a few levels is not taken as rounded."""
+    moves = abs(np.diff(signal))
+    least = float(moves[moves > 0].min(initial=np.inf))
+    return least if _LEVELS * least <= np.ptp(signal) else 0.0
+
+
 def unexplained(logged: Array, error: Array, widths: Sequence[int], usable: Mask) -> float:
-    """The error's share of the input's movement, at the worst time scale, after allowing for white noise."""
+    """The error's share of the input's movement, at the worst time scale, beyond noise and rounding."""
     steps = np.diff(error)[usable[1:] & usable[:-1]]
     white = (np.median(abs(steps)) / 0.6745) ** 2 if len(steps) else 0.0  # of a difference of two samples
     floor = (1e-9 * abs(logged).max()) ** 2 + 1e-300  # the arithmetic's own rounding
+    rounding = resolution(logged) ** 2 / 6  # of two levels; on a slow input it does not average out
     shares = [0.0]
     for width, (moves, errors) in zip(widths, swings(np.stack([logged, error]), widths, usable), strict=True):
         if len(moves):
             power = np.mean(errors**2)
-            shares.append((power - 2 * white / width**2) / (np.mean(moves**2) + floor))
+            shares.append(
+                (power - max(2 * white / width**2, 1.5 * rounding / width)) / (np.mean(moves**2) + floor)
+            )
             white = min(white, power * width**2 / 2)  # noise that was differentiated falls off faster
     if widths[0] == 1 and usable[3:-3].all():  # with no sample unseen, the level must hold too
-        shares.append((error[usable].var() - white) / (logged.var() + floor))
+        shares.append((error[usable].var() - max(white, rounding)) / (logged.var() + floor))
     return float(np.sqrt(min(max(shares), 1.0)))
