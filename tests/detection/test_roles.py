@@ -33,6 +33,12 @@ def test_the_input_is_told_from_the_error_and_from_its_own_terms():
     assert columns(log) == ("r", "y", "sum")
 
 
+def test_the_setpoints_own_rate_is_no_input():
+    run = faults.run({"kp": 2.0, "ki": 0.08}, np.sin(np.arange(300) / 30) ** 3)
+    log = {"time": run["time"], "r": run["setpoint"], "y": run["output"], "ambient": 20 + LOG["output"][::-1]}
+    assert columns(log | {"rate": np.gradient(run["setpoint"])}) == ("r", "y", None)
+
+
 def test_a_log_with_no_input_and_a_column_that_is_given():
     log = {"time": LOG["time"], "a": LOG["output"], "b": LOG["setpoint"]}
     assert columns(log) == ("b", "a", None)

@@ -19,6 +19,7 @@ _PLACES = ("measurement", "error", "setpoint", "derivative")  # of a low-pass, b
 _DELAYS = (0, 1, 2, -1)  # rows by which the input may be logged late
 _STARTS = (0.3, 1.0, 3.0, 10.0, 30.0)  # a filter's time in samples, to search from
 _TIED = 1.5  # two delays fit alike if their errors are within this factor
+_SHORTEST = 0.03  # samples; a shorter filter does nothing
 _CHANCE = 0.06  # by how much one more filter may lower the mean loss by chance
 
 
@@ -26,6 +27,7 @@ _CHANCE = 0.06  # by how much one more filter may lower the mean loss by chance
 class _Fit:
     regression: Regression
     lags: dict[str, float]
+    needed: bool = True
 
     @cached_property
     def errors(self) -> Array:
@@ -43,7 +45,7 @@ class _Fit:
 
 def possible_limits(input: Array) -> tuple[float, float]:
     """Each extreme of the input where it stays for a while, or that is a number someone would choose."""
-    held = np.count_nonzero(np.diff(input) == 0) / max(1, np.count_nonzero(np.diff(input)))
+    held = len(input) / max(1, int(np.count_nonzero(np.diff(input)))) - 1
 
     def likely(end: float) -> bool:
         chosen = end == rounded(end, 2) or (abs(end) > 1 and np.log2(abs(end) + 1) % 1 == 0)
@@ -95,7 +97,12 @@ def find_acting(
             key=lambda fit: fit.acting.gains["kd"] / (fit.acting.gains["kp"] or 1) < -fit.acting.dt / 2
         )
     problem = replace(rivals[0].regression, weights=1.0)
-    return [one.acting for fit in _structures(problem) for one in _plainer(fit)]
+    return [
+        replace(one.acting, needed=fit.needed)
+        for fit in _structures(problem)
+        for one in _plainer(fit)
+        if min(one.lags.values(), default=1) > (_SHORTEST if fit.needed else _STARTS[0])
+    ]
 
 
 def _structures(problem: Regression) -> list[_Fit]:
@@ -103,7 +110,7 @@ def _structures(problem: Regression) -> list[_Fit]:
     found = level = [_refined(problem, {})]
     while len(level[0].lags) < 3:
         held = list(level[0].lags.values())
-        places = [("own",), *((x,) for x in _PLACES[:3])]
+        places: list[tuple[str, ...]] = [("own",), *((x,) for x in _PLACES[:3])]
         if held:
             places = [("own", x) for x in _PLACES] if len(held) == 1 else [("own", "setpoint", "error")]
         trials = []
@@ -119,7 +126,7 @@ def _structures(problem: Regression) -> list[_Fit]:
         helps = min(losses) < before - _CHANCE
         level = [trials[k] for k in np.argsort(losses) if losses[k] <= min(losses) + _CHANCE]
         # One that does not help may still spare the gains a scale.
-        found = found + [fit for fit in level if helps or min(fit.lags.values()) > _STARTS[0]]
+        found = found + [replace(fit, needed=bool(helps)) for fit in level]
         if not helps:
             break
     return found

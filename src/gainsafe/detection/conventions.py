@@ -9,33 +9,15 @@ import numpy as np
 
 from gainsafe.controllers import Pid, PidLaw
 from gainsafe.detection.acting import rounded
+from gainsafe.detection.ambiguity import Keys
 from gainsafe.detection.regression import Acting
-from gainsafe.errors import LogError, SpecError
-
-Keys = dict[str, Any]
+from gainsafe.errors import SpecError
 
 _ROUNDED = 0.01  # a stated gain may be off by this share
-_DIFFERENT = 0.05  # two readings are one if their responses differ by less, with any gain tripled or cut so
 _CLEAR = 0.5  # of the doubt: gains that fit so well need no scale
-_DERIVED = ("scale", "integration", "setpoint_weight", "feedforward")  # these follow from the other keys
 _SCALED = {"kp": "kp", "pb": "kp", "ki": "ki", "kd": "kd", "ti": "ti", "repeats": "ti", "td": "td"}
 COMMON_SCALE, OWN_SCALES = 4, 8  # what these add to a reading's rank
 _ODD = {"setpoint_weight": 1, "feedforward": 1, "derivative_weight": 3}  # and what these keys add
-
-
-class AmbiguityError(LogError):
-    """Two controllers fit the log. `readings` holds the keys of `pid` in which they differ."""
-
-    def __init__(self, first: Keys, second: Keys) -> None:
-        self.readings = _distinct(first, second), _distinct(second, first)
-        one, two = (
-            " ".join(f"--pid {key}={x}" for key, x in keys.items()) or "none of those"
-            for keys in self.readings
-        )
-        super().__init__(
-            f"Two controllers fit this log, and would differ for other gains. Choose with `{one}` or with "
-            f"`{two}`, as the controller's manual has it. A log at other gains may tell too."
-        )
 
 
 @dataclass(frozen=True)
@@ -70,44 +52,6 @@ def readings(
         except SpecError:  # these keys do not go together
             continue
     return found
-
-
-def choose(rivals: list[Reading], gains: Mapping[str, float]) -> Keys:
-    """The first of readings that fit alike; AmbiguityError if another would differ at other gains."""
-    best = rivals[0].keys
-    for other in (one.keys for one in rivals[1:]):
-        if (_distinct(best, other) or _distinct(other, best)) and differ(best, other, gains):
-            raise AmbiguityError(best, other)
-    return best
-
-
-def _distinct(own: Keys, other: Keys) -> Keys:
-    """The keys that a user can look up, where `own` differs from `other`."""
-    return {key: x for key, x in own.items() if other.get(key) != x and key not in _DERIVED}
-
-
-def differ(first: Keys, second: Keys, gains: Mapping[str, float]) -> bool:
-    """Whether the two respond differently to the output, at gains within a step of these."""
-    dt = first["dt"]
-    delay = np.exp(-1j * np.geomspace(1e-3, 2, 30))[:, None]
-    law = _law(first, gains)
-    reset = abs(law.kp / law.ki) if law.ki and law.kp else 100 * dt
-    start = dict(gains)
-    for key, name in first.items():  # a term that is off is tried at a usual size
-        if isinstance(name, str) and gains.get(name) == 0 and key in _SCALED:
-            usual = Pid(**first).params_for(law.kp, law.kp / reset, law.kp * reset / 8, gains)
-            start[name] = float(usual[name])
-    for name, factor in product(start, (3, 1 / 3)):
-        polynomials = (
-            _law(keys, start | {name: start[name] * factor}).polynomials() for keys in (first, second)
-        )
-        one, two = (
-            (delay ** np.arange(len(on.input)) @ on.output) / (delay ** np.arange(len(on.input)) @ on.input)
-            for on in polynomials
-        )
-        if np.any(abs(one - two) > _DIFFERENT * abs(one)):
-            return True
-    return False
 
 
 def _ways(possible: Mapping[str, tuple[str, ...]], dt: float) -> Iterator[tuple[Keys, int]]:
@@ -152,7 +96,7 @@ def _scalings(
     own = {_SCALED[key] for key in keys if key in _SCALED}
     yield _rescaled(keys, {key: abs(factor) for key in through if key in own}), COMMON_SCALE
     # Scales of their own fit any unit and any rule of integration, so the commonest stand for all.
-    if (keys["time_unit"], keys["integration"]) == plain and "scale" not in keys:
+    if (keys["time_unit"], keys["integration"]) == plain and "scale" not in keys and acting.needed:
         sure = np.array([acting.shows(term) for term in ("kp", "ki", "kd")])
         yield _own_scales(keys, gains, np.where(sure, shown, factor * stated), abs(factor)), OWN_SCALES
 
@@ -161,7 +105,7 @@ def _own_scales(keys: Keys, gains: Mapping[str, float], shown: Any, factor: floa
     """`params_for` leaves the filter and the rule of integration aside, so its target is corrected."""
     target, pid, scaled = shown, Pid(**keys), keys
     for _ in range(3):
-        wanted, scales = pid.params_for(*target, gains), {}
+        wanted, scales = pid.params_for(target[0], target[1], target[2], gains), {}
         for key in (key for key in keys if key in _SCALED and keys[key] in gains):
             stated, needed = gains[keys[key]], float(wanted[keys[key]])
             usual = factor if key in ("kp", "ki", "kd") else 1.0  # of a gain that is zero
@@ -181,7 +125,7 @@ def _rescaled(keys: Keys, factors: Mapping[str, float]) -> Keys:
 def _misfit(acting: Acting, law: PidLaw) -> float:
     terms = zip(("kp", "ki", "kd"), _parallel(law), strict=True)
     # A term that is not stated may show faintly, as what the others' rounding and timing leave.
-    faint = {"kp": abs(law.ki) * law.dt, "ki": 1e-3 * abs(law.kp) / law.dt / 10, "kd": abs(law.kp) * law.dt}
+    faint = {"kp": abs(law.ki) * law.dt, "ki": abs(law.kp) / (30 * law.dt), "kd": abs(law.kp) * law.dt}
     return max(
         abs(acting.gains[term] - x) / (acting.doubts[term] + _ROUNDED * (abs(x) or faint[term]) + 1e-300)
         for term, x in terms

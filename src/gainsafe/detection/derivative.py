@@ -7,7 +7,7 @@ import numpy as np
 
 from gainsafe.controllers import Pid
 from gainsafe.detection.acting import rounded
-from gainsafe.detection.conventions import AmbiguityError, Keys
+from gainsafe.detection.ambiguity import AmbiguityError, Keys
 from gainsafe.detection.limiting import EXACT, Trial
 
 _USUAL_RATIOS = (3, 4, 5, 6, 8, 10, 12, 15, 16, 20)

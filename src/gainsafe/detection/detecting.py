@@ -8,7 +8,7 @@ import numpy as np
 
 from gainsafe.controllers import Pid
 from gainsafe.detection.acting import rounded
-from gainsafe.detection.conventions import AmbiguityError, Keys
+from gainsafe.detection.ambiguity import AmbiguityError, Keys
 from gainsafe.detection.naming import Stated
 from gainsafe.detection.roles import find_roles
 from gainsafe.detection.searching import Search

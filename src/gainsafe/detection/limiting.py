@@ -7,7 +7,7 @@ import numpy as np
 from gainsafe.closed_loop.replay import InputCheck
 from gainsafe.closed_loop.replay.swings import resolution
 from gainsafe.detection.acting import rounded
-from gainsafe.detection.conventions import Keys
+from gainsafe.detection.ambiguity import Keys
 from gainsafe.detection.regression import Acting
 from gainsafe.errors import SpecError
 from gainsafe.log import Array

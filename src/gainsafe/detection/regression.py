@@ -16,6 +16,7 @@ from gainsafe.log import Array, Log
 TERMS = ("kp", "ki", "kd", "on_setpoint_rate", "feedforward", "rate_feedforward")
 _WIDTHS = (1, 4, 16, 48)
 _EXACT = 1e-6  # of the input's swings: a smaller error is the arithmetic's
+_LONGEST = 0.1  # of the log; through a slower filter, any term looks like the next lower one
 _OUTLIER = 4.0  # standard deviations, beyond which a swing is put down to a limit or a glitch
 
 
@@ -27,6 +28,7 @@ class Acting:
     lags: Mapping[str, float]  # each filter's time in seconds, by its place; "own" is the derivative's
     delay: int  # rows by which the input was logged late
     integral: Array  # what the other terms leave of the input, away from its limits
+    needed: bool = True  # false if the log is explained as well with a filter less
 
     def shows(self, term: str) -> bool:
         return abs(self.gains[term]) > 2 * self.doubts[term]
@@ -62,7 +64,9 @@ class Regression:
 
     @property
     def enough(self) -> bool:
-        return len(self.targets[0]) >= 5 * len(TERMS) * self.clock.rows_per_tick and self.targets[0].any()
+        return len(self.targets[0]) >= 5 * len(TERMS) * self.clock.rows_per_tick and bool(
+            self.targets[0].any()
+        )
 
     def terms(self, lags: Mapping[str, float]) -> Array:
         """A row for each of TERMS, then the transients of what the filters held before the log began."""
@@ -122,7 +126,7 @@ class Regression:
         def named(values: Array) -> dict[str, float]:
             return dict(zip(lags, np.expm1(values).tolist(), strict=True))
 
-        start, most = np.log1p([*lags.values()]), np.log1p(len(self.clock.rows))
+        start, most = np.log1p([*lags.values()]), np.log1p(_LONGEST * len(self.clock.rows))
         found = least_squares(
             lambda x: self.left(named(x)),
             np.clip(start, 1e-3, 0.99 * most),

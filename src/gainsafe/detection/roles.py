@@ -5,10 +5,16 @@ from itertools import permutations
 
 import numpy as np
 
-from gainsafe.closed_loop.replay.clock import controller_clock
-from gainsafe.closed_loop.replay.swings import regress, swings
-from gainsafe.controllers.sections import divided
-from gainsafe.detection.acting import rows_held, unsaturated
+from gainsafe.detection.behaviour import (
+    alike,
+    distance,
+    is_error,
+    is_straight,
+    lag_error,
+    leads,
+    moving_share,
+    unexplained,
+)
 from gainsafe.errors import LogError
 from gainsafe.log import Array
 from gainsafe.logs.clock import default_time
@@ -64,9 +70,9 @@ _FOLLOWS = 0.3  # of its range: an output stays this near its set-point, on aver
 
 def find_roles(table: Table, options: LogOptions, given: Columns) -> tuple[LogOptions, Columns]:
     """Fills in what is not given. A role that no column has stays None, as the set-point in open loop."""
-    for names in _FLIGHT_LOOPS if given == Columns() else ():
-        if set(names[:2]) <= set(table.names):
-            return options, Columns(*(name if name in table.names else None for name in names))
+    for loop in _FLIGHT_LOOPS if given == Columns() else ():
+        if set(loop[:2]) <= set(table.names):
+            return options, Columns(*(name if name in table.names else None for name in loop))
     fixed = [None if x is None else find(table, x, role) for role, x in vars(given).items()]
     signals = _signals(table, [at for at in fixed if at is not None])
     if table.start is None:
@@ -76,7 +82,7 @@ def find_roles(table: Table, options: LogOptions, given: Columns) -> tuple[LogOp
             time = next(iter(rising), None)
         if options.dt is None and options.time is None:
             options = replace(options, time=_column(table, time))
-        signals = {at: x for at, x in signals.items() if at != time and not (at in rising and _straight(x))}
+        signals = {at: x for at, x in signals.items() if at != time and not (at in rising and is_straight(x))}
     names = {at: key(split_unit(table.names[at])[0]).rstrip("0123456789") for at in signals}
     found = _closed_loop(signals, names, fixed) or _open_loop(signals, names, fixed)
     chosen = (
@@ -88,24 +94,24 @@ def find_roles(table: Table, options: LogOptions, given: Columns) -> tuple[LogOp
 def _closed_loop(signals: dict[int, Array], names: dict[int, str], fixed: list[int | None]) -> Roles | None:
     """The columns among which a PID acts; failing that, two of which one plainly follows the other."""
     pairs = {
-        (r, y): _distance(signals[r], signals[y]) / (1 + _called_setpoint(names[r]))
+        (r, y): distance(signals[r], signals[y]) / (1 + _called_setpoint(names[r]))
         for r, y in permutations(signals, 2)
-        if _allowed(fixed, r, y, None) and (None not in fixed[:2] or _leads(signals[r], signals[y]))
+        if _allowed(fixed, r, y, None) and (None not in fixed[:2] or leads(signals[r], signals[y]))
     }
-    nearest = sorted(pairs, key=lambda x: (pairs[x] + 0.3 * _moves(signals[x[0]])) * _doubt(names, *x))[
+    nearest = sorted(pairs, key=lambda x: (pairs[x] + 0.3 * moving_share(signals[x[0]])) * _doubt(names, *x))[
         :_PAIRS
     ]
     left = {
-        (r, y, u): _unexplained(signals[r], signals[y], signals[u])
+        (r, y, u): unexplained(signals[r], signals[y], signals[u])
         for r, y in nearest
         for u in signals
-        if _allowed(fixed, r, y, u) and np.ptp(signals[u]) > 0 and not _alike(signals[y], signals[u])
+        if _allowed(fixed, r, y, u) and np.ptp(signals[u]) > 0 and not alike(signals[y], signals[u])
     }
     if loops := [x for x in left if left[x] * _doubt(names, *x) ** 0.5 < _EXPLAINED and pairs[x[:2]] < 2]:
         r, y, _ = min(loops, key=lambda x: (left[x] + _EXACT) * (pairs[x[:2]] + 0.1) * _doubt(names, *x))
         return r, y, _whole_input(signals, names, {x[2]: left[x] for x in loops if x[:2] == (r, y)}, (r, y))
     for r, y in nearest:
-        others = [u for u in signals if (r, y, u) in left and not _is_error(*(signals[x] for x in (r, y, u)))]
+        others = [u for u in signals if (r, y, u) in left and not is_error(*(signals[x] for x in (r, y, u)))]
         called = [u for u in others if names[u] in _COMMANDS + _EITHER] or others * (len(others) == 1)
         command = names[r] in _COMMANDS or (names[r] == "input" and not called)
         bound = (
@@ -126,12 +132,12 @@ def _whole_input(
     """The input, among the columns that a PID explains: a log may hold the error and each term."""
 
     def rank(u: int) -> tuple[bool, bool, bool, float]:
-        others = [signals[at] for at in left if at != u and not _is_error(*(signals[x] for x in (*pair, at)))]
+        others = [signals[at] for at in left if at != u and not is_error(*(signals[x] for x in (*pair, at)))]
         total = len(others) > 1 and np.median(abs(signals[u] - np.sum(others, axis=0))) < 0.01 * np.std(
             signals[u]
         )
         return (
-            _is_error(*(signals[at] for at in (*pair, u))),
+            is_error(*(signals[at] for at in (*pair, u))),
             not total,
             names[u] not in _COMMANDS + _EITHER,
             left[u],
@@ -144,8 +150,8 @@ def _open_loop(signals: dict[int, Array], names: dict[int, str], fixed: list[int
     """The input is the command that holds its levels, and the output follows it best through a lag."""
     moving = [at for at in signals if np.ptp(signals[at]) > 0]
     scores = {
-        (u, y): _lag_error(signals[u], signals[y])
-        + _moves(signals[u])
+        (u, y): lag_error(signals[u], signals[y])
+        + moving_share(signals[u])
         - 0.2 * (names[u] in (*_COMMANDS, "input"))
         for u, y in permutations(moving, 2)
         if _allowed(fixed, None, y, u)
@@ -174,71 +180,6 @@ def _called_setpoint(name: str) -> bool:
         or (name.startswith(_SETPOINTS) and not name.startswith("spe"))
         or name.endswith(_SETPOINTS)
     )
-
-
-def _moves(signal: Array) -> float:
-    return float(np.mean(np.diff(signal) != 0))
-
-
-def _straight(signal: Array) -> bool:
-    """Whether it is a counter or a second clock."""
-    return bool(np.corrcoef(signal, np.arange(len(signal)))[0, 1] > 0.999)
-
-
-def _leads(setpoint: Array, output: Array) -> bool:
-    """A set-point holds its levels, or else is the one that the output chases."""
-    if min(_moves(setpoint), _moves(output)) < 0.5:
-        steps = _moves(output) < 0.1 and abs(np.diff(output)).max() > 0.3 * np.ptp(output)  # as no plant does
-        return _moves(setpoint) < _moves(output) and not steps
-    error = setpoint - output
-    return bool(np.diff(output) @ (error[1:] + error[:-1] - 2 * error.mean()) > 0)
-
-
-def _distance(setpoint: Array, output: Array) -> float:
-    """The mean error, beside how far both signals go."""
-    reach = min(np.ptp(output), np.ptp(setpoint) or np.inf)
-    return float(np.mean(abs(setpoint - output)) / reach) if reach else np.inf
-
-
-def _is_error(setpoint: Array, output: Array, signal: Array) -> bool:
-    return _alike(setpoint - output, signal) or _alike(output - setpoint, signal)
-
-
-def _alike(signal: Array, other: Array) -> bool:
-    return bool(np.mean(abs(signal - other)) < 0.05 * np.std(signal))
-
-
-def _unexplained(setpoint: Array, output: Array, input: Array) -> float:
-    """The share of the input's swings that no PID on this error gives."""
-    rows = np.arange(len(input), dtype=float)
-    clock = controller_clock(rows, 1.0, rows_held(rows, input), input)
-    setpoint, output, input = map(clock.read, (setpoint, output, input))
-    error = setpoint - output
-    lagged = [divided(x - x[0], [1.0, -pole]) for pole in (0.0, 0.5, 0.9) for x in (setpoint, output)]
-    columns = np.vstack([input, error, np.cumsum(error), np.diff(lagged, prepend=0.0)])
-    found = np.hstack(
-        swings(columns, (2, 8), unsaturated(input) & (input > input.min()) & (input < input.max()))
-    )
-    if found.shape[1] < 4 * len(found):
-        return 1.0
-    left = _left(found[0], found[1:])
-    # What the set-point gives by itself, such as its own rate, is no controller's work.
-    return left if left < 0.8 * _left(found[0], found[3::2]) else 1.0
-
-
-def _left(target: Array, columns: Array) -> float:
-    kept = np.ones(len(target), bool)
-    for _ in range(3):
-        left = abs(target - regress(target[kept], columns[:, kept])[0] @ columns)
-        kept = left <= np.quantile(left, 0.92)
-    # A garbled sample counts as no more than the input's largest swing.
-    return float(np.minimum(left, abs(target).max()).sum() / (abs(target).sum() or np.nan))
-
-
-def _lag_error(input: Array, output: Array) -> float:
-    poles = np.exp(-np.array([3, 10, 30, 100, 300]) / len(input))
-    lagged = [divided(input - input[0], [1.0, -pole]) for pole in poles]
-    return float(np.std(regress(output, np.vstack([*lagged, np.ones(len(input))]))[1]) / np.std(output))
 
 
 def _signals(table: Table, wanted: list[int]) -> dict[int, Array]:

@@ -13,16 +13,8 @@ from gainsafe.controllers import Pid
 from gainsafe.controllers.presets import PRESETS
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.detection.acting import find_acting, possible_limits, rounded, unsaturated
-from gainsafe.detection.conventions import (
-    COMMON_SCALE,
-    OWN_SCALES,
-    AmbiguityError,
-    Keys,
-    Reading,
-    choose,
-    differ,
-    readings,
-)
+from gainsafe.detection.ambiguity import AmbiguityError, Keys, choose, differ
+from gainsafe.detection.conventions import COMMON_SCALE, OWN_SCALES, Reading, readings
 from gainsafe.detection.derivative import with_filter
 from gainsafe.detection.limiting import BETTER, EXACT, completed, with_anti_windup, without_idle_limits
 from gainsafe.detection.naming import Stated
@@ -63,7 +55,7 @@ class Search:
             return keys, list(self._notes(keys, 0))
         if error == np.inf:
             raise LogError(self._failure(check))
-        keys = choose(rivals, self.gains) | more
+        keys = choose([one.keys for one in rivals], self.gains) | more
         if (
             "own" in rivals[0].acting.lags
             and "filter_time" in keys.keys() - self.known.keys() - self.stated.usual.keys()

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainsafe.closed_loop.replay.clock import Clock
-from gainsafe.closed_loop.replay.fitting import Comparison, Fit, stepped_fit
+from gainsafe.closed_loop.replay.comparison import Comparison
+from gainsafe.closed_loop.replay.fitting import Fit, stepped_fit
 from gainsafe.closed_loop.replay.swings import regress, swings
 from gainsafe.controllers import Pid
 from gainsafe.log import Array

@@ -6,7 +6,8 @@ import numpy as np
 
 from gainsafe.closed_loop.replay import causes
 from gainsafe.closed_loop.replay.checks import InputCheck
-from gainsafe.closed_loop.replay.fitting import Comparison, Fit, extended, linear_fit, stepped_fit
+from gainsafe.closed_loop.replay.comparison import Comparison
+from gainsafe.closed_loop.replay.fitting import Fit, extended, linear_fit, stepped_fit
 from gainsafe.closed_loop.replay.stepping import MAX_STEPS
 from gainsafe.closed_loop.replay.terms import faulty_term, precision
 

@@ -130,10 +130,10 @@ class Part:
         """Above zero in the rows where the law would leave its linear response."""
         input = rest + self._added + factor * self._response
         if isinstance(self.controller, Multivariable):
-            return self.clock.write(1.0 * ((input < self.limits[0]) | (input > self.limits[1])))
-        return self.clock.write(
-            1.0 * departures(self.law.scaled(factor), self.origins, self.reads, rest, input)
-        )
+            flags = (input < self.limits[0]) | (input > self.limits[1])
+        else:
+            flags = departures(self.law.scaled(factor), self.origins, self.reads, rest, input)
+        return self.clock.write(flags.astype(float))
 
     def inputs(self, factors: Array, rests: Array, kinds: Sequence[str]) -> Array:
         """What the whole law gives, limits and all, for each gain factor, rest level and anti-windup."""

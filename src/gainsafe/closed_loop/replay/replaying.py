@@ -10,7 +10,8 @@ import numpy as np
 from gainsafe.closed_loop.replay.causes import moved
 from gainsafe.closed_loop.replay.checks import InputCheck
 from gainsafe.closed_loop.replay.clock import controller_clock, row_positions
-from gainsafe.closed_loop.replay.fitting import Comparison, Fit
+from gainsafe.closed_loop.replay.comparison import Comparison
+from gainsafe.closed_loop.replay.fitting import Fit
 from gainsafe.closed_loop.replay.judging import judge
 from gainsafe.closed_loop.replay.part import Part
 from gainsafe.closed_loop.replay.readings import MIN_ROWS, Readings

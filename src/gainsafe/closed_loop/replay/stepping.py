@@ -38,10 +38,10 @@ def step_through(law: Any, origins: Sequence[float], reads: Array, rests: Array,
             if np.ptp(offsets, axis=1).max() <= _JOINED * np.ptp(inputs[:, :k]):
                 onward = linear + offsets[:, -1:]
                 later = departures(law, origins, reads, offsets[:, -1], onward)
-                if not (later := later.any(axis=0)[k - _STRIDE // 2 :]).any():
+                if not len(rows := np.flatnonzero(later[:, k - _STRIDE // 2 :].any(axis=0))):
                     inputs[:, k:] = onward[:, k:]
                     break
-                look = k + int(np.flatnonzero(later)[-1])
+                look = k + int(rows[-1])
     return inputs
 
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gainsafe.closed_loop.replay.fitting import Comparison, Fit, linear_fit
+from gainsafe.closed_loop.replay.comparison import Comparison
+from gainsafe.closed_loop.replay.fitting import Fit, linear_fit
 from gainsafe.closed_loop.replay.swings import regress, swings
 from gainsafe.log import Array
 

@@ -1,0 +1,76 @@
+"""Measures of how signals behave toward each other, by which their roles are told."""
+
+import numpy as np
+
+from gainsafe.closed_loop.replay.clock import controller_clock
+from gainsafe.closed_loop.replay.swings import regress, swings
+from gainsafe.controllers.sections import divided
+from gainsafe.detection.acting import rows_held, unsaturated
+from gainsafe.log import Array
+
+
+def moving_share(signal: Array) -> float:
+    return float(np.mean(np.diff(signal) != 0))
+
+
+def is_straight(signal: Array) -> bool:
+    """Whether it is a counter or a second clock."""
+    return bool(np.corrcoef(signal, np.arange(len(signal)))[0, 1] > 0.999)
+
+
+def leads(setpoint: Array, output: Array) -> bool:
+    """A set-point holds its levels, or else is the one that the output chases."""
+    if min(moving_share(setpoint), moving_share(output)) < 0.5:
+        steps = moving_share(output) < 0.1 and abs(np.diff(output)).max() > 0.3 * np.ptp(
+            output
+        )  # as no plant does
+        return moving_share(setpoint) < moving_share(output) and not steps
+    error = setpoint - output
+    return bool(np.diff(output) @ (error[1:] + error[:-1] - 2 * error.mean()) > 0)
+
+
+def distance(setpoint: Array, output: Array) -> float:
+    """The mean error, beside how far both signals go."""
+    reach = min(np.ptp(output), np.ptp(setpoint) or np.inf)
+    return float(np.mean(abs(setpoint - output)) / reach) if reach else np.inf
+
+
+def is_error(setpoint: Array, output: Array, signal: Array) -> bool:
+    return alike(setpoint - output, signal) or alike(output - setpoint, signal)
+
+
+def alike(signal: Array, other: Array) -> bool:
+    return bool(np.mean(abs(signal - other)) < 0.05 * np.std(signal))
+
+
+def unexplained(setpoint: Array, output: Array, input: Array) -> float:
+    """The share of the input's swings that no PID on this error gives."""
+    rows = np.arange(len(input), dtype=float)
+    clock = controller_clock(rows, 1.0, rows_held(rows, input), input)
+    setpoint, output, input = map(clock.read, (setpoint, output, input))
+    error = setpoint - output
+    lagged = [divided(x - x[0], [1.0, -pole]) for pole in (0.0, 0.5, 0.9) for x in (setpoint, output)]
+    columns = np.vstack([input, error, np.cumsum(error), np.diff(lagged, prepend=0.0), np.gradient(setpoint)])
+    found = np.hstack(
+        swings(columns, (2, 8), unsaturated(input) & (input > input.min()) & (input < input.max()))
+    )
+    if found.shape[1] < 4 * len(found):
+        return 1.0
+    left = _left(found[0], found[1:])
+    # What the set-point gives by itself, such as its own rate, is no controller's work.
+    return left if left < 0.8 * _left(found[0], found[3::2]) else 1.0
+
+
+def _left(target: Array, columns: Array) -> float:
+    kept = np.ones(len(target), bool)
+    for _ in range(3):
+        left = abs(target - regress(target[kept], columns[:, kept])[0] @ columns)
+        kept = left <= np.quantile(left, 0.92)
+    # A garbled sample counts as no more than the input's largest swing.
+    return float(np.minimum(left, abs(target).max()).sum() / (abs(target).sum() or np.nan))
+
+
+def lag_error(input: Array, output: Array) -> float:
+    poles = np.exp(-np.array([3, 10, 30, 100, 300]) / len(input))
+    lagged = [divided(input - input[0], [1.0, -pole]) for pole in poles]
+    return float(np.std(regress(output, np.vstack([*lagged, np.ones(len(input))]))[1]) / np.std(output))
