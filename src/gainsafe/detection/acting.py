@@ -140,7 +140,7 @@ def _plainer(fit: _Fit) -> list[_Fit]:
     held = [0.0] * (weight < doubt or not acting.shows("kd")) + [1.0] * (weight + doubt > 0.1)
     ahead = acting.shows("feedforward")
     fits = [_refined(replace(fit.regression, derivative_weight=c, feedforward=ahead), fit.lags) for c in held]
-    return fits + [fit] * (min(abs(weight), abs(weight - 1)) > doubt)
+    return fits + [fit] * (doubt < weight < 1 - doubt)
 
 
 def _refined(problem: Regression, lags: dict[str, float]) -> _Fit:

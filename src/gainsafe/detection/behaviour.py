@@ -58,7 +58,7 @@ def unexplained(setpoint: Array, output: Array, input: Array) -> float:
         return 1.0
     left = _left(found[0], found[1:])
     # What the set-point gives by itself, such as its own rate, is no controller's work.
-    return left if left < 0.8 * _left(found[0], found[3::2]) else 1.0
+    return left if left + 0.01 < 0.8 * _left(found[0], found[3::2]) else 1.0
 
 
 def _left(target: Array, columns: Array) -> float:

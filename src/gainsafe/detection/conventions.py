@@ -42,6 +42,8 @@ def readings(
             for keys, more in _scalings(
                 acting, gains, written | _filters(acting, written | known) | known, plain
             ):
+                if more == OWN_SCALES and rank:  # scales that fit anything give no cause to doubt the names
+                    break
                 law = _law(keys, gains)
                 if (misfit := _misfit(acting, law)) <= 1 and (law.kd or "own" not in acting.lags):
                     ahead = _setpoint_keys(acting, gains, keys, law)
