@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import gainsafe as gs
-from gainsafe.log import Log
 from gainsafe.strategies import plant
 from gainsafe.strategies.plant.selection import SHORT_STEP
 
@@ -166,7 +165,3 @@ def test_a_wrong_file_is_set_aside_and_the_model_kept(oven, started):
     study.tell(third, log=oven.log(third.params, rng))
     fourth = study.ask()
     assert fourth.origin == "plant"
-
-    controller = study.evidence().wiring.loops[0].controller
-    assert "does not match" in plant.check_log(controller, second.params, Log(**wrong))[0]
-    assert plant.check_log(controller, oven.start, Log(**oven.log(oven.start, rng))) == ()

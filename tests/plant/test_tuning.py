@@ -145,12 +145,12 @@ def test_objectives_that_leap(goal, reached, oven):
 
 def test_a_window_of_a_long_log_predicts_the_whole(oven, started):
     def square_wave(share):
-        return np.floor(share * 40 + 0.9) % 2
+        return np.floor(share * 80 + 0.9) % 2
 
-    bench = replace(oven, duration=3600.0, setpoint=square_wave)
+    bench = replace(oven, duration=7200.0, setpoint=square_wave)
     trial = started(bench).ask()
     run = bench.simulate(trial.params)
-    assert any("of each log" in note for note in trial.notes)
+    assert any("of the first log" in note for note in trial.notes)
     assert trial.predicted["iae"].mean == pytest.approx(
-        abs(run["setpoint"] - run["output"]).mean() * 3600, rel=0.06
+        abs(run["setpoint"] - run["output"]).mean() * 7200, rel=0.06
     )

@@ -1,8 +1,10 @@
 """From recordings to posteriors: one for each set of inputs that the logs show to be independent of the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +28,21 @@ _SIZE = 0.05  # the prior sd of a nonlinearity's force, in input ranges
 _MAX_REFITS = 3  # for sharp edges and lightly damped modes: few machines show more
 
 
+class Detail(NamedTuple):
+    """How fine a model is."""
+
+    samples: int  # that must remain of a log when it is averaged down
+    memory: float  # the longest lag, in lengths of the log
+    tolerance: float = 0.0  # white noise that is added to each output, as a share of its range
+
+
+# The first keeps a log's high frequencies, and leaves open what the response does after the log's end.
+# But a predictor that fine can also learn a
+# logger's artefacts, or a disturbance that swings, and take them for the plant. Then a coarser one is truer,
+# and the last also takes what is under 1% of an output's range for noise.
+DETAILS = (Detail(1500, 3.0), Detail(300, 0.08), Detail(300, 0.08, 0.01))
+
+
 @dataclass(frozen=True)
 class Experiment:
     """A recording, with the inputs' levels before its first row where a controller's replay shows them."""
@@ -34,12 +51,12 @@ class Experiment:
     rests: tuple[tuple[str, float], ...] = ()
 
 
-def learn(experiments: Sequence[Experiment], roles: Roles) -> list[Posterior]:
+def learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail = DETAILS[0]) -> list[Posterior]:
     """The first experiment sets the clock and the scales. Raises LogError if it is too short to learn from."""
     stretches = [survey(one.recording, roles) for one in experiments]
     if not stretches[0]:
         raise LogError(f"The log has under {MIN_ROWS} rows to learn from. Log a longer test.")
-    dt = sample_time([one for some in stretches for one in some], roles)
+    dt = sample_time([one for some in stretches for one in some], roles, detail.samples)
     segments = [
         resample(
             one, roles, dt, dict(experiment.rests) if one.time[0] == experiment.recording.time[0] else {}, k
@@ -53,29 +70,36 @@ def learn(experiments: Sequence[Experiment], roles: Roles) -> list[Posterior]:
     chains = tuple(_quickest_first(chain, segments[0]) for chain in roles.chains)
     roles = replace(roles, chains=chains)
 
-    apart = {inputs: _fit(segments, roles.part(inputs), dt) for inputs in linked(roles.inputs, roles.joined)}
+    fit_to = partial(_fit, segments, dt, round(detail.memory * max(map(len, segments))), detail.tolerance)
+    apart = {inputs: fit_to(roles.part(inputs)) for inputs in linked(roles.inputs, roles.joined)}
     coupled = [(a[0], b[0]) for a, b in permutations(apart, 2) if not _ignores(apart[a], apart[b])]
     groups = linked(roles.inputs, (*roles.joined, *coupled))
-    return [_enriched(apart.get(inputs) or _fit(segments, roles.part(inputs), dt)) for inputs in groups]
+    return [_enriched(apart.get(inputs) or fit_to(roles.part(inputs)), fit_to) for inputs in groups]
 
 
 def _fit(
     segments: Sequence[Segment],
-    roles: Roles,
     dt: float,
+    memory: int,
+    tolerance: float,
+    roles: Roles,
     nonlinearities: tuple[Nonlinearity, ...] = (),
     poles: tuple[complex, ...] = (),
     edges: tuple[int, ...] = (),
 ) -> Posterior:
     names = (*roles.outputs, *roles.inputs, *roles.disturbances)
     scales = {name: _scale([segment.signals[name] for segment in segments]) for name in names}
-    basis, logs = lag_basis(max(map(len, segments)), poles, edges), []
+    basis, logs = lag_basis(memory, poles, edges), []
+    rng = np.random.default_rng(0)
     for segment in segments:
         signals = np.array(
             [
                 *(segment.change(name) / scales[name] for name in names),
                 *(_SIZE * one.signal(segment) for one in nonlinearities),
             ]
+        )
+        signals[: len(roles.outputs)] += (
+            tolerance * rng.standard_normal((len(roles.outputs), len(segment))) if tolerance else 0.0
         )
         at_once = slice(len(names) - len(roles.disturbances), len(names))  # a disturbance may act with no lag
         signals[at_once, :-1] = signals[at_once, 1:]
@@ -104,14 +128,14 @@ def _ignores(posterior: Posterior, other: Posterior) -> bool:
     return True
 
 
-def _enriched(posterior: Posterior) -> Posterior:
+def _enriched(posterior: Posterior, fit_to: Callable[..., Posterior]) -> Posterior:
     """With the nonlinearities, sharp edges and lightly damped modes that its innovations call for."""
-    segments, roles, dt = posterior.segments, posterior.roles, posterior.dt
+    roles = posterior.roles
     found = (
         _likeliest_nonlinearity(posterior, *pair) for pair in zip(roles.inputs, roles.chains, strict=True)
     )
     if nonlinearities := tuple(filter(None, found)):
-        posterior = _fit(segments, roles, dt, nonlinearities)
+        posterior = fit_to(roles, nonlinearities)
     poles: tuple[complex, ...] = ()
     edges: tuple[int, ...] = ()
     for _ in range(_MAX_REFITS):
@@ -122,7 +146,7 @@ def _enriched(posterior: Posterior) -> Posterior:
             poles += (pole,)
         else:
             break
-        posterior = _fit(segments, roles, dt, nonlinearities, poles, edges)
+        posterior = fit_to(roles, nonlinearities, poles, edges)
     return posterior
 
 

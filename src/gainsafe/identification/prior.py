@@ -32,11 +32,11 @@ class Kernels:
         return len(self.covariances)
 
 
-def lag_basis(length: int, poles: tuple[complex, ...] = (), edges: tuple[int, ...] = ()) -> LagBasis:
-    """For logs of up to this many samples. The knots are every lag at first, and then spread out, but for
+def lag_basis(memory: int, poles: tuple[complex, ...] = (), edges: tuple[int, ...] = ()) -> LagBasis:
+    """Up to about this lag. The knots are every lag at first, and then spread out, but for
     those around the lags `edges`."""
     knots = [0, 1]
-    while knots[-1] < min(0.8 * length, _LONGEST):
+    while knots[-1] < min(max(memory, _DENSE), _LONGEST):
         knots.append(max(knots[-1] + 1, round(knots[-1] * _SPACING)))
     near = {lag for edge in edges for lag in range(max(edge - _EDGE, 0), min(edge + _EDGE + 1, knots[-1]))}
     return _shared(LagBasis(tuple(sorted(near.union(knots))), poles))

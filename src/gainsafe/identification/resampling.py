@@ -10,7 +10,6 @@ from gainsafe.identification.survey import Stretch
 from gainsafe.log import Array
 from gainsafe.signals.filters import Flags, Indices
 
-_ENOUGH = 1500  # samples that remain after averaging down; a shorter log keeps its high frequencies
 _RESOLVED = 12  # samples in the time that the fastest output takes to go half way
 SAME_RATE = 1.1  # sample times within this factor are one and the same
 
@@ -42,12 +41,13 @@ class Segment:
         return self.signals[name] - self.levels[name]
 
 
-def sample_time(stretches: Sequence[Stretch], roles: Roles) -> float:
-    """The model's sample time: a whole number of the controller's or the slowest log's."""
+def sample_time(stretches: Sequence[Stretch], roles: Roles, samples: int) -> float:
+    """The model's sample time: a whole number of the controller's or the slowest log's, as long as
+    that leaves the first log this many samples and the response resolved."""
     slowest, held = max(one.spacing for one in stretches), roles.controller_dt
     base = held if held and slowest <= held / SAME_RATE else slowest
     time = stretches[0].time
-    wanted = min((time[-1] - time[0]) / _ENOUGH, min(one.half_time for one in stretches) / _RESOLVED)
+    wanted = min((time[-1] - time[0]) / samples, min(one.half_time for one in stretches) / _RESOLVED)
     return base * max(1, int(wanted / base))
 
 

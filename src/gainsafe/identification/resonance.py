@@ -7,7 +7,7 @@ import numpy as np
 
 from gainsafe.identification.predictor import Predictor
 from gainsafe.log import Array
-from gainsafe.signals.filters import Complex, autocorrelation, multiply
+from gainsafe.signals.filters import Complex, Flags, autocorrelation, multiply
 
 _KNOWN = 0.2  # the relative error up to which a plant's gain counts as measured
 _ORDER = 8  # of the filter that whitens the input: enough for the slope and one hump of a smooth move
@@ -107,6 +107,11 @@ class Ringing:
         )
 
 
+def is_measured(responses: Complex) -> Flags:
+    """Where these draws of a frequency response, along the first axis, agree."""
+    return responses.std(axis=0) < _KNOWN * abs(responses.mean(axis=0))
+
+
 def smooth_gain(angles: Array, responses: Complex) -> Array:
     """A plant's gain, from draws of its response, at angles that are even in their logarithm.
 
@@ -114,7 +119,7 @@ def smooth_gain(angles: Array, responses: Complex) -> Array:
     slope, and falls at least as a single lag's does.
     """
     gain = abs(responses.mean(axis=0)) + 1e-300
-    known = np.flatnonzero(responses.std(axis=0) < _KNOWN * gain)
+    known = np.flatnonzero(is_measured(responses))
     if len(known) < 2:
         return np.sqrt(np.mean(abs(responses) ** 2, axis=0))
     breaks = np.flatnonzero(np.diff(known) > 3)

@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from gainsafe.identification.learning import learn
+from gainsafe.identification.learning import DETAILS, learn
 from gainsafe.log import Array
 from gainsafe.metrics import combine
 from gainsafe.metrics.names import MODELLED, metric_key
@@ -16,6 +16,7 @@ from gainsafe.strategies.plant.runs import select
 from gainsafe.strategies.plant.subsystem import ALL, Draws, Subsystem, counts_toward
 from gainsafe.strategies.plant.trust import Trust, trust_in
 
+_SOUND = 0.6  # of the draws stable under the safe trials; mere doubt about a coupling leaves more
 _ACROSS_LOOPS = {
     PEAK_SENSITIVITY: np.maximum,
     "input_noise": np.maximum,
@@ -34,20 +35,30 @@ class Machine:
             if rules.same_conditions(evidence.context, x.context, evidence.conditions)
         ]
         self.runs = select(evidence, self.history)
-        experiments = [run.experiment for run in self.runs.runs]
+        self.coarse, self.subsystems = self._learned() if self.runs.runs else (False, [])
+
+    def _learned(self) -> tuple[bool, list[Subsystem]]:
+        """A model that mostly calls the safe trials unstable is wrong, so then a coarser one is tried.
+
+        Also whether the one that is taken is such a coarser one.
+        """
+        runs, tried = self.runs, []
         seed = (
-            evidence.seed,
-            len(experiments),
-            max((run.trial.number for run in self.runs.runs if run.trial), default=0),
+            self.evidence.seed,
+            len(runs.runs),
+            max(run.trial.number if run.trial else 0 for run in runs.runs),
         )
-        self.subsystems = [
-            Subsystem(posterior, self.runs, self.wiring, self.space, self.history, seed)
-            for posterior in (learn(experiments, self.runs.roles) if experiments else ())
-        ]
+        for detail in DETAILS:
+            posteriors = learn([run.experiment for run in runs.runs], runs.roles, detail)
+            found = [Subsystem(one, runs, self.wiring, self.space, self.history, seed) for one in posteriors]
+            tried.append((min(one.plausible for one in found), bool(tried), found))
+            if tried[-1][0] >= _SOUND:
+                break
+        return max(tried, key=lambda one: one[0])[1:]
 
     @cached_property
     def trust(self) -> Trust:
-        return trust_in(self.runs, self.subsystems)
+        return trust_in(self.runs, self.subsystems, coarse=self.coarse)
 
     @cached_property
     def predictable(self) -> tuple[str, ...]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.metrics.names import split_key
 from gainsafe.signals.filters import Flags
 from gainsafe.space import Params
 from gainsafe.strategies.diagnosis import Coupling, Diagnosis
@@ -31,6 +32,7 @@ _GLANCE = ALL[:32]  # draws in a map, which shades risk in steps of several perc
 _ROUNDING = 1.0001  # the start must pass a ceiling that is its own peak, in single precision
 _FRESH = 1000  # draws in a verification: with no failure, they bound the risk at under 1%
 _CONFIDENCE = 0.99
+_UNBOUNDED = ("overshoot", "iae", "ise", "itae", "rms_error", "max_error", "settling_time")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,15 @@ class PlantModel:
         if names is None:
             names = [*machine.predictable, *(name for seen in machine.history for name in seen.metrics)]
         names = list(names)
-        return forecasts(machine, values, names, machine.combined(machine.draws(values, names, cycles=True)))
+        draws = machine.combined(machine.draws(values, names, cycles=True))
+        found = forecasts(machine, values, names, draws)
+        doubtful = np.isinf(band(draws[PEAK_SENSITIVITY]).high)  # a longer trial could then show any size
+        return {
+            name: replace(x, high=np.where(doubtful, np.inf, x.high))
+            if split_key(name)[1] in _UNBOUNDED
+            else x
+            for name, x in found.items()
+        }
 
     @on_one_thread
     def risk(self, values: Array) -> Array:

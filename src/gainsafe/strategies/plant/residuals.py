@@ -46,9 +46,9 @@ class Scale:
         return cls(False, dt if unit == "s" else 1e-300, jumps)
 
     @property
-    def floor(self) -> float:
-        """The least error that a prediction is allowed: 2%, or 1 point on an overshoot of 16."""
-        return 0.125 if self.root else 0.02
+    def prior(self) -> float:
+        """The error to expect of a real machine far from any trial: 3.5%, or 2 points on an overshoot of 16."""
+        return 0.25 if self.root else 0.035
 
     def warp(self, values: Array) -> Array:
         return np.sqrt(values + self.shift) if self.root else np.log(values + self.shift)
@@ -70,13 +70,14 @@ class Residual:
         low, middle, high = np.quantile(scale.warp(predicted), [0.16, 0.5, 0.84], axis=1, method="nearest")
         known = np.isfinite(measured) & np.isfinite(high)
         if not known.any():
-            return cls(scale, GP(Matern52(variance=scale.floor**2)), 0.0)
+            return cls(scale, GP(Matern52(variance=scale.prior**2)), 0.0)
         warped = scale.warp(measured[known])
         errors, noise = warped - middle[known], scale.warp((measured + noise)[known]) - warped
         if scale.jumps:  # a miss across a jump says nothing about the size of the metric on either side
             errors = np.clip(errors, -_JUMP, _JUMP)
         chance = np.hypot(noise, (high[known] - low[known]) / 2)
-        variance = scale.floor**2 + np.mean(np.maximum(errors**2 - chance**2, 0))
+        # The model is made to give the reference exactly, so only the other trials can vouch for it.
+        variance = (scale.prior**2 + np.maximum(errors**2 - chance**2, 0).sum()) / len(errors)
         process = GP(Matern52(variance=float(variance), length_scale=_LENGTH_SCALE))
         process = process.condition(points[known], errors, noise=np.hypot(chance, variance**0.5 / 4))
         return cls(scale, process, float(np.hypot(np.median(noise), variance**0.5 / 4)))

@@ -42,12 +42,6 @@ class Runs:
     notes: tuple[str, ...] = ()
     refusal: str | None = None
 
-    @property
-    def unchecked(self) -> bool:
-        """Whether some actuator is rebuilt from its declared controller in every trial."""
-        checks = [run.checks for run in self.runs if run.checks]
-        return bool(checks) and any(not any(one[name].logged for one in checks) for name in self.roles.inputs)
-
 
 def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
     """The reference is the first log that shows a whole response; then come the tests and the latest logs."""

@@ -11,7 +11,7 @@ from gainsafe.closed_loop.control import Control
 from gainsafe.closed_loop.frequency import ClosedLoop, Margins
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.identification.posterior import Posterior
-from gainsafe.identification.resonance import HiddenModes
+from gainsafe.identification.resonance import HiddenModes, is_measured
 from gainsafe.log import Array
 from gainsafe.metrics import response_metrics
 from gainsafe.metrics.names import MODELLED, metric_key
@@ -71,6 +71,12 @@ class Subsystem:
         stable, typical = (self.control_of(x) if x else None for x in (self._stable, self._typical))
         return draw_scenarios(self.posterior, self.reference, stable, typical, (*self._seed, stream), count)
 
+    @cached_property
+    def plausible(self) -> float:
+        """The share of the posterior that is stable in the safe trials; 0 if it shows no effect of any input."""
+        gain = self.scenarios.response.gain[:, :, 0]
+        return self.scenarios.plausible * bool(is_measured(np.moveaxis(gain, 2, 0)).any())
+
     def afresh(self, count: int) -> "Subsystem":
         """The same, with scenarios that have played no part in any choice."""
         fresh = copy(self)
@@ -106,7 +112,7 @@ class Subsystem:
     def draws(self, values: Array, names: Collection[str], rows: Indices, *, cycles: bool = False) -> Draws:
         """What the study's metrics of these names depend on, and the peak sensitivity.
 
-        An unstable loop gets the worst of each metric, unless `cycles` asks what its limits make of it.
+        An unstable loop gets the worst of each metric, unless `cycles` asks what a trial would measure.
         """
         control, batch = (
             self.control(values),
@@ -153,7 +159,7 @@ class Subsystem:
         """The metrics that need a response in time, as a trial would measure them."""
         wanted = {loop.name: self._wanted(loop, names) for loop in self.wiring.loops}
         logged = {name: [x for x in RESPONSE_METRICS if x in own] for name, own in wanted.items()}
-        cycling = cycles and not stable.all() and not all(stage.linear for stage in control.stages)
+        cycling = cycles and not stable.all()
         found = self._residuals.corrected(
             values, self.uncorrected(control, None if cycling else stable, logged, rows), rows
         )

@@ -27,8 +27,13 @@ class Trust:
     notes: tuple[str, ...] = ()
 
 
-def trust_in(runs: Runs, subsystems: Sequence[Subsystem]) -> Trust:
-    notes, doubts = list(runs.notes), []
+def trust_in(runs: Runs, subsystems: Sequence[Subsystem], *, coarse: bool) -> Trust:
+    notes = list(runs.notes)
+    doubts = [
+        "Only a coarse model agrees with the safe trials: something that is not logged moves the plant."
+    ] * coarse
+    if runs.runs and (first := runs.runs[0].trial) and first.incomplete:
+        doubts.append("No log so far shows a whole response.")
     for one in subsystems:
         names = ", ".join(loop.name for loop in one.wiring.loops)
         prefix = f"Loop{'s' * (', ' in names)} {names}: " if names else ""
@@ -37,7 +42,7 @@ def trust_in(runs: Runs, subsystems: Sequence[Subsystem]) -> Trust:
                 f"{prefix}The set-point moves too little, beside the noise, to show the plant. Log a larger step.",
                 notes=runs.notes,
             )
-        if one.scenarios.plausible < PLAUSIBLE:
+        if one.plausible < PLAUSIBLE:
             return Trust(
                 f"{prefix}The logs do not pin the plant down. Log a larger step, or for longer.",
                 notes=runs.notes,
