@@ -70,6 +70,16 @@ def test_damping_stops_a_search_that_the_objective_would_lead_over_the_edge(edge
     assert model.risk(np.array([[edge]])) > 0.25
 
 
+def test_a_trial_that_rang_is_not_stepped_from():
+    """The objective is best there, and the damping falls no further, as under dry friction."""
+    evidence = evidence_of(
+        lambda kp: {"cost": 1 / kp, "damping": 0.6 if kp < 2 else 0.12}, [1, 1.3, 1.7, 2.2, 2.5]
+    )
+    model = STRATEGY.fit(evidence)
+    assert model.propose().params["kp"] < 2
+    assert model.failure_risk(np.array([[2.5]])) == 0
+
+
 def test_a_lightly_damped_machine_is_still_tuned():
     rows, _ = search(lambda kp: {"cost": 1 + log(kp / 4) ** 2, "damping": 0.04}, 12)
     assert abs(np.log(rows / 4)).min() < 0.1

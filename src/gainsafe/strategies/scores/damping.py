@@ -8,19 +8,30 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.log import Array
 from gainsafe.strategies.scores.coordinates import Coordinates
-from gainsafe.strategies.scores.margin import CLEAR, CLIMB
+from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.surrogate import Prior, Surrogate, Warp, fit_surrogate
 
 METRIC = "damping"
 _AMPLE = 0.6  # a mode with more damping hardly shows in a log, so higher values say nothing more
 _FLOOR = 0.25  # a second-order loop with this damping has a peak sensitivity of 2.3
 _KEPT = 0.5  # a machine that never had ample damping keeps this share of the most that it has shown
+_FALL = 0.35  # ample damping may be gone in this distance, 40% in each gain: half a gain margin of 2
 _SURE = 2.0  # standard deviations above zero; the rule on the step's length does the rest
 _PRIOR = Prior(slope=0.8, length=2.0, spread=0.8)  # a robust loop loses its damping within a factor of 3
 _SCATTER = 0.05  # between like runs, beyond each log's own error: which mode is found varies
+
+
+def rings(ratios: Array, errors: Array) -> NDArray[np.bool_]:
+    """Which runs were below the floor by more than their error. NaN is a run that shows no damping."""
+    return ratios + errors < _floor(np.nanmax(ratios - errors, initial=0.0))
+
+
+def _floor(widest: float) -> float:
+    return min(_FLOOR, _KEPT * widest)
 
 
 @dataclass(frozen=True)
@@ -46,11 +57,11 @@ class DampingGuard:
         """
         latent, warp = self.surrogate.latent(points), self.surrogate.warp
         expected, beside = warp.invert(latent.mean), self._ratio(neighbours)
-        fall = self._widest / CLIMB * abs(points - neighbours).max(axis=1)
+        fall = self._widest / _FALL * abs(points - neighbours).max(axis=1)
         outlasts = np.minimum(expected, beside) / (fall + 1e-12)
         sure = latent.mean / (_SURE * latent.sd + 1e-12)
         # Below the floor, only a step toward more damping is clear.
-        floor = np.minimum(min(_FLOOR, _KEPT * self._widest), beside)
+        floor = np.minimum(_floor(self._widest), beside)
         keeps = np.where(expected >= floor - 1e-9, np.inf, expected / np.maximum(floor, 1e-12))
         return CLEAR * np.minimum(np.minimum(outlasts, sure), keeps)
 

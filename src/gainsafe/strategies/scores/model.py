@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from gainsafe.log import Array
 from gainsafe.space import Params
@@ -18,6 +19,11 @@ class ScoresModel:
 
     posterior: Posterior
 
+    @cached_property
+    def _unguarded(self) -> Posterior:
+        """For a caller that judges stability itself, from a model of the plant."""
+        return Posterior(self.posterior.evidence, guards_damping=False)
+
     @on_one_thread
     def propose(self) -> Proposal:
         """The next trial. See docs/scores.md for the method."""
@@ -33,18 +39,18 @@ class ScoresModel:
 
     @on_one_thread
     def risk(self, values: Array) -> Array:
-        """The chance that a run breaks a limit or is aborted."""
+        """The chance that a run is unstable, breaks a limit or is aborted."""
         return self.posterior.risk(self.posterior.here(values))
 
     @on_one_thread
     def limit_risk(self, values: Array) -> Array:
         """The chance of breaking one of the evidence's limits. Aborted trials have no part in it."""
-        return self.posterior.limit_risk(self.posterior.here(values))
+        return self._unguarded.limit_risk(self._unguarded.here(values))
 
     @on_one_thread
     def failure_risk(self, values: Array) -> Array:
         """The chance of meeting what stopped an aborted trial."""
-        return self.posterior.failure_model.risk(self.posterior.here(values))
+        return self._unguarded.failure_model.risk(self._unguarded.here(values))
 
     @on_one_thread
     def recommend(self) -> Params | None:

@@ -56,9 +56,8 @@ class Posterior(Trials):
 
     @cached_property
     def damping(self) -> DampingGuard | None:
-        """None unless a safe trial's log shows it. A number that the user told under this name is theirs."""
-        ratios = self.told(METRIC)
-        logged = np.isfinite(ratios) & [METRIC not in seen.told for seen in self.evidence.history]
+        """None unless a safe trial's log shows it."""
+        ratios, logged = self.ratios, np.isfinite(self.ratios)
         rows, safe = self.nearest_first(logged), self.nearest_first(logged & self.safe)[:NEIGHBOURS]
         if not len(safe):
             return None
@@ -90,7 +89,7 @@ class Posterior(Trials):
 
     @cached_property
     def failed(self) -> NDArray[np.bool_]:
-        """The trials that were unsafe with no margin to show by how much."""
+        """The trials that rang, or were unsafe with no margin to show by how much."""
         failed = ~self.safe
         for margin in self.margins:
             failed &= ~(np.asarray(margin.limit.margin(self.told(margin.limit.metric))) < 0)
@@ -116,14 +115,14 @@ class Posterior(Trials):
             clearance = np.minimum(clearance, self.damping.clearance(points, neighbours))
         return clearance
 
-    def limit_risk(self, points: Array, *, damped: bool = False) -> Array:
+    def limit_risk(self, points: Array) -> Array:
         """The chance of breaking a limit. It is never small under far-off conditions."""
-        risk = stdtr(DEGREES, -self.clearance(points, damped=damped))
+        risk = stdtr(DEGREES, -self.clearance(points))
         return np.maximum(risk, 0.5) if self.far_off else risk
 
     def risk(self, points: Array) -> Array:
         """The chance of instability, of breaking a limit or of being aborted."""
-        return 1 - (1 - self.limit_risk(points, damped=True)) * (1 - self.failure_model.risk(points))
+        return 1 - (1 - self.limit_risk(points)) * (1 - self.failure_model.risk(points))
 
     def forecasts(self, values: Array, names: Iterable[str]) -> dict[str, Forecast]:
         """A name that no trial has a value for is left out."""

@@ -130,13 +130,15 @@ def _with_progress(
 def _obstacle(posterior: Posterior, found: Candidates, better: NDArray[np.bool_]) -> str:
     """Why the search has stalled short of the candidates that may be `better`."""
     points, safe = found.points[better], posterior.points[posterior.safe]
-    if (posterior.failure_model.risk(points) > FAILURE_RISK).any():
-        failed = posterior.evidence.history[posterior.nearest_first(posterior.failed)[0]].number
+    barred = (posterior.failure_model.risk(points) > FAILURE_RISK).any()
+    if barred and not posterior.ringing[row := posterior.nearest_first(posterior.failed)[0]]:
+        failed = posterior.evidence.history[row].number
         return (
             f"Better gains may lie toward trial {failed}, which failed, so the search keeps away. "
             "If its gains were not the cause, correct it to a discarded trial."
         )
-    if ((posterior.clearance(points, damped=False) >= CLEAR) & (posterior.clearance(points) < CLEAR)).any():
+    limits_hold = posterior.clearance(points, damped=False) >= CLEAR
+    if barred or (limits_hold & (posterior.clearance(points) < CLEAR)).any():
         return (
             "Better gains may lie where the logs show too little damping, so the search keeps away. "
             "Declare the controller under [[loops]], and a model of the plant can go nearer."

@@ -10,6 +10,7 @@ from gainsafe.log import Array
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.strategies.rules import measurable_limits, safe_trials, same_conditions
 from gainsafe.strategies.scores.coordinates import Coordinates, nearest
+from gainsafe.strategies.scores.damping import METRIC, rings
 
 FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
 
@@ -17,6 +18,7 @@ FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: 
 @dataclass(frozen=True)
 class Trials:
     evidence: Evidence
+    guards_damping: bool = True
 
     @cached_property
     def coords(self) -> Coordinates:
@@ -35,12 +37,37 @@ class Trials:
         return self.coords.points(values, self.evidence.context)
 
     @cached_property
+    def ratios(self) -> Array:
+        """Each trial's damping, or NaN. A number that the user told under that name is their own."""
+        logged = [self.guards_damping and METRIC not in seen.told for seen in self.evidence.history]
+        return np.where(logged, self.told(METRIC), np.nan)
+
+    @cached_property
+    def ringing(self) -> NDArray[np.bool_]:
+        """The trials that kept every limit, but came too near instability to step on from.
+
+        A search that stepped from them would creep over the edge. The spec vouches for the start.
+        """
+        space = self.evidence.space
+        ringing = rings(np.where(self._kept_limits, self.ratios, np.nan), self.errors(METRIC))
+        ringing &= ~space.same(self.values, space.start)
+        return ringing & (self._in_reach & ~ringing).any()
+
+    @cached_property
     def safe(self) -> NDArray[np.bool_]:
-        return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
+        return self._kept_limits & ~self.ringing
 
     @cached_property
     def footholds(self) -> NDArray[np.bool_]:
         """The trials that a proposal may step from."""
+        return self._in_reach & self.safe
+
+    @cached_property
+    def _kept_limits(self) -> NDArray[np.bool_]:
+        return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
+
+    @cached_property
+    def _in_reach(self) -> NDArray[np.bool_]:
         numbers = [seen.number for seen in safe_trials(self.evidence.space, self.evidence.history)]
         return np.isin([seen.number for seen in self.evidence.history], numbers)
 
