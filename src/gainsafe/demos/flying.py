@@ -12,6 +12,7 @@ from gainsafe.space import Params
 from gainsafe.trial import State, Trial
 
 SENSOR_NOISE = 0.001  # m: an indoor motion-capture system
+APART = 3.0  # s between the axes' steps: a log shows what each input moves only if they step in turn
 GAIN_RANGE = {"low": 0.1, "high": 10.0}
 
 Fly = Callable[[Params, Sequence[int]], Flight]  # (parameters, seed of the noise)

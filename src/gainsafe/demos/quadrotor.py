@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gainsafe.demos.flying import SENSOR_NOISE, counter, over_seeds, position_loops, tune
+from gainsafe.demos.flying import APART, SENSOR_NOISE, counter, over_seeds, position_loops, tune
 from gainsafe.demos.registry import Progress
 from gainsafe.plants.quadrotor import Mission, fly, step
 from gainsafe.report import write_report
@@ -13,9 +13,10 @@ from gainsafe.study import Study
 AXES = ("x", "y", "z")
 TRIALS = 10
 MAX_OVERSHOOT = 10  # percent of the 1 m step
+MISSION = Mission(step(x=1, y=1, z=1, apart=APART, duration=20), sensor_noise=SENSOR_NOISE)
 
 ABOUT = f"""\
-A simulated 100 g quadrotor hovers, then moves 1 m north, east and up at once. Each position loop is a PD \
+A simulated 100 g quadrotor hovers, then moves 1 m north, east and up in turn. Each position loop is a PD \
 controller, with 1 mm of noise on its sensor. The start is a careful first guess that takes about five \
 seconds to rise.
 
@@ -25,7 +26,6 @@ No flight may overshoot by more than {MAX_OVERSHOOT}%, or track half as badly ag
 
 
 def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
-    mission = Mission(step(x=1, y=1, z=1), sensor_noise=SENSOR_NOISE)
     spec = position_loops(AXES) | {
         "maximize": "score",
         "limits": {"overshoot": {"max": MAX_OVERSHOOT}, "iae": {"max_ratio": 1.5}},
@@ -35,7 +35,7 @@ def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
     studies = [
         tune(
             spec | {"seed": each},
-            lambda gains, noise: fly(gains, mission, seed=noise),
+            lambda gains, noise: fly(gains, MISSION, seed=noise),
             trials=TRIALS,
             on_trial=advance,
         )

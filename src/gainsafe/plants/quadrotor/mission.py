@@ -51,10 +51,18 @@ class Mission:
 
 
 def step(
-    *, x: float = 0.0, y: float = 0.0, z: float = 0.0, yaw: float = 0.0, duration: float = 16.0
+    *,
+    x: float = 0.0,
+    y: float = 0.0,
+    z: float = 0.0,
+    yaw: float = 0.0,
+    apart: float = 0.0,
+    duration: float = 16.0,
 ) -> Array:
-    """A reference that jumps to this place after a second of hover."""
-    return np.outer(_times(duration) > REST - DT / 2, [x, y, z, yaw]).astype(float)
+    """A reference that jumps to this place after a second of hover. The axes move `apart` seconds apart."""
+    place = np.array([x, y, z, yaw], dtype=float)
+    starts = REST + apart * (np.cumsum(place != 0) - 1)
+    return (_times(duration)[:, None] > starts - DT / 2) * place
 
 
 def figure_eight(*, size: float = 1.0, period: float = 12.0, duration: float = 16.0) -> Array:
