@@ -22,6 +22,7 @@ COMMANDS: tuple[str, ...] = (
     "schedule",
     "run",
     "report",
+    "ui",
     "export",
     "certify",
     "demo",

@@ -49,14 +49,17 @@ def detect(
     options: LogOptions | None = None,
     columns: Columns | None = None,
     pid: Mapping[str, Any] | None = None,
+    guess: bool = True,
 ) -> Detection:
     """The columns' roles and, given the gains that ran, the PID in which those gains give the logged input.
 
     `options`, `columns` and the keys in `pid` are what the user knows already, and are kept. It raises
     AmbiguityError where two controllers fit and would differ for other gains, and LogError where none fits.
+    Without `guess`, a role that `columns` leaves out has no column.
     """
     with np.errstate(all="ignore"):  # a run that diverged overflows
-        options, columns = find_roles(table, options or LogOptions(), columns or Columns())
+        options, columns = options or LogOptions(), columns or Columns()
+        options, columns = find_roles(table, options, columns) if guess else (options, columns)
         if not stated_gains:
             return Detection(options, columns, notes=tuple(_column_notes(table, options, columns)))
         if columns.setpoint is None or columns.output is None:

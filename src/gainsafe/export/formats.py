@@ -57,7 +57,7 @@ class Format:
         return "".join(self.comment(_MARK + part) + "\n" for part in wrapped)
 
 
-_FORMATS = (
+FORMATS = (
     Format("json", (".json",), lambda values, _: json_file.write(values), json_file.find, comment=None),
     Format(
         "c",
@@ -118,7 +118,7 @@ _FORMATS = (
 
 def choose_format(name: str | None, path: Path | None) -> Format:
     """By name, else by the file's ending, else JSON."""
-    known = {format.name: format for format in _FORMATS}
+    known = {format.name: format for format in FORMATS}
     if name is not None:
         if name not in known:
             raise ExportError(
@@ -127,7 +127,7 @@ def choose_format(name: str | None, path: Path | None) -> Format:
         return known[name]
     if path is None:
         return known["json"]
-    for format in _FORMATS:
+    for format in FORMATS:
         if path.suffix.lower() in format.suffixes:
             return format
     raise ExportError(f"The name {path.name!r} does not show its format. Give --format: {', '.join(known)}.")

@@ -42,7 +42,7 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
         return by_tag(read_columns(source, options), options)
     path = Path(source)
     suffix = _suffix(path)
-    kind, reader, megabytes = next((entry for ends, entry in _FORMATS.items() if suffix in ends), _TEXT)
+    kind, reader, megabytes = _format(suffix)
     _check_size(path, kind, megabytes, folder=suffix == ".mcap")
     module, function = reader.split(":")
     read = getattr(import_module(f"gainsafe.logs.formats.{module}"), function)
@@ -53,6 +53,16 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
         raise LogError(f"{path.name} holds no signals. {cure}")
     table = replace(table, load=_damage_explained(path, kind)(table.load))
     return by_tag(like_the_first(table, options.layout) if options.layout else table, options)
+
+
+def check_upload(name: str, size: int, head: bytes = b"") -> None:
+    """Refuses a file of this name, size and first bytes as its reader would, before it is stored."""
+    kind, _, megabytes = _format(".bbl" if head.startswith(_BLACKBOX) else Path(name).suffix.lower())
+    _check_bytes(name, size, kind, megabytes)
+
+
+def _format(suffix: str) -> tuple[str, str, int]:
+    return next((entry for ends, entry in _FORMATS.items() if suffix in ends), _TEXT)
 
 
 def _suffix(path: Path) -> str:
@@ -115,10 +125,14 @@ def _check_size(path: Path, kind: str, megabytes: int, *, folder: bool = False) 
         size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
     except OSError as error:
         raise LogError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+    _check_bytes(path.name, size, kind, megabytes)
+
+
+def _check_bytes(name: str, size: int, kind: str, megabytes: int) -> None:
     if size == 0:
-        raise LogError(f"{path.name} is empty. Check that the run was logged, and give that file.")
+        raise LogError(f"{name} is empty. Check that the run was logged, and give that file.")
     if size > megabytes * 1e6:
         raise LogError(
-            f"{path.name} is {size / 1e6:,.0f} MB, and the limit for {kind} is {megabytes:,} MB. "
+            f"{name} is {size / 1e6:,.0f} MB, and the limit for {kind} is {megabytes:,} MB. "
             "Save one run, or only the loop's signals, to a file."
         )

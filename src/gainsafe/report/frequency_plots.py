@@ -93,6 +93,7 @@ def noise(prefix: str, cases: Sequence[Shaped], input: str) -> Chart | None:
     for case in cases:
         label = f"{case.label}: σ = {show(case.shape.input_noise.mean, 3)} {unit_of(input)}".rstrip()
         chart.banded(case.hertz, case.shape.noise, label, case.colour, case is cases[-1])
+    chart.axis("xaxis", range=np.log10(cases[-1].hertz[[0, -1]]))
     return chart.axis("yaxis", type="log", dtick=1, exponentformat="power", range=np.log10(top) + [-3, 0.3])
 
 

@@ -45,11 +45,16 @@ class Comparison:
         stated = (x.bound for x in self.evidence.limits if x.metric == PEAK_SENSITIVITY and x.upper)
         return next(stated, DEFAULT_PEAK_SENSITIVITY)
 
+    @property
+    def peak(self) -> float:
+        """The median peak sensitivity of the gains in question, at their worst input."""
+        return max(x.margins.peak_sensitivity.mean for x in self.cases[-1].loops.values() if x.margins)
+
     def step(
         self, loop: Loop, title: str = "Response to a set-point step", *, wide: bool = False
     ) -> Chart | None:
         curves = [Curve(x.label, x.colour, steps.time, steps.setpoint) for x, steps in self._steps(loop)]
-        return time_plots.step_response(prefix(loop) + title, curves, loop, wide=wide) if curves else None
+        return time_plots.step_response(prefix(loop) + title, curves, wide=wide) if curves else None
 
     def load(self, loop: Loop) -> Chart | None:
         curves = [Curve(x.label, x.colour, steps.time, steps.load) for x, steps in self._steps(loop)]

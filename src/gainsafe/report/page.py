@@ -2,6 +2,7 @@
 
 import html
 import math
+from base64 import b64encode
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -109,7 +110,7 @@ def templates(*packages: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    found.filters.update(show=show, chart=_drawn, table=_table)
+    found.filters.update(show=show, chart=drawn, table=_table)
     return found
 
 
@@ -141,7 +142,7 @@ def _table(table: Table) -> dict[str, Any]:
     return {"title": table.title, "header": table.header, "rows": rows, "numeric": numeric}
 
 
-def _drawn(figure: go.Figure | Chart) -> dict[str, Any]:
+def drawn(figure: go.Figure | Chart) -> dict[str, Any]:
     """The title moves out into the page, where a long one can wrap."""
     spec = vars(figure) if isinstance(figure, Chart) else figure.to_dict()
     layout = spec["layout"] | {"template": TEMPLATE}
@@ -151,5 +152,17 @@ def _drawn(figure: go.Figure | Chart) -> dict[str, Any]:
         "wide": layout.pop("meta", {}).get("wide", True),
         "height": layout.setdefault("height", 420),
         # It escapes <, > and /, so no text can end its script element.
-        "json": to_json_plotly({"data": spec["data"], "layout": layout}),
+        "json": to_json_plotly({"data": [*map(_packed, spec["data"])], "layout": layout}),
+    }
+
+
+def _packed(trace: dict[str, Any]) -> dict[str, Any]:
+    """With its arrays as bytes, which are quicker to write and to read than digits."""
+    arrays = {
+        key: x.astype("<f8")
+        for key, x in trace.items()
+        if isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.kind == "f"
+    }
+    return trace | {
+        key: {"dtype": "f8", "bdata": b64encode(x.tobytes()).decode()} for key, x in arrays.items()
     }

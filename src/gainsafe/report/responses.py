@@ -1,6 +1,6 @@
 """Every logged response of each loop on one pair of axes, with the best and the start picked out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -53,16 +53,19 @@ class Response:
     input: tuple[Array, Array] | None
 
 
-def responses(view: View) -> Section | None:
+def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
+    """`chosen` are up to three trials to pick out, in place of the start and the best."""
     advice, loops = view.advice, view.evidence.wiring.loops
     roles = [
         (advice.start, "Start", PURPLE),
         (advice.robust, "Robust", BLUE),
         (advice.trial, "Recommended", GREEN),
     ]
-    picked = {
+    usual = {
         trial.number: (f"{role} (trial {trial.number})", colour) for trial, role, colour in roles if trial
     }
+    colours = zip(chosen, (PURPLE, GREEN, BLUE), strict=False)
+    picked = {trial.number: (f"Trial {trial.number}", colour) for trial, colour in colours} or usual
     logged = [(trial, logs) for trial in view.run if (logs := view.study.logs(trial))]
     if not logged:
         return None

@@ -29,8 +29,8 @@ class Curve(NamedTuple):
     values: Forecast
 
 
-def step_response(title: str, curves: Sequence[Curve], loop: Loop, *, wide: bool = False) -> Chart:
-    return _settling(title, f"{loop.output}, as a share of the step", curves, 1, wide=wide)
+def step_response(title: str, curves: Sequence[Curve], *, wide: bool = False) -> Chart:
+    return _settling(title, "Share of the step", curves, 1, wide=wide)
 
 
 def load_response(prefix: str, curves: Sequence[Curve], loop: Loop, actuator: str) -> Chart:
@@ -63,6 +63,13 @@ def repeat(title: str, response: Response, output: str, measured: str = "", *, w
     return chart
 
 
+def logged(title: str, log: Log, output: str) -> Chart:
+    chart = Chart.empty(title, x="Time (s)", y=output, height=380)
+    chart.line(*thin(log.time, log.setpoint), "Set-point", INK, width=1.2, dash="dash")
+    chart.line(*thin(log.time, log.output), "Measured", GREEN, width=1.5)
+    return chart
+
+
 def first_step(log: Log) -> Step | None:
     try:
         return next(iter(find_steps(log)), None)
@@ -90,12 +97,15 @@ def _settling(title: str, y: str, curves: Sequence[Curve], level: float, *, wide
     """Until a while after they have settled."""
     chart = Chart.empty(title, x="Time from the step (s)", y=y, height=380, wide=wide)
     ends = [_settled(curve.values.mean) for curve in curves]
-    end = min(int(1.4 * min(max(ends), _SLOWER * ends[-1])) + 10, len(curves[-1].time))
+    wanted = 1.2 * min(max(ends), _SLOWER * ends[-1]) + 10
+    end = min(
+        int(1.5 ** np.ceil(np.log(wanted) / np.log(1.5))), len(curves[-1].time)
+    )  # seldom moved by a slider
     rows = np.unique(np.linspace(0, np.sqrt(end - 1), _POINTS) ** 2 // 1).astype(int)  # denser at first
     for curve in curves:
         values = Forecast(curve.values.mean[rows], curve.values.low[rows], curve.values.high[rows])
         chart.banded(curve.time[rows], values, curve.label, curve.colour, curve is curves[-1])
-    chart.level(level)
+    chart.axis("xaxis", range=[0, curves[-1].time[end - 1]]).level(level)
     medians = [level, *np.concatenate([curve.values.mean[rows] for curve in curves])]
     bands = np.clip([curves[-1].values.low[rows], curves[-1].values.high[rows]], *padded(medians, share=0.6))
     return chart.axis("yaxis", range=padded([*medians, bands.min(), bands.max()]))

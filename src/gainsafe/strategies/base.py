@@ -1,6 +1,6 @@
 """What every strategy is: a way to fit a model to the evidence, which can then propose and predict."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Protocol, runtime_checkable
 
@@ -8,6 +8,7 @@ from gainsafe.log import Array
 from gainsafe.space import Params
 from gainsafe.strategies.diagnosis import Coupling, Diagnosis
 from gainsafe.strategies.evidence import Evidence, Forecast, Overview, Proposal, Verification
+from gainsafe.strategies.trade_offs import TradeOffs
 
 
 class Model(Protocol):
@@ -41,6 +42,9 @@ class PlantAware(Model, Protocol):
 
     def couplings(self) -> list[Coupling] | None:
         """The loops in sets that are independent of each other."""
+
+    def trade_offs(self, origin: Params, progress: Callable[[float], None]) -> TradeOffs | None:
+        """Optimal gains, sought from `origin`. It takes seconds, and reports the share that is done."""
 
 
 class Strategy(Protocol):

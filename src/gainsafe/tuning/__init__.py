@@ -1,7 +1,7 @@
 """From one log to gains, with no spec: `tune` finds the loop, `choices` searches, and `files` saves."""
 
-from gainsafe.tuning.choices import Offer
+from gainsafe.tuning.choices import Offer, choices_for
 from gainsafe.tuning.files import Saved, save
 from gainsafe.tuning.one_log import Tuned, tune, tune_spec
 
-__all__ = ["Offer", "Saved", "Tuned", "save", "tune", "tune_spec"]
+__all__ = ["Offer", "Saved", "Tuned", "choices_for", "save", "tune", "tune_spec"]

@@ -10,13 +10,14 @@ from gainsafe.controllers import Pid
 from gainsafe.errors import StudyError
 from gainsafe.log import Array
 from gainsafe.space import Params, Space
-from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Limit
+from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Limit
 from gainsafe.strategies.plant.advice import helpful_test, longer_test
 from gainsafe.strategies.plant.first_gains import first_gains
 from gainsafe.strategies.plant.machine import Machine
 from gainsafe.strategies.plant.objective import objectives, resonance_violation
 from gainsafe.strategies.plant.selection import Choice, anchors, best_in, next_step, optimum_of
 from gainsafe.strategies.plant.subsystem import ALL
+from gainsafe.threads import on_one_thread
 from gainsafe.trial import Interval
 
 # The usual span of peak sensitivity: gain margins of at least 3.5, 2.4 and 2.
@@ -60,6 +61,12 @@ def choices(machine: Machine) -> dict[str, Params]:
     if not found:
         raise StudyError(f"No gains pass on all the plants that the log allows. {longer_test(machine)}")
     return {name: machine.space.params(_printable(machine.space, x)) for name, x in found.items()}
+
+
+@on_one_thread
+def choices_for(evidence: Evidence) -> dict[str, Params]:
+    """The same for any study, on a model of its own."""
+    return choices(Machine(evidence))
 
 
 def held_back(machine: Machine, fastest: Params) -> Iterator[str]:

@@ -34,7 +34,13 @@ def find_spec(
     """Its keys, the stated gains that it holds fixed, and notes. The arguments are those of `tune`."""
     table, known = read_table(log, options), dict(pid or {})
     _check(known)
-    found = detect(table, gains, options=options, columns=columns, pid=known)
+    return spec_for(table, detect(table, gains, options=options, columns=columns, pid=known), gains, known)
+
+
+def spec_for(
+    table: Table, found: Detection, gains: Mapping[str, float] | None, known: Mapping[str, Any]
+) -> tuple[dict[str, Any], Params, list[str]]:
+    """The same, from what has been detected."""
     held: Params = {}
     if gains:
         # The log cannot show the units of a gain that was off, and a wrong guess could be out by 1 / dt.

@@ -18,6 +18,7 @@ from gainsafe.closed_loop.replay.readings import MIN_ROWS, Readings
 from gainsafe.controllers.on_off import as_duty
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import LogError
+from gainsafe.log import Array
 from gainsafe.signals import Recording
 from gainsafe.space import Params
 
@@ -30,6 +31,7 @@ class Replay:
 
     recording: Recording
     inputs: Mapping[str, InputCheck] = field(default_factory=dict)
+    replayed: Mapping[str, Array] = field(default_factory=dict)  # each checked input, by its controllers
 
 
 _replays: WeakKeyDictionary[Recording, list[tuple[Any, Replay]]] = WeakKeyDictionary()
@@ -55,6 +57,7 @@ class _Replayer:
         self.recording, self.wiring, self.params = recording, wiring, params
         self.signals = {name: x for name, x in recording.signals.items() if np.isfinite(x).any()}
         self.checks: dict[str, InputCheck] = {}
+        self.replayed: dict[str, Array] = {}
 
     def result(self) -> Replay:
         for name in self.wiring.written_in_order:
@@ -65,7 +68,9 @@ class _Replayer:
                 self.checks[name] = self._check(name) if name in self.signals else self._rebuild(name)
         # A new recording, even if nothing changed: the cache must not hold its own key.
         return Replay(
-            replace(self.recording, signals={**self.recording.signals, **self.signals}), self.checks
+            replace(self.recording, signals={**self.recording.signals, **self.signals}),
+            self.checks,
+            self.replayed,
         )
 
     def _check(self, name: str) -> InputCheck:
@@ -82,6 +87,7 @@ class _Replayer:
             check, fit = min(
                 (check, fit), judge(self._comparison(name, tidy)), key=lambda one: bool(one[0].mismatch)
             )
+        self.replayed[name] = fit.replayed
         if check.delay:
             self.signals[name] = moved(self.signals[name], check.delay)
         if not check.mismatch:

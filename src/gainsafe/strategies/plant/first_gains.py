@@ -31,7 +31,7 @@ _OFF = 1e-6  # of its first guess: the gain of a loop that is not closed yet
 def first_gains(machine: Machine) -> Choice:
     """Raises StudyError, naming the test that is needed, if the logs support none."""
     guess = _guess(machine)
-    space = _around(machine.space, guess)
+    space = around(machine.space, guess)
     if not any(run.trial for run in machine.runs.runs):
         for one in machine.subsystems:
             one.expect(guess)
@@ -45,7 +45,7 @@ def first_gains(machine: Machine) -> Choice:
     return choice
 
 
-def _around(space: Space, guess: Params) -> Space:
+def around(space: Space, guess: Params) -> Space:
     parameters = []
     for p in space.parameters:
         if np.isfinite(p.start):

@@ -1,6 +1,6 @@
 """The public face of strategy `plant`. Where the model of the plant has nothing to say, the scores answer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +26,8 @@ from gainsafe.strategies.plant.machine import Machine, band
 from gainsafe.strategies.plant.objective import hidden_risks, peak_ceiling
 from gainsafe.strategies.plant.proposing import forecasts, propose
 from gainsafe.strategies.plant.subsystem import ALL, Draws
+from gainsafe.strategies.plant.trade_offs import trade_offs
+from gainsafe.strategies.trade_offs import TradeOffs
 from gainsafe.threads import on_one_thread
 
 _GLANCE = ALL[:32]  # draws in a map, which shades risk in steps of several percent
@@ -122,6 +124,11 @@ class PlantModel:
     def couplings(self) -> list[Coupling] | None:
         """The loops in sets that are independent of each other. None where there is no model."""
         return None if self.machine.trust.refusal else [*map(coupling, self.machine.subsystems)]
+
+    @on_one_thread
+    def trade_offs(self, origin: Params, progress: Callable[[float], None]) -> TradeOffs | None:
+        """Optimal gains, sought from `origin`. It takes seconds, and reports the share that is done."""
+        return None if self.machine.trust.refusal else trade_offs(self.machine, origin, progress)
 
     @cached_property
     def _diagnoser(self) -> Diagnoser:

@@ -1,0 +1,150 @@
+"""The page's timing targets, in Chromium: python benchmarks/page_speed.py [--picture FILE.png]
+
+Every time is on the wall clock, so run it on an idle machine.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent / "rigs"))
+
+import numpy as np
+import tomlkit
+from kinds import load
+from playwright.sync_api import Browser, Page, Playwright, sync_playwright
+from tune_machines import spec
+
+from gainsafe.study import load as load_study
+
+ROWS, SPIKE_AT, SPIKE = 1_000_000, 654_321, 9.0
+# From the slider's event until the frame that shows the new curves has been painted.
+MOVE = """async ([selector, value]) => {
+  const slider = document.querySelector(selector), began = performance.now();
+  slider.value = value;
+  slider.dispatchEvent(new Event("input", {bubbles: true}));
+  await new Promise((done) => addEventListener("redrawn", done, {once: true}));
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - began;
+}"""
+
+
+def chromium(playwright: Playwright) -> Browser:
+    quiet = [
+        "--disable-quic",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    return playwright.chromium.launch(
+        executable_path=shutil.which("chromium"), args=["--disable-gpu", *quiet]
+    )
+
+
+@contextmanager
+def served(path: Path) -> Iterator[str]:
+    """The command as a process of its own, which is killed at the end."""
+    command = [sys.executable, "-m", "gainsafe", "ui", str(path), "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.kill()
+
+
+def studied(name: str, folder: Path) -> Path:
+    """Two trials on one of the machines, and a third that waits."""
+    machine, path = next(x for x in load() if x.name == name), folder / f"{name.split()[0]}.toml"
+    path.write_text(tomlkit.dumps(spec(machine)), encoding="utf-8")
+    study, rng = load_study(path), np.random.default_rng(0)
+    for _ in range(2):
+        trial = study.ask()
+        study.tell(trial, log=machine.run(trial.params, rng))
+    study.ask()
+    return path
+
+
+def until_usable(page: Page, path: Path, selector: str) -> float:
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        with served(path) as address:
+            page.goto(address, wait_until="commit")
+            page.wait_for_selector(selector, state="attached")
+            times.append(time.perf_counter() - began)
+    return float(np.median(times))
+
+
+def sliding(page: Page, path: Path) -> dict[str, float]:
+    with served(path) as address:
+        page.goto(f"{address}#explore")
+        page.wait_for_selector("#sliders .slider")
+        began = time.perf_counter()
+        page.wait_for_selector("#optimal:enabled")
+        found = {"optima ready (s)": time.perf_counter() - began}
+        page.wait_for_selector("[data-searched]")
+        for name, selector, values in (
+            ("gain", "[data-notches]", range(80, 110)),
+            ("robustness", "[name=peak]", np.linspace(1.3, 2.1, 30).tolist()),
+        ):
+            times = [page.evaluate(MOVE, [selector, value]) for value in values]
+            found |= {f"{name}, median (ms)": np.median(times), f"{name}, 90% (ms)": np.quantile(times, 0.9)}
+    return found
+
+
+def plotting(page: Page, folder: Path) -> float:
+    """From the drop until it is drawn. It fails unless a spike of one sample shows."""
+    clock = np.arange(ROWS) / 1000
+    setpoint = clock // 100 % 2
+    output = setpoint + (1 - 2 * setpoint) * np.exp(-(clock % 100) / 5)
+    output += np.random.default_rng(0).normal(0, 0.01, ROWS)
+    output[SPIKE_AT] = SPIKE
+    columns, log = [clock, setpoint, output, 2 * (setpoint - output) + setpoint], folder / "long.csv"
+    np.savetxt(log, np.transpose(columns), "%.4f", ",", header="time,setpoint,output,input", comments="")
+    with served(folder / "long.toml") as address:
+        page.goto(address)
+        page.wait_for_function("() => window.Plotly")
+        page.wait_for_timeout(2000)  # while the user finds the file
+        began = time.perf_counter()
+        page.set_input_files(".drop input", log)
+        page.wait_for_selector("[data-part=signals] .trace path", state="attached")
+        took = time.perf_counter() - began
+        top = page.eval_on_selector(".chart", "c => Math.max(...c._fullData.find(x => x.name == 'output').y)")
+    assert top == SPIKE
+    return took
+
+
+def picture(page: Page, folder: Path, out: Path) -> None:
+    with served(folder / "study.toml") as address:
+        page.goto(address)
+        for action in ("try_oven", "start", "simulate"):
+            page.click(f"[data-do={action}]")
+        page.wait_for_selector("#trial-3")
+        page.set_viewport_size({"width": 1280, "height": 920})
+        page.click("nav >> text=Explore")
+        page.wait_for_selector("[data-searched]")
+        page.wait_for_selector("#said:empty", state="attached")
+        page.screenshot(path=out)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--picture", type=Path, help="only draw the manual's picture")
+    out = parser.parse_args().picture
+    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+        folder, page = Path(name), chromium(playwright).new_page(viewport={"width": 1366, "height": 768})
+        page.set_default_timeout(120_000)
+        if out:
+            sys.exit(picture(page, folder, out))
+        one, cascade = studied("load 1", folder), studied("servo 0", folder)
+        print(f"usable with no study: {until_usable(page, folder / 'new.toml', '.drop'):.2f} s", flush=True)
+        print(f"usable with a study: {until_usable(page, cascade, '.gains'):.2f} s", flush=True)
+        for label, path in (("one loop", one), ("cascade", cascade)):
+            print(label, {key: round(float(x), 1) for key, x in sliding(page, path).items()}, flush=True)
+        print(f"a million rows: {plotting(page, folder):.2f} s")

@@ -1,0 +1,124 @@
+"""The actions that make a study from a first log, or edit its spec."""
+
+import tomllib
+from contextlib import suppress
+
+from gainsafe.errors import GainsafeError
+from gainsafe.metrics.names import METRICS, split_key
+from gainsafe.study import Spec, Study, load
+from gainsafe.web import goals, oven, uploads
+from gainsafe.web.bench import Bench, digest, write_whole
+from gainsafe.web.declaring import Declared, as_pairs, declared
+from gainsafe.web.draft import Draft
+from gainsafe.web.fields import FieldError, Fields, blamed_on
+from gainsafe.web.telling import Reply, ask_next
+
+
+def take_first_log(bench: Bench, fields: Fields) -> Reply:
+    """A log that cannot be read stays, since a setting may be all that it lacks."""
+    draft = Fields(goals.DEFAULTS, upload=fields["upload"], reading=fields["reading"], mode="closed")
+    with suppress(FieldError):
+        draft |= Draft(bench, draft).guessed()
+    bench.remember("draft", draft)
+    return None
+
+
+def try_oven(bench: Bench, _: Fields) -> Reply:
+    """In a study of its own, so that the user's stays free."""
+    own = bench.others.named(oven.NAME)
+    with own.lock:
+        if not own.spec.exists():
+            take_first_log(own, Fields(upload=uploads.store(own, "oven.csv", oven.first_log())))
+            told = {"gains 0": as_pairs(oven.START), "lowest 0": "0", "highest 0": "100"}
+            own.remember("draft", own.recall("draft") | told)
+            own.remember("simulated", own.recall("draft")["upload"])
+    return {"study": oven.NAME, "screen": "tune" if own.spec.exists() else "begin"}
+
+
+def keep_draft(bench: Bench, fields: Fields) -> Reply:
+    bench.remember("draft", fields)
+    return None
+
+
+def add_loop(bench: Bench, fields: Fields) -> Reply:
+    return keep_draft(bench, Fields(fields, loops=str(len(Draft(bench, fields).numbers) + 1)))
+
+
+def remove_loop(bench: Bench, fields: Fields) -> Reply:
+    """The last one."""
+    return keep_draft(bench, Fields(fields, loops=str(len(Draft(bench, fields).numbers) - 1)))
+
+
+def drop_draft(bench: Bench, fields: Fields) -> Reply:
+    for name in ("draft", "simulated") if not bench.spec.exists() else ():
+        bench.remember(name, None)
+    uploads.forget(bench, fields["upload"])
+    return None
+
+
+def start(bench: Bench, fields: Fields) -> Reply:
+    """Nothing is written until a study in memory has taken the log."""
+    for path in (path for path in (bench.spec, bench.spec.with_suffix(".db")) if path.exists()):
+        raise GainsafeError(
+            f"{path.name} exists already, and is left as it is. Open it, or begin another study."
+        )
+    draft = Draft(bench, fields)
+    found = declared(draft)
+    with blamed_on("goals"):
+        text = goals.edited(found.text, fields)
+        _rehearse(draft, found, Spec(**tomllib.loads(text)))
+    if bench.recall("simulated") != fields["upload"]:
+        bench.remember("simulated", None)
+    bench.remember("first", {"upload": fields["upload"], "ran": found.ran, "window": draft.window})
+    write_whole(bench.spec, text.encode())
+    finish_start(bench)
+    return {"screen": "tune"}
+
+
+def finish_start(bench: Bench) -> None:
+    """Records the first log, also where a kill came between the spec and that. Twice is harmless."""
+    if bench.spec.exists() and (first := bench.recall("first")):
+        log, window = uploads.path_of(bench, first["upload"]), first["window"] and tuple(first["window"])
+        bench.study.add(first["ran"], log=log, manual=not first["ran"], window=window)
+        for name in ("draft", "first"):
+            bench.remember(name, None)
+        uploads.forget(bench, first["upload"])
+        ask_next(bench)
+
+
+def open_study(bench: Bench, fields: Fields) -> Reply:
+    with blamed_on("name"):
+        if not (name := fields["name"].strip().removesuffix(".toml")):
+            raise GainsafeError("Give the study a name.")
+        other = bench.others.named(f"{name}.toml")
+    return {"study": other.spec.name, "screen": "tune" if other.spec.exists() else "begin"}
+
+
+def edit_spec(bench: Bench, fields: Fields) -> Reply:
+    """An edit that the study refuses is undone."""
+    before = bench.spec.read_bytes()
+    if digest(before) != fields["seen"]:
+        raise GainsafeError(
+            f"{bench.spec.name} has changed since this form was drawn. Reload, and edit again."
+        )
+    text = before.decode()
+    after = text[: text.startswith("\ufeff")] + goals.edited(text.removeprefix("\ufeff"), fields)
+    Spec(**tomllib.loads(after.removeprefix("\ufeff")))
+    write_whole(bench.spec, after.encode())
+    try:
+        load(bench.spec)
+    except GainsafeError:
+        write_whole(bench.spec, before)
+        raise
+    return {"said": f"Saved {bench.spec.name}."}
+
+
+def _rehearse(draft: Draft, found: Declared, spec: Spec) -> None:
+    with blamed_on("signals"):
+        study = Study.create(tomllib.loads(found.text) | {"limits": {}, "minimize": "iae"})
+        run = study.add(found.ran, log=draft.path, manual=not found.ran, window=draft.window)
+    for name in spec.judged if run.metrics else ():
+        if name not in run.metrics and split_key(name)[1] in METRICS:
+            field = "goal" if name == spec.goal else f"limit {name} max"
+            raise FieldError(field, "This log has no set-point step, so it cannot show this. Leave it out.")
+    Study.create(spec).add(found.ran, log=draft.path, manual=not found.ran, window=draft.window)

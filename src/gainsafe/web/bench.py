@@ -1,0 +1,141 @@
+"""One study as the page holds it. All that must outlive the server is on disk."""
+
+import hashlib
+import json
+import os
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from gainsafe.errors import GainsafeError
+
+if TYPE_CHECKING:
+    from gainsafe.study import Study
+
+Kept = TypeVar("Kept")
+
+_UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]')  # in a file's name, on some system
+_LONGEST_NAME = 60  # letters, which take at most 240 of a name's 255 bytes
+
+
+class Bench:
+    """Hold `lock` to use the study, or to change what is remembered."""
+
+    def __init__(self, spec: Path, others: "Benches") -> None:
+        self.spec, self.others, self.lock = spec, others, threading.RLock()
+        self.folder, self.report = spec.parent, spec.with_suffix(".html")
+        self._kept: dict[str, tuple[object, Any]] = {}
+
+    @property
+    def study(self) -> "Study":
+        """It follows the spec's file and the record, whoever changes them."""
+        from gainsafe.study import load
+
+        if not self.spec.exists():
+            raise GainsafeError(f"There is no study {self.spec.name} yet. Begin with a log.")
+        record = self.spec.with_suffix(".db")
+        if not record.exists():
+            load(self.spec)
+        return self.kept("study", (stamp(self.spec), record.stat().st_ino), lambda: load(self.spec))
+
+    @property
+    def record_key(self) -> object:
+        """It changes with the spec and with the record."""
+        return stamp(self.spec), stamp(self.spec.with_suffix(".db"))
+
+    @property
+    def version(self) -> str:
+        """It changes with anything that a screen shows."""
+        return digest(str([self.record_key, (self.recall("watch") or {}).get("news")]).encode())
+
+    def kept(self, name: str, key: object, make: Callable[[], Kept]) -> Kept:
+        """Made again only once `key` has changed."""
+        if name not in self._kept or self._kept[name][0] != key:
+            self._kept[name] = key, make()
+        return self._kept[name][1]
+
+    @property
+    def scratch(self) -> Path:
+        """The folder of the page's own files."""
+        return self.within(f".{self.spec.stem}.page")
+
+    def recall(self, name: str) -> Any:
+        with suppress(FileNotFoundError):
+            return json.loads(self._note(name).read_bytes())
+
+    def remember(self, name: str, value: Any) -> None:
+        """None forgets it."""
+        if value is None:
+            self._note(name).unlink(missing_ok=True)
+        elif value != self.recall(name):
+            self.scratch.mkdir(exist_ok=True)
+            write_whole(self._note(name), json.dumps(value).encode())
+
+    def within(self, name: str) -> Path:
+        """A file in the study's folder or below it, wherever links lead."""
+        with suppress(ValueError):
+            if (path := (self.folder / name).resolve()).is_relative_to(self.folder):
+                return path
+        raise GainsafeError(f"{name!r} lies outside the study's folder, {self.folder}. Give a file in it.")
+
+    def _note(self, name: str) -> Path:
+        return self.scratch / f"{name}.json"
+
+
+class Benches:
+    """The studies in one folder."""
+
+    def __init__(self, spec: Path) -> None:
+        self._first = Bench(spec, self)
+        self._opened = {spec.name: self._first}
+
+    @property
+    def opened(self) -> list[Bench]:
+        return [*self._opened.values()]
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(
+            path.name for path in self._first.folder.glob("*.toml") if path.with_suffix(".db").exists()
+        )
+
+    def named(self, name: str | None) -> Bench:
+        if name and name not in self._opened:
+            if name != plain_name(name) or not name.endswith(".toml"):
+                raise GainsafeError(f"{name!r} is no name for a spec. Give a plain one that ends in .toml.")
+            for suffix in (".toml", ".db"):
+                self._first.within(Path(name).with_suffix(suffix).name)
+            self._opened.setdefault(name, Bench(self._first.folder / name, self))
+        return self._opened[name] if name else self._first
+
+
+def plain_name(name: str) -> str:
+    """Fit for a file in one folder, on any system. A long one keeps its end."""
+    return _UNSAFE.sub("_", name)[-_LONGEST_NAME:].strip(". ") or "log"
+
+
+def stamp(path: Path) -> list[int] | None:
+    with suppress(OSError):
+        found = path.stat()
+        return [found.st_size, found.st_mtime_ns]
+    return None
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A kill leaves the old file or the new."""
+    target = path.resolve()
+    draft = target.with_name(f".{digest(os.fsencode(target.name))}.{os.getpid()}.tmp")
+    with draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    if target.exists():
+        draft.chmod(target.stat().st_mode)
+    draft.replace(target)

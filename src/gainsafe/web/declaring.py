@@ -1,0 +1,133 @@
+"""From a draft to the text of an ordinary spec, with each loop's controller as the log shows it."""
+
+import tomllib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import tomlkit
+
+from gainsafe.controllers import Pid
+from gainsafe.detection import AmbiguityError, Detection, detect
+from gainsafe.errors import GainsafeError
+from gainsafe.space import Params
+from gainsafe.study import Spec
+from gainsafe.study.template import commented_spec, toml_line
+from gainsafe.web.draft import ROLES, Draft
+from gainsafe.web.fields import FieldError, blamed_on
+
+UNDECLARED = "other"  # in place of a form: the controller is no PID
+
+
+class Undecided(FieldError):
+    """Two controllers fit. Each reading is the text that, added to the field, chooses it."""
+
+    def __init__(self, loop: int, error: AmbiguityError) -> None:
+        message = (
+            "Two controllers fit this log, and would differ for other gains. Choose as its manual has it."
+        )
+        super().__init__(f"more {loop}", message)
+        self.readings = [as_pairs(keys) for keys in error.readings]
+
+
+@dataclass(frozen=True)
+class Declared:
+    loops: list[Detection]
+    text: str  # with the template's goal and limits
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(**tomllib.loads(self.text))
+
+    @property
+    def ran(self) -> Params | None:
+        """None for a test in manual mode."""
+        starts = {name: own.get("start") for loop in self.loops for name, own in loop.parameters.items()}
+        return None if None in starts.values() else starts
+
+
+def declared(draft: Draft) -> Declared:
+    loops = [_named(_loop(draft, number), draft.name(number)) for number in draft.numbers]
+    parameters = {name: own for loop in loops for name, own in loop.parameters.items()}
+    text = commented_spec(draft.options, loops[0].columns, parameters, loops[0].pid, loops[0].notes)
+    document: Any = tomlkit.parse(text)
+    for key, value in draft.fields.settings("reading").items():
+        document["log"].setdefault(key, value)
+    if loops[1:]:
+        document["loops"][0]["name"] = draft.name(0)
+    further = [
+        ["", "[[loops]]", *(toml_line(*pair) for pair in {"name": draft.name(number), **loop.loop}.items())]
+        for number, loop in enumerate(loops)
+    ]
+    return Declared(
+        loops, tomlkit.dumps(document) + "".join(f"{line}\n" for lines in further[1:] for line in lines)
+    )
+
+
+def as_pairs(keys: dict[str, Any]) -> str:
+    return " ".join(toml_line(*pair).replace(" = ", "=", 1) for pair in keys.items())
+
+
+def _loop(draft: Draft, number: int) -> Detection:
+    from gainsafe.tuning.found_spec import spec_for
+
+    fields, columns = draft.fields, draft.columns(number)
+    for role in ROLES[1:] if draft.manual else ROLES[:2]:
+        if getattr(columns, role) is None:
+            raise FieldError(f"{role} {number}", "Choose its column.")
+    known, gains = _known(draft, number), {} if draft.manual else fields.numbers(f"gains {number}")
+    if not gains and not draft.manual:
+        raise FieldError(f"gains {number}", "Give the gains that ran in this log.")
+    # No one controller gives an input that several add into, so its gains are taken by their names.
+    shared = [draft.columns(other).input for other in draft.numbers].count(columns.input) > 1
+
+    def find() -> Detection:
+        if gains and fields[f"form {number}"] == UNDECLARED:
+            return Detection(draft.options, columns, None, {name: {"start": x} for name, x in gains.items()})
+        seen = replace(columns, input=None) if shared else columns
+        seen = replace(columns, setpoint=None) if draft.manual else seen
+        found = detect(draft.table, gains, options=draft.windowed, columns=seen, pid=known, guess=False)
+        keys, _, notes = spec_for(draft.table, found, gains, known)
+        parameters = {
+            x: ({"start": gains[x]} if gains else {}) | own for x, own in keys["parameters"].items()
+        }
+        return replace(
+            found, pid=keys["loops"][0]["pid"], parameters=parameters, notes=(*map(_for_the_page, notes),)
+        )
+
+    key = draft.table, gains, draft.windowed, columns, known, shared, fields[f"form {number}"]
+    try:
+        found = draft.bench.kept(f"loop {number}", key, find)
+    except AmbiguityError as error:
+        raise Undecided(number, error) from None
+    except GainsafeError as error:
+        raise FieldError(f"controller {number}", _for_the_page(str(error))) from None
+    setpoint = (fields[f"future {number}"].strip() or None) if draft.manual else columns.setpoint
+    notes = () if shared and not draft.manual else found.notes
+    return replace(found, columns=replace(columns, setpoint=setpoint), notes=notes)
+
+
+def _for_the_page(text: str) -> str:
+    """The form has fields where the command has options."""
+    return text.replace("--pid ", "").replace("--input-limits", "the lowest and the highest input")
+
+
+def _known(draft: Draft, number: int) -> dict[str, Any]:
+    """What the user states of a controller."""
+    fields = draft.fields
+    limits = fields.span(f"lowest {number}", f"highest {number}")
+    stated = {key: fields[f"{key} {number}"] for key in ("preset", "form")}
+    keys = {**stated, "dt": fields.number(f"period {number}"), "input_limits": limits and list(limits)}
+    known = {key: x for key, x in keys.items() if x not in (None, "", UNDECLARED)}
+    return known | fields.settings(f"more {number}")
+
+
+def _named(loop: Detection, name: str) -> Detection:
+    """Among several loops, each parameter takes its loop's name."""
+    if not name:
+        return loop
+    names = {old: old if old.startswith(f"{name}_") else f"{name}_{old}" for old in loop.parameters}
+    pid = loop.pid
+    if pid is not None:
+        with blamed_on("loops"):
+            pid = pid | {key: names[x] for key, x in Pid(**pid).settings(names).items() if x in names}
+    return replace(loop, pid=pid, parameters={names[old]: own for old, own in loop.parameters.items()})

@@ -1,0 +1,129 @@
+import html
+import json
+import re
+import tomllib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kinds import load as machines
+
+from gainsafe.study import Spec, load
+from gainsafe.web import beginning, goals, oven
+from gainsafe.web.fields import FieldError, Fields
+
+MACHINES = {machine.name: machine for machine in machines()}
+
+
+def dropped(page, data):
+    """The form as the page first fills it."""
+    page.do("take_first_log", upload=page.upload(data))
+    return json.loads((page.folder / ".study.page/draft.json").read_text())
+
+
+def test_a_log_becomes_an_ordinary_study(page, cli):
+    form = dropped(page, oven.first_log())
+    assert [form[key] for key in ("time", "setpoint 0", "output 0", "input 0")] == ["1", "2", "3", "4"]
+    for change, field in (({}, "gains 0"), ({"gains 0": "kp=x"}, "gains 0"), ({"output 0": ""}, "output 0")):
+        assert page.tried("start", form | change).json["field"] == field
+    assert not page.spec.exists()
+
+    form |= {"gains 0": "kp=0.5, ki=0.003, kd=5", "limit overshoot max": "10", "to": "800"}
+    page.do("keep_draft", form)
+    assert 'value="kp=0.5, ki=0.003, kd=5"' in page.part("begin")
+    assert "differ by 0.0%" in page.part("check")
+    page.do("start", form)
+    spec = Spec.read(page.spec)
+    assert (spec.limits["overshoot"].max, spec.log.window) == (10, None)
+    assert spec.loops[0].pid.filter_time == pytest.approx(4, rel=0.02)
+    assert load(page.spec).logs(1)[""].time[-1] == 800
+    assert cli("ask", page.spec, "--json").json["params"] == page.trials[1].params
+    assert "exists already" in page.tried("start", form).json["error"]
+
+
+def test_a_kill_between_the_spec_and_its_first_log_loses_nothing(page, monkeypatch):
+    form = dropped(page, oven.first_log()) | {"gains 0": "kp=0.5 ki=0.003 kd=5"}
+    with monkeypatch.context() as patch:
+        patch.setattr(beginning, "finish_start", lambda bench: None)
+        page.do("start", form)
+    assert page.trials == []
+    assert "Trial 2: run these gains" in page.part("tune")
+    assert [trial.source for trial in page.trials] == ["run.csv", None]
+
+
+def test_a_test_in_manual_mode_needs_no_gains(page, as_csv):
+    machine = MACHINES["bump 0"]
+    form = dropped(page, as_csv(machine.bump(np.random.default_rng(0))))
+    page.do("start", form | {"mode": "manual", "future 0": "sp"})
+    (trial,) = page.trials
+    assert machine.judge({f"main_{name}": x for name, x in trial.params.items()})[0] is False
+    assert "manual mode" in page.part("way_back")
+    assert len(page.do("redraw", {f"gain {name}": x for name, x in trial.params.items()})["charts"]) == 4
+
+
+def test_a_cascade_is_wired_by_its_columns(page, as_csv):
+    machine = MACHINES["jacket 0"]
+    log = machine.run(machine.start, np.random.default_rng(0))
+    form = dropped(page, as_csv(log)) | {"loops": 2, "mode": "closed"}
+    for k, loop in enumerate(machine.loops):
+        form |= {
+            f"{role} {k}": [*log].index(getattr(loop, role)) + 1 for role in ("setpoint", "output", "input")
+        }
+        gains = " ".join(f"{term}={machine.start[f'{loop.name}_{term}']}" for term in loop.terms)
+        form |= {f"name {k}": loop.name, f"gains {k}": gains}
+    page.do("start", form)
+    spec = Spec.read(page.spec)
+    assert (len(spec.wiring.loops), len(spec.wiring.outermost)) == (2, 1)
+    assert page.trials[0].params == machine.start
+    assert not any(machine.judge(page.trials[1].params)[:2])
+
+
+def test_a_log_that_cannot_be_read_says_why(page):
+    page.do("take_first_log", upload=page.upload(b"not a workbook", "run.xlsx"))
+    assert "cannot be read as a workbook" in page.part("begin")
+
+
+def test_an_edit_keeps_the_comments_and_a_stale_or_refused_one_changes_nothing(running, oven_spec):
+    def form():
+        inputs = re.findall(r'<input [^>]*name="([^"]*)" value="([^"]*)"', running.part("begin"))
+        return {html.unescape(name): value for name, value in inputs} | {"goal": "iae"}
+
+    before = form()
+    running.do("edit_spec", before)
+    assert running.spec.read_text("utf-8") == oven_spec
+    assert running.tried("edit_spec", before | {"low kp": "30"}).status == 400
+    assert "no value" in running.tried("edit_spec", before | {"limit heat max": "3"}).json["error"]
+    assert running.spec.read_text("utf-8") == oven_spec
+
+    running.do("edit_spec", before | {"limit overshoot max": "12.5", "high kp": "8", "goal": "balanced"})
+    wanted = oven_spec.replace("max = 25", "max = 12.5").replace("high = 20 }", "high = 8 }")
+    assert running.spec.read_text("utf-8") == wanted.replace('"iae"', '"balanced"')
+    assert "has changed" in running.tried("edit_spec", before).json["error"]
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        "",
+        "[limits]\n",
+        "[limits]\nx.iae = { max = 2 }\n",
+        '[limits."x.iae"]\nmax = 2\n',
+        "limits = { iae = { min = 1 } }\n",
+    ],
+)
+@given(st.dictionaries(st.sampled_from(["x.iae", "x.ise", "iae"]), st.none() | st.floats(1, 1e9)))
+def test_any_way_of_writing_limits_is_edited_to_what_the_form_says(limits, bounds):
+    text = f"# mine\n{limits}[parameters]\nkp = {{}}\n"
+    fields = Fields({f"limit {name} max": "" if x is None else repr(x) for name, x in bounds.items()})
+    before, after = (Spec(**tomllib.loads(x)).limits for x in (text, goals.edited(text, fields)))
+    wanted = {name: x for name, x in ({name: x.max for name, x in before.items()} | bounds).items() if x}
+    assert {name: limit.max for name, limit in after.items() if limit.max} == wanted
+
+
+def test_pairs_are_data_and_never_code():
+    fields = Fields(a='form=series, input_limits=[0, 1]; x=print("y")', b="kp=1 kp=2", c="kp 2")
+    assert fields.settings("a") == {"form": "series", "input_limits": [0, 1], "x": 'print("y")'}
+    for key in "bc":
+        with pytest.raises(FieldError):
+            fields.numbers(key)
