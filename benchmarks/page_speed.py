@@ -1,6 +1,7 @@
 """The page's timing targets, in Chromium: python benchmarks/page_speed.py [--picture FILE.png]
 
-Every time is on the wall clock, so run it on an idle machine.
+Each time is given on the wall clock, which needs an idle machine, and as the CPU time of the server and the
+browser together.
 """
 
 import argparse
@@ -10,12 +11,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent / "rigs"))
 
 import numpy as np
+import psutil
 import tomlkit
 from kinds import load
 from playwright.sync_api import Browser, Page, Playwright, sync_playwright
@@ -24,14 +26,15 @@ from tune_machines import spec
 from gainsafe.study import load as load_study
 
 ROWS, SPIKE_AT, SPIKE = 1_000_000, 654_321, 9.0
-# From the slider's event until the frame that shows the new curves has been painted.
-MOVE = """async ([selector, value]) => {
-  const slider = document.querySelector(selector), began = performance.now();
-  slider.value = value;
-  slider.dispatchEvent(new Event("input", {bubbles: true}));
-  await new Promise((done) => addEventListener("redrawn", done, {once: true}));
-  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  return performance.now() - began;
+# Each move waits until the frame that shows the last one's curves has been painted.
+MOVES = """async ([selector, values]) => {
+  const slider = document.querySelector(selector);
+  for (const value of values) {
+    slider.value = value;
+    slider.dispatchEvent(new Event("input", {bubbles: true}));
+    await new Promise((done) => addEventListener("redrawn", done, {once: true}));
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  }
 }"""
 
 
@@ -58,6 +61,19 @@ def served(path: Path) -> Iterator[str]:
             server.kill()
 
 
+def clocks() -> np.ndarray:
+    """The wall clock, and the CPU time of every process that this one has started."""
+    spent = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            spent += sum(child.cpu_times()[:2])
+    return np.array([time.perf_counter(), spent])
+
+
+def said(what: str, seconds: np.ndarray) -> None:
+    print(f"{what}: {1e3 * seconds[0]:.0f} ms, and {1e3 * seconds[1]:.0f} ms of CPU", flush=True)
+
+
 def studied(name: str, folder: Path) -> Path:
     """Two trials on one of the machines, and a third that waits."""
     machine, path = next(x for x in load() if x.name == name), folder / f"{name.split()[0]}.toml"
@@ -70,35 +86,38 @@ def studied(name: str, folder: Path) -> Path:
     return path
 
 
-def until_usable(page: Page, path: Path, selector: str) -> float:
+def until_usable(page: Page, path: Path, selector: str) -> np.ndarray:
+    """From the command until the first screen takes input; the median of three."""
     times = []
     for _ in range(3):
-        began = time.perf_counter()
+        page.goto("about:blank")
+        began = clocks()
         with served(path) as address:
             page.goto(address, wait_until="commit")
             page.wait_for_selector(selector, state="attached")
-            times.append(time.perf_counter() - began)
-    return float(np.median(times))
+            times.append(clocks() - began)
+    return np.median(times, axis=0)
 
 
-def sliding(page: Page, path: Path) -> dict[str, float]:
+def sliding(page: Page, path: Path, label: str) -> None:
+    """The mean of 30 moves."""
     with served(path) as address:
         page.goto(f"{address}#explore")
         page.wait_for_selector("#sliders .slider")
-        began = time.perf_counter()
+        began = clocks()
         page.wait_for_selector("#optimal:enabled")
-        found = {"optima ready (s)": time.perf_counter() - began}
+        said(f"{label}, optima ready", clocks() - began)
         page.wait_for_selector("[data-searched]")
         for name, selector, values in (
-            ("gain", "[data-notches]", range(80, 110)),
+            ("a gain", "[data-notches]", list(range(80, 110))),
             ("robustness", "[name=peak]", np.linspace(1.3, 2.1, 30).tolist()),
         ):
-            times = [page.evaluate(MOVE, [selector, value]) for value in values]
-            found |= {f"{name}, median (ms)": np.median(times), f"{name}, 90% (ms)": np.quantile(times, 0.9)}
-    return found
+            began = clocks()
+            page.evaluate(MOVES, [selector, values])
+            said(f"{label}, {name}", (clocks() - began) / len(values))
 
 
-def plotting(page: Page, folder: Path) -> float:
+def plotting(page: Page, folder: Path) -> np.ndarray:
     """From the drop until it is drawn. It fails unless a spike of one sample shows."""
     clock = np.arange(ROWS) / 1000
     setpoint = clock // 100 % 2
@@ -111,10 +130,10 @@ def plotting(page: Page, folder: Path) -> float:
         page.goto(address)
         page.wait_for_function("() => window.Plotly")
         page.wait_for_timeout(2000)  # while the user finds the file
-        began = time.perf_counter()
+        began = clocks()
         page.set_input_files(".drop input", log)
         page.wait_for_selector("[data-part=signals] .trace path", state="attached")
-        took = time.perf_counter() - began
+        took = clocks() - began
         top = page.eval_on_selector(".chart", "c => Math.max(...c._fullData.find(x => x.name == 'output').y)")
     assert top == SPIKE
     return took
@@ -126,7 +145,7 @@ def picture(page: Page, folder: Path, out: Path) -> None:
         for action in ("try_oven", "start", "simulate"):
             page.click(f"[data-do={action}]")
         page.wait_for_selector("#trial-3")
-        page.set_viewport_size({"width": 1280, "height": 920})
+        page.set_viewport_size({"width": 1280, "height": 900})
         page.click("nav >> text=Explore")
         page.wait_for_selector("[data-searched]")
         page.wait_for_selector("#said:empty", state="attached")
@@ -143,8 +162,8 @@ if __name__ == "__main__":
         if out:
             sys.exit(picture(page, folder, out))
         one, cascade = studied("load 1", folder), studied("servo 0", folder)
-        print(f"usable with no study: {until_usable(page, folder / 'new.toml', '.drop'):.2f} s", flush=True)
-        print(f"usable with a study: {until_usable(page, cascade, '.gains'):.2f} s", flush=True)
-        for label, path in (("one loop", one), ("cascade", cascade)):
-            print(label, {key: round(float(x), 1) for key, x in sliding(page, path).items()}, flush=True)
-        print(f"a million rows: {plotting(page, folder):.2f} s")
+        said("usable with no study", until_usable(page, folder / "new.toml", ".drop"))
+        said("usable with a study", until_usable(page, cascade, ".gains"))
+        sliding(page, one, "one loop")
+        sliding(page, cascade, "cascade")
+        said("a million rows", plotting(page, folder))

@@ -62,6 +62,13 @@ def test_a_test_in_manual_mode_needs_no_gains(page, as_csv):
     assert len(page.do("redraw", {f"gain {name}": x for name, x in trial.params.items()})["charts"]) == 4
 
 
+def test_a_test_that_shows_too_little_names_a_better_one(page, as_csv):
+    noise = np.random.default_rng(0).normal(size=300)
+    form = dropped(page, as_csv({"time": np.arange(300), "u": np.arange(300) // 150 / 100, "y": noise}))
+    page.do("start", form | {"mode": "manual", "input 0": 2, "output 0": 3})
+    assert "Run a test in manual mode" in page.part("tune")
+
+
 def test_a_cascade_is_wired_by_its_columns(page, as_csv):
     machine = MACHINES["jacket 0"]
     log = machine.run(machine.start, np.random.default_rng(0))

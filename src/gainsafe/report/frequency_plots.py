@@ -1,7 +1,7 @@
 """A loop's charts against frequency. Each takes several sets of gains; the last is the one in question."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,10 +72,8 @@ def nyquist(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
     draws = joined((curve.real, curve.imag) for curve in last.shape.nyquist[1:])
     chart.line(*draws, "Other plants", faint(last.colour, 0.25), width=1, **quiet)
     for case in cases:
-        curve, hover = (
-            case.shape.nyquist[0],
-            {"customdata": case.hertz, "hovertemplate": "%{customdata:.3g} Hz"},
-        )
+        curve = case.shape.nyquist[0]
+        hover: dict[str, Any] = {"customdata": case.hertz, "hovertemplate": "%{customdata:.3g} Hz"}
         chart.line(curve.real, curve.imag, case.label, case.colour, **hover)
     shade = {"fill": "toself", "fillcolor": faint(RED, 0.08), "hoverinfo": "skip"}
     chart.line(circle.real, circle.imag, f"Ms = {limit:g}", RED, width=1, dash="dash", **shade)

@@ -134,6 +134,6 @@ def _relative_gains(one: Coupling) -> Table:
     rows = []
     for paired, (output, gains) in enumerate(zip(one.outputs, one.relative_gains or (), strict=True)):
         cells = map(gains.at, range(len(one.inputs)))
-        tones = ["bad" if k == paired and gains.mean[k] < 0 else "" for k in range(len(one.inputs))]
-        rows.append((output, *map(Toned, map(interval, cells), tones)))
+        toned = (Toned(interval(x), "bad" if k == paired and x.mean < 0 else "") for k, x in enumerate(cells))
+        rows.append((output, *toned))
     return Table(("Output", *one.inputs), rows, "Relative gains: median and 95% interval", one.inputs)

@@ -18,7 +18,7 @@ _SCHEDULE_ROWS = 5
 def facts(view: View) -> Iterator[Fact]:
     advice, objective = view.advice, view.evidence.objective
     if view.proposed:
-        yield Fact("Gains", "Proposed", "by the model; watch their first run")
+        yield Fact("Gains", "Proposed", "judged by the model alone")
     elif advice.trial is None:
         yield Fact("Recommended", "None yet", "no trial has kept every limit", "muted")
     else:
@@ -106,7 +106,8 @@ def _proposal(view: View, params: Params) -> Section:
         ]
         tables.append(Table(("Predicted, with 95% interval", *header), rows, figures_in=header))
     waiting = (t.notes for t in view.trials if t.state is State.PENDING and t.params == params)
-    text = "These gains come from the model of the plant, and no trial has proven them."
+    ran = any(trial.params == params for trial in view.run)
+    text = "These gains were given for this report." if ran else "No trial has run these gains yet."
     return Section("Proposed gains", text, tables=tables, notes=next(waiting, ()))
 
 

@@ -53,7 +53,7 @@ def repeat(title: str, response: Response, output: str, measured: str = "", *, w
     seen = (predicted.mean if response.measured is None else response.measured)[shown]
     reach = padded([setpoint, seen], share=0.5)  # an unstable draw must not squash the rest
     rows = np.arange(len(response.time))[shown]
-    kept = thin(rows, predicted.mean[shown], 4 * _POINTS)[0].astype(int)
+    kept = thin(rows.astype(float), predicted.mean[shown], 4 * _POINTS)[0].astype(int)
     chart = Chart.empty(title, x=clock_label(step), y=output, height=380, wide=wide)
     chart.line(*thin(time, setpoint), "Set-point", INK, width=1.2, dash="dash")
     if response.measured is not None:

@@ -33,7 +33,7 @@ def find_spec(
 ) -> tuple[dict[str, Any], Params, list[str]]:
     """Its keys, the stated gains that it holds fixed, and notes. The arguments are those of `tune`."""
     table, known = read_table(log, options), dict(pid or {})
-    _check(known)
+    check_pid_keys(known)
     return spec_for(table, detect(table, gains, options=options, columns=columns, pid=known), gains, known)
 
 
@@ -65,7 +65,7 @@ def spec_for(
     return spec, held, notes
 
 
-def _check(pid: Mapping[str, Any]) -> None:
+def check_pid_keys(pid: Mapping[str, Any]) -> None:
     """Each key alone: whether they agree shows only with those that are found."""
     known = [field.name for field in fields(Pid)]
     for key in pid.keys() - known:

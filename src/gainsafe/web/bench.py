@@ -27,6 +27,7 @@ class Bench:
     def __init__(self, spec: Path, others: "Benches") -> None:
         self.spec, self.others, self.lock = spec, others, threading.RLock()
         self.folder, self.report = spec.parent, spec.with_suffix(".html")
+        self.refusals: dict[str, str] = {}  # why no trial followed, by the state of the record
         self._kept: dict[str, tuple[object, Any]] = {}
 
     @property
@@ -42,9 +43,9 @@ class Bench:
         return self.kept("study", (stamp(self.spec), record.stat().st_ino), lambda: load(self.spec))
 
     @property
-    def record_key(self) -> object:
+    def record_key(self) -> str:
         """It changes with the spec and with the record."""
-        return stamp(self.spec), stamp(self.spec.with_suffix(".db"))
+        return str([stamp(self.spec), stamp(self.spec.with_suffix(".db"))])
 
     @property
     def version(self) -> str:

@@ -68,7 +68,7 @@ def as_pairs(keys: dict[str, Any]) -> str:
 
 
 def _loop(draft: Draft, number: int) -> Detection:
-    from gainsafe.tuning.found_spec import spec_for
+    from gainsafe.tuning.found_spec import check_pid_keys, spec_for
 
     fields, columns = draft.fields, draft.columns(number)
     for role in ROLES[1:] if draft.manual else ROLES[:2]:
@@ -85,6 +85,7 @@ def _loop(draft: Draft, number: int) -> Detection:
             return Detection(draft.options, columns, None, {name: {"start": x} for name, x in gains.items()})
         seen = replace(columns, input=None) if shared else columns
         seen = replace(columns, setpoint=None) if draft.manual else seen
+        check_pid_keys(known)
         found = detect(draft.table, gains, options=draft.windowed, columns=seen, pid=known, guess=False)
         keys, _, notes = spec_for(draft.table, found, gains, known)
         parameters = {

@@ -65,9 +65,8 @@ class Explorer:
             space.encode(space.vector(self.origin)),
             (space.encode(space.low), space.encode(space.high)),
         )
-        values = space.bounded(
-            space.decode(np.linspace(*np.clip([centre - _REACH, centre + _REACH], *bounds), _NOTCHES + 1))
-        )
+        low, high = np.clip([centre - _REACH, centre + _REACH], *bounds)
+        values = space.bounded(space.decode(np.linspace(low, high, _NOTCHES + 1)))
         return {name: [short(x) for x in own] for name, own in zip(space.names, values.T, strict=True)}
 
     @cached_property

@@ -1,7 +1,6 @@
 """The actions that ask for a trial and record it. Each names its trial, so a repeat doubles nothing."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,10 +36,12 @@ def ask(bench: Bench, fields: Fields) -> Reply:
 
 
 def ask_next(bench: Bench) -> None:
-    """Unless that needs conditions, or the search is over. A refusal shows when the user asks again."""
-    with suppress(StudyError):
+    """Unless that needs conditions, or the search is over. A refusal is kept for the next screen to show."""
+    try:
         if not bench.study.spec.context and not bench.study.finished():
             bench.study.ask()
+    except StudyError as error:
+        bench.refusals = {bench.record_key: str(error)}
 
 
 def tell(bench: Bench, fields: Fields) -> Reply:

@@ -44,4 +44,4 @@ def _bode(frequency: Array, gains: Complex, at: int, near: float) -> Bode:
     phase -= 2 * np.pi * np.round((phase[at] - near) / (2 * np.pi))
     # Each draw is unwrapped about the likeliest plant, since it may turn either way where it is near zero.
     phases = phase + np.angle(gains * gains[0].conj())
-    return Bode(frequency, band(abs(gains).T), band(np.degrees(phases).T))
+    return Bode(frequency, band(abs(gains).T), band(np.degrees(phases, dtype=float).T))

@@ -80,9 +80,15 @@ def check(bench: Bench, _: Fields) -> dict[str, Any]:
             faults += [f"The controller does not match the logged {name}: {own.mismatch}"] * bool(
                 own.mismatch
             )
-            notes += filter(None, [own.factor and not own.mismatch and factor_note(own.factor, name)])
+            notes += filter(None, [None if own.mismatch else factor_note(own.factor or 1.0, name)])
     diagram = diagram_of(spec.wiring, spec.parameters)
-    return {"diagram": diagram, "said": said, "notes": notes, "charts": charts, "faults": faults}
+    return {
+        "diagram": diagram,
+        "said": said,
+        "notes": [*dict.fromkeys(notes)],
+        "charts": charts,
+        "faults": faults,
+    }
 
 
 def _replay_chart(name: str, time: Array, logged: Array, replayed: Array, error: float) -> Chart:

@@ -74,7 +74,9 @@ def _recording(draft: Draft, used: dict[int, str]) -> tuple[str, Array, dict[str
     try:
         return "Time from the first sample (s)", *read(draft.options), None
     except LogError as error:
-        return "Row", *read(replace(draft.options, time=None, time_unit=None, dt=1.0)), str(error)
+        unset = draft.options.time is None and draft.options.dt is None
+        fault = "Choose the time column below, or give the time between rows." if unset else str(error)
+        return "Row", *read(replace(draft.options, time=None, time_unit=None, dt=1.0)), fault
 
 
 def _stacked(clock: str, time: Array, panels: list[list[tuple[str, Array | None, str, str]]]) -> Chart:

@@ -20,11 +20,11 @@ from gainsafe.web.telling import pending
 
 def tune(bench: Bench, _: Fields) -> dict[str, Any]:
     """A waiting trial is asked for again, since what was told meanwhile may have made it unsafe."""
-    study, refusal = bench.study, None
+    study, refusal = bench.study, bench.refusals.get(bench.record_key)
     try:
         trial = pending(study) and study.ask()
     except StudyError as error:
-        trial, refusal = None, error
+        trial, refusal = None, str(error)
     told = [one for one in study.trials if one.state is not State.PENDING]
     return {
         "trial": trial,

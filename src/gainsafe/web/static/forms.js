@@ -75,9 +75,9 @@ addEventListener("submit", (event) => {
   else if (event.submitter?.dataset.shows) load(document.getElementById(event.submitter.dataset.shows));
 });
 
-addEventListener("click", async ({ target }) => {
+addEventListener("click", async ({ target, detail }) => {
   const button = target.closest("button[type=button]");
-  if (button?.dataset.do) send(button);
+  if (button?.dataset.do && detail < 2) send(button); // a second click could meet the next trial's button
   if (button?.dataset.copy) {
     await navigator.clipboard.writeText(button.dataset.copy);
     say(`Copied ${button.dataset.copy}`);
