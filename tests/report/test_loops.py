@@ -109,6 +109,21 @@ def test_a_flight_shows_its_equivalent_step_and_no_traces():
     assert len(loads_and_noise(view).figures) == 2
 
 
+@pytest.mark.parametrize("stick", [True, False])
+def test_with_no_model_a_flight_is_deconvolved_unless_its_path_is_too_smooth(stick):
+    rng, time = np.random.default_rng(0), np.arange(3000) / 100
+    moves = np.convolve(np.repeat(rng.normal(size=30), 100), np.hanning(40) / 20)[:3000]
+    setpoint, loop = moves if stick else np.sin(time / 2), signal.lti([64], [1, 8, 64])
+    output = loop.output(setpoint, time)[1] + signal.lfilter([0.01], [1, -0.9], rng.normal(size=3000))
+    study = gs.Study.create({"minimize": "rms_error", "parameters": {"kp": {"start": 1}}})
+    study.tell(study.ask(), log={"time": time, "setpoint": setpoint, "output": output})
+    (figure,) = responses(View.of(study, None)).figures
+    assert figure.layout.title.text == ("Equivalent step response" if stick else "Output")
+    if stick:
+        drawn = figure.data[-1]
+        assert drawn.y == pytest.approx(np.interp(drawn.x, *loop.step(T=time)), abs=0.08)
+
+
 @pytest.mark.parametrize(
     "loops",
     [

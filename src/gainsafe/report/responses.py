@@ -12,7 +12,8 @@ from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Step
 from gainsafe.metrics.cleaning import clean
-from gainsafe.report.loop_plots import Case, Comparison, prefix
+from gainsafe.report.flights import equivalent_steps
+from gainsafe.report.loop_plots import prefix
 from gainsafe.report.page import Section
 from gainsafe.report.style import (
     BLUE,
@@ -34,11 +35,6 @@ from gainsafe.trial import State, Trial
 
 BUDGET = 160_000  # samples over all background curves, which bounds the file's size
 DETAIL = 2000  # samples of a curve that is picked out
-_FLOWN = 8  # of the latest flights are drawn, besides those that are picked out
-_FLIGHTS = (
-    "Where the set-point follows a path, traces cannot be compared by eye. So each trial is shown by the "
-    "step response that its gains give on the model of the plant. Gains that it calls unstable have none."
-)
 _HOVER = "Trial %{customdata}<br>%{x:.4g} s, %{y:.5g}<extra></extra>"
 
 
@@ -71,7 +67,8 @@ def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
         return None
     most = int(np.clip(BUDGET // (len(logged) * len(loops)), 16, DETAIL))
     figures: list[go.Figure] = []
-    for loop in (loop for loop in loops if loop.name not in view.flown):
+    flights = equivalent_steps(view, picked)
+    for loop in (loop for loop in loops if loop.name not in flights.loops):
         steps: dict[int, Step | None] = {}
         curves = [
             _response(trial, logs[loop.name], steps, DETAIL if trial.number in picked else most)
@@ -79,24 +76,8 @@ def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
         ]
         figures += _figures(loop, curves, picked, wide=len(loops) == 1)
     text = "Each logged trial, without its spikes. Drag to zoom, and point at a curve for its trial."
-    if flights := list(_equivalent_steps(view, picked)):
-        text = f"{text} {_FLIGHTS}" if figures else _FLIGHTS
-    return Section("Responses", text, [*flights, *figures])
-
-
-def _equivalent_steps(view: View, picked: dict[int, tuple[str, str]]) -> Iterator[go.Figure]:
-    if not view.plant or not view.flown:
-        return
-    others = [trial for trial in view.run[-_FLOWN:] if trial.number not in picked]
-    looks = {t.number: (f"Trial {t.number}", GREY if t.state is State.DONE else RED) for t in others} | picked
-    params = {trial.number: trial.params for trial in view.run}
-    cases = [Case.of(*look, view.plant.diagnose(params[k], quick=True)) for k, look in looks.items()]
-    loops = [loop for loop in view.evidence.wiring.outermost if loop.name in view.flown]
-    for loop in loops:
-        if chart := Comparison(view.evidence, cases).step(
-            loop, "Equivalent step response", wide=not loops[1:]
-        ):
-            yield chart.figure()
+    text = " ".join([text] * bool(figures) + [flights.text] * bool(flights.figures))
+    return Section("Responses", text, [*flights.figures, *figures])
 
 
 def _response(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> Response:

@@ -108,9 +108,9 @@ class View:
 
     @cached_property
     def flown(self) -> set[str]:
-        """The loops that follow a path and not steps, where a model can give their step response instead."""
+        """The loops that follow a path and not steps."""
         wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.run)), None)
-        if not logs or not self.couplings:
+        if not logs:
             return set()
         paths = [loop for loop in wiring.outermost if follows_a_path(logs[loop.name])]
         held = [loop for loop in wiring.outermost if loop not in paths and np.ptp(logs[loop.name].setpoint)]
