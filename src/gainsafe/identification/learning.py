@@ -108,9 +108,12 @@ def _fit(
         past *= valid
         logs.append(Regressors(signals, past, valid, segment.at_rest, segment.timing))
     first, predictors = len(roles.outputs), {}
+    span = max(len(segment) - segment.lead_in for segment in segments)
     for main, chain in enumerate(roles.chains, first):
         for name in chain:
-            problem = Problem(logs, basis, names.index(name), slice(first, first + len(roles.inputs)), main)
+            problem = Problem(
+                logs, basis, names.index(name), slice(first, first + len(roles.inputs)), main, span
+            )
             predictors[name] = fit(problem, white_noise(logs[0].signals[problem.output][:5000]))
     return Posterior(roles, segments, scales, predictors, nonlinearities, dt)
 
@@ -123,7 +126,7 @@ def _ignores(posterior: Posterior, other: Posterior) -> bool:
         theirs, columns = next(iter(other.predictors.values())).problem, []
         for log in theirs.logs:
             columns.append(prior.T @ log.past.reshape(len(log.signals), len(prior), -1)[theirs.inputs])
-        if one.evidence_for(columns)[0].max() > _INDEPENDENT:
+        if one.evidence_for(dict(enumerate(columns)))[0].max() > _INDEPENDENT:
             return False
     return True
 
@@ -152,21 +155,24 @@ def _enriched(posterior: Posterior, fit_to: Callable[..., Posterior]) -> Posteri
 
 def _likeliest_nonlinearity(posterior: Posterior, input: str, chain: Sequence[str]) -> Nonlinearity | None:
     """Each is tried through the input's own pulse response, and through that without its delay, since
-    friction acts on the mass itself. It must oppose the motion, or the linear plant would be the gentler."""
+    friction acts on the mass itself. Friction must oppose the motion, or the linear plant would be the
+    gentler, and a dead band must take about its own width."""
     one, options = posterior.predictors[chain[0]], list(candidates(input, chain, posterior.segments[0]))
     if not options:
         return None
     pulse = _SIZE * one.pulse(one.problem.main, one.problem.basis.knots[-1])
     onset = max(int(np.argmax(abs(pulse) > 0.3 * abs(pulse).max())), 1)
     pulses = np.array([pulse, np.r_[0.0, pulse[onset:], np.zeros(onset - 1)]])
-    odds, sizes = one.evidence_for(
+    signals = (np.array([x.signal(segment) for x in options]) for segment in posterior.segments)
+    odds, sizes = one.evidence_for({k: multiply(pulses, x[:, None]) for k, x in enumerate(signals)})
+    taken = -sizes.sum(axis=1) * _SIZE * posterior.scales[input]  # from the input, in its units
+    direction = np.sign(pulse[: 3 * onset + 3].sum())
+    opposes = np.array(
         [
-            multiply(pulses, np.array([x.signal(segment) for x in options])[:, None])
-            for segment in posterior.segments
+            1 / 3 < size / x.width < 3 if x.in_actuator else size * direction > 0
+            for x, size in zip(options, taken, strict=True)
         ]
     )
-    direction = np.sign(pulse[: 3 * onset + 3].sum())
-    opposes = sizes.sum(axis=1) * [1.0 if x.in_actuator else direction for x in options] < 0
     best = int(np.argmax(np.where(opposes, odds, -np.inf)))
     return options[best] if opposes[best] and odds[best] > _NONLINEAR else None
 

@@ -7,12 +7,11 @@ from typing import Protocol, Self
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.signals.filters import delayed, multiply
+from gainsafe.signals.filters import delayed
 
 # A log's own unknowns, in order. Those from INITIAL on are the decays that an unknown past leaves.
 LEVEL, DRIFT, GAIN, DELAY, OFFSET, LOAD, INITIAL = range(7)
 _DECAYS = 6  # from half a sample to a quarter of the log
-_LOAD_SIGNIFICANCE = 5.5  # standard errors; the largest of a thousand normal numbers is about 3.5
 
 
 class Logged(Protocol):
@@ -37,17 +36,12 @@ class Nuisance:
         columns[INITIAL:] = np.exp(-time / np.geomspace(0.5, min(len(time), 2000) / 4, _DECAYS)[:, None])
         return cls(columns * valid)
 
-    def after_fit(self, driven: Array, pulse: Array, innovations: Array, valid: Array) -> Self:
-        """With the columns that need a plant: `driven` is the inputs' part of the equation, and `pulse` the
-        main input's pulse response."""
-        columns, step = self.columns.copy(), np.cumsum(pulse)
+    def after_fit(self, driven: Array, step: Array, load_at: int | None, valid: Array) -> Self:
+        """With the columns that need a plant: the inputs' part of the equation, and the main one's step."""
+        columns = self.columns.copy()
         columns[GAIN], columns[DELAY], columns[OFFSET] = -driven, np.diff(driven, prepend=0.0), step
-        match, energy = multiply(np.array([step, step**2]), np.array([innovations, valid])[:, ::-1])[:, ::-1]
-        significance = abs(match) / np.sqrt(abs(energy) + 1e-9 * energy.max() + 1e-300)
-        at = int(np.argmax(significance))
-        loaded = significance[at] > _LOAD_SIGNIFICANCE * np.sqrt((innovations**2).sum() / valid.sum())
-        columns[LOAD] = delayed(step, np.array([at]))[0] * loaded
-        return type(self)(columns * valid, at if loaded else None)
+        columns[LOAD] = 0.0 if load_at is None else delayed(step, np.array([load_at]))[0]
+        return type(self)(columns * valid, load_at)
 
 
 @dataclass(frozen=True)
@@ -64,7 +58,7 @@ class Spreads:
     @classmethod
     def unsure(cls) -> Self:
         """Wide enough for the evidence to move them."""
-        return cls(level=1.0, drift=0.3, initial=3.0, offset=0.05)
+        return cls(level=1.0, drift=0.3, initial=3.0, gain=0.1, delay=0.5, offset=0.05)
 
     def priors(self, logs: Sequence[Logged], noise: Array) -> Array:
         """(logs, unknowns), for each log's standard deviation of the innovations."""

@@ -6,7 +6,7 @@ It is linear in its unknowns, so it has one optimum. It is consistent under feed
 unstable plants. The priors' weights and the noise come from fixed-point steps on the evidence (MacKay, 1992).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,13 +16,16 @@ from gainsafe.identification.algebra import Eliminated, along_diagonal, eliminat
 from gainsafe.identification.nuisance import Nuisance, Spreads
 from gainsafe.identification.prior import kernels
 from gainsafe.log import Array
-from gainsafe.signals.filters import autocorrelation
+from gainsafe.signals.filters import autocorrelation, delayed
 from gainsafe.signals.lags import LagBasis
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
 _STEPS = (7, 13)  # without and with each log's gain, delay and load; more move a margin by under a percent
 _SPARSITY = 0.7  # degrees of freedom that a kernel pays to stay, so that none lives on the noise alone
-COUPLING = 0.25  # the least weight of one input, over another's: a direction that no log moved stays wide
+_PASSES = 3  # with them, at most; each cuts the error of the plant that they act through several times
+_ONSETS = 40  # of a load, tried at once
+_LOAD = 8.0  # log odds at which a load is taken in: noise does not reach them in a thousand logs
+COUPLING = 0.6  # the least weight of one input, over another's: a direction that no log moved stays wide
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Problem:
     output: int  # which signal is predicted
     inputs: slice  # which are the inputs
     main: int  # and which of those is there to move it
+    span: int  # the most samples that any log runs on after its first move
 
 
 @dataclass(frozen=True)
@@ -87,19 +91,24 @@ class Predictor:
     def pulse(self, signal: int, length: int) -> Array:
         return self.coefficients[signal] @ self.problem.basis.table(length)
 
-    def evidence_for(self, columns: Sequence[Array]) -> tuple[Array, Array]:
+    def evidence_for(self, columns: Mapping[int, Array]) -> tuple[Array, Array]:
         """The log odds of further unknowns with a standard normal prior, and their means.
 
-        Each log gives (candidates, unknowns, samples), and each candidate is judged alone.
+        Each log that they act in gives (candidates, unknowns, samples), and each candidate is judged alone.
         """
-        count, size, _ = columns[0].shape
-        gram, products = np.zeros((count, size, size)), []
-        for k, (log, own, new) in enumerate(zip(self.problem.logs, self.nuisances, columns, strict=True)):
-            flat, variance = (new * log.valid).reshape(count * size, -1), self.hyperparameters.variances[k]
+        count, size, _ = next(iter(columns.values())).shape
+        gram = np.zeros((count, size, size))
+        products = np.zeros(
+            (len(self.nuisances), self.own.root.shape[-1] + self.own.gram.shape[-1], count * size)
+        )
+        for k, new in columns.items():
+            log, variance = self.problem.logs[k], self.hyperparameters.variances[k]
+            flat, target = (new * log.valid).reshape(count * size, -1), log.signals[self.problem.output]
             gram += flat.reshape(count, size, -1) @ new.mT / variance
-            target = log.signals[self.problem.output]
-            products.append(np.vstack([own.columns @ flat.T, log.past @ flat.T, flat @ target]) / variance)
-        by_own, rest = self.own.project(np.array(products))
+            products[k] = (
+                np.vstack([self.nuisances[k].columns @ flat.T, log.past @ flat.T, flat @ target]) / variance
+            )
+        by_own, rest = self.own.project(products)
         by_shared, match = self.shared.project(rest.sum(0))
         mimicked = np.vstack([*by_own, by_shared]).T.reshape(count, size, -1)
         precision = np.eye(size) + gram * (1 + 1e-9) - mimicked @ mimicked.mT
@@ -113,17 +122,47 @@ def fit(problem: Problem, noise: float) -> Predictor:
     logs = problem.logs
     weights = np.full((len(logs[0].signals), len(kernels(problem.basis))), 0.1)
     start = Hyperparameters(weights, np.full(len(logs), (2 * noise) ** 2 + NOISE_FLOOR**2), Spreads.unsure())
-    first = _maximise(problem, [Nuisance.before_fit(log.valid) for log in logs], start, _STEPS[0])
+    predictor = _maximise(problem, [Nuisance.before_fit(log.valid) for log in logs], start, _STEPS[0])
+    at = predictor.hyperparameters
+    at = replace(
+        at,
+        spreads=replace(
+            at.spreads, gain=start.spreads.gain, delay=start.spreads.delay, offset=start.spreads.offset
+        ),
+    )
+    for _ in range(_PASSES):
+        penalty = np.minimum(noise**2, at.variances)[:, None, None] * _absorbed_noise(predictor)
+        predictor = _maximise(problem, _nuisances(predictor), at, _STEPS[1], penalty)
+        # A log's gain, delay and load act through the last fit, which they may have spoilt by their absence.
+        at = predictor.hyperparameters
+        if at.spreads.gain < 3 * Spreads.gain and all(own.load_at is None for own in predictor.nuisances):
+            break
+    return predictor
 
-    nuisances, count = [], len(problem.basis)
-    rows = slice(problem.inputs.start * count, problem.inputs.stop * count)
-    for log, own, innovations in zip(logs, first.nuisances, first.innovations, strict=True):
-        driven = first.coefficients[problem.inputs].ravel() @ log.past[rows]
-        nuisances.append(
-            own.after_fit(driven, first.pulse(problem.main, len(driven)), innovations, log.valid)
-        )
-    penalty = np.minimum(noise**2, first.hyperparameters.variances)[:, None, None] * _absorbed_noise(first)
-    return _maximise(problem, nuisances, first.hyperparameters, _STEPS[1], penalty)
+
+def _nuisances(predictor: Predictor) -> list[Nuisance]:
+    problem, found = predictor.problem, []
+    rows = slice(*(k * len(problem.basis) for k in (problem.inputs.start, problem.inputs.stop)))
+    for k, (log, own) in enumerate(zip(problem.logs, predictor.nuisances, strict=True)):
+        driven = predictor.coefficients[problem.inputs].ravel() @ log.past[rows]
+        step = np.cumsum(predictor.pulse(problem.main, len(driven)))
+        onset = _load_onset(predictor, k, step) if own.load_at is None else own.load_at
+        found.append(own.after_fit(driven, step, onset, log.valid))
+    return found
+
+
+def _load_onset(predictor: Predictor, log: int, step: Array) -> int | None:
+    """Where a step at the plant's input best explains a log, if that is beyond chance: coarsely, then finely."""
+    low, high = 0, len(step) - 1
+    while True:
+        onsets = np.unique(np.linspace(low, high, _ONSETS).astype(np.intp))
+        odds, _ = predictor.evidence_for({log: delayed(step, onsets)[:, None]})
+        best = int(np.argmax(odds))
+        if odds[best] < (_LOAD if len(onsets) > high - low else 0.0):
+            return None
+        if len(onsets) > high - low:
+            return int(onsets[best])
+        low, high = onsets[max(best - 1, 0)], onsets[min(best + 1, len(onsets) - 1)]
 
 
 def _maximise(
@@ -160,7 +199,8 @@ def _absorbed_noise(predictor: Predictor) -> Array:
     own = [*range(problem.output * size, (problem.output + 1) * size), -1]
     found = np.zeros((len(problem.logs), *predictor.own.gram.shape[1:]))
     for k, (log, variance) in enumerate(zip(problem.logs, predictor.hyperparameters.variances, strict=True)):
-        leverage = autocorrelation(root.T @ log.past[others], length) / variance
+        mimicked = (predictor.own.slope[k][:, others] @ root).T @ predictor.nuisances[k].columns
+        leverage = autocorrelation(root.T @ log.past[others] + mimicked, length) / variance
         spectrum = np.fft.hfft(np.append(leverage, 0.0))[: length + 1] * np.r_[0.5, np.ones(length - 1), 0.5]
         found[k][np.ix_(own, own)] = ((lags * spectrum) @ lags.conj().T).real / length
     found[:, -1, -1] = 0.0  # the count of degrees of freedom allows for that
@@ -202,8 +242,13 @@ def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     wanted, given = (
         (x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening)
     )
-    weights = at.weights * np.clip(wanted / (np.maximum(given, 0) + _SPARSITY / at.weights), 0.1, 10)
+    weights = at.weights * np.clip(
+        wanted / (np.maximum(given, 0) + _SPARSITY * kernels(problem.basis).optional / at.weights + 1e-300),
+        0.1,
+        10,
+    )
     weights = np.maximum(weights, (weights[..., None] * kernels(problem.basis).floors).max(axis=1) + 1e-14)
+    weights[problem.inputs] = np.maximum(weights[problem.inputs], _beyond_the_logs(predictor))
     weights[problem.inputs] = np.maximum(
         weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0)
     )
@@ -216,3 +261,12 @@ def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     own_variance = (own.root**2).sum(-1) + ((own.slope[..., :-1] @ shared.root) ** 2).sum(-1)
     spreads = at.spreads.learned(problem.logs, np.sqrt(at.variances), predictor.own_mean, own_variance)
     return replace(at, weights=weights, variances=variances, spreads=spreads)
+
+
+def _beyond_the_logs(predictor: Predictor) -> Array | float:
+    """The inputs' least weights: a pulse response that is still high where the logs end may stay so."""
+    problem, shapes = predictor.problem, kernels(predictor.problem.basis)
+    if not (unseen := shapes.lags > problem.span).any():
+        return 0.0
+    last = predictor.coefficients[problem.inputs] @ problem.basis.table(problem.span)[:, problem.span // 2 :]
+    return np.mean(last**2, axis=1, keepdims=True) / shapes.heights * unseen

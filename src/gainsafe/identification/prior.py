@@ -10,10 +10,12 @@ from functools import lru_cache
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.signals.filters import Flags
 from gainsafe.signals.lags import RINGING, LagBasis
 
 _SPACING = 1.2  # of the knots: a delay is then resolved to a tenth of itself, or 10° at the usual crossover
 _DENSE = 8  # up to this lag that spacing puts a knot at every sample
+_DETUNED = 0.3  # a mode's second kernel over its first: the bank finds its pole only to about half its decay
 _EDGE = 4  # samples either side of a sharp edge that get a knot each
 _LONGEST = 600  # lags; slower modes come from the outputs' own past
 _BUMPS = 6  # about one for each factor of three in lag; more only slow the fit
@@ -27,6 +29,9 @@ _UNSEEN_SUM, _UNSEEN_HEIGHT = 3e-4, 3e-3
 class Kernels:
     covariances: Array  # (kernels, functions, functions), of the coefficients; each has a sum of about 1
     floors: Array  # (kernels, kernels): the least weight of the second, as a share of the first's
+    heights: Array  # the greatest variance of the pulse response under each
+    lags: Array  # where each smooth bump is centred; 0 for the other kernels
+    optional: Flags  # false for those that were added on evidence, as a mode's are
 
     def __len__(self) -> int:
         return len(self.covariances)
@@ -72,4 +77,9 @@ def kernels(basis: LagBasis) -> Kernels:
     heights = np.ones(len(covariances))
     heights[: len(found)] = (np.diagonal(np.array(found), axis1=1, axis2=2) / extent**2).max(axis=1)
     heights[len(found) :] = np.repeat([(1 - abs(pole)) ** 2 for pole in basis.poles], 2)
-    return Kernels(covariances, np.minimum(_UNSEEN_SUM, _UNSEEN_HEIGHT * heights[:, None] / heights))
+    floors = np.minimum(_UNSEEN_SUM, _UNSEEN_HEIGHT * heights[:, None] / heights)
+    for k in range(len(found), len(covariances), 2):
+        floors[k, k + 1] = _DETUNED
+    middles = np.zeros(len(covariances))
+    middles[_BUMPS : 2 * _BUMPS] = np.expm1(centres)
+    return Kernels(covariances, floors, heights, middles, np.arange(len(covariances)) < 2 * _BUMPS)

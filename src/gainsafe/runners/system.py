@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gainsafe.closed_loop.control import Control, Tuning
+from gainsafe.closed_loop.stepping import Stepper, Test
 from gainsafe.controllers import Controller
+from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.errors import import_extra
 from gainsafe.log import Array
 from gainsafe.runners.outcome import Breakdown, RunError, Unsafe
@@ -89,23 +92,14 @@ class StepTest:
         time, setpoint = self._setpoint(self.dt, controller.dt, self.system.dt)
         plant = control.ss(self.system)
         plant = plant if plant.isdtime(strict=True) else plant.sample(time[1])
-        law: Any = controller.law(params, dt=time[1])
-        memory, state, applied = law.rest(0.0, 0.0, 0.0), np.zeros(plant.nstates), 0.0
-        log = {
-            "time": time,
-            "setpoint": setpoint,
-            "output": np.zeros(len(time)),
-            "input": np.zeros(len(time)),
-        }
-        for k, target in enumerate(setpoint):
-            output = plant.C[0] @ state + plant.D[0, 0] * applied
-            if not abs(target - output) < RUNAWAY * abs(self.step):
-                raise Unsafe(
-                    "The simulation diverged.", log={name: column[:k] for name, column in log.items()}
-                )
-            memory, applied = law.step(memory, target, output)
-            state = plant.A @ state + plant.B[:, 0] * applied
-            log["output"][k], log["input"][k] = output, applied
+        wiring, gains = Wiring((Loop(controller=controller),)), {x: np.array([v]) for x, v in params.items()}
+        test = Test({"setpoint": setpoint}, {"output": 0.0, "input": 0.0})
+        laws = Control.of(wiring, gains, float(time[1]), Tuning())
+        with np.errstate(all="ignore"):
+            signals = Stepper(laws, test, _Running(plant), ["output"], ["input"]).finish(["output", "input"])
+        log = {"time": time, "setpoint": setpoint} | {name: x[0, 0] for name, x in signals.items()}
+        if len(beyond := np.flatnonzero(~(abs(setpoint - log["output"]) < RUNAWAY * abs(self.step)))):
+            raise Unsafe("The simulation diverged.", log={name: x[: beyond[0]] for name, x in log.items()})
         return log
 
     def _setpoint(self, *sample_times: float | bool | None) -> tuple[Array, Array]:
@@ -119,3 +113,15 @@ class StepTest:
             )
         index = np.arange(REST + round(self.duration / dt) + 1, dtype=np.float64)
         return index * dt, np.where(index >= REST, float(self.step), 0.0)
+
+
+class _Running:
+    """A sampled state-space system as a RunningPlant. Its direct term shows the input of a sample ago."""
+
+    def __init__(self, plant: Any) -> None:
+        self._plant, self._state = plant, np.zeros((plant.nstates, 1))
+        self.outputs = np.zeros((1, 1, 1))
+
+    def step(self, inputs: Array) -> None:
+        self._state = self._plant.A @ self._state + self._plant.B @ inputs[0]
+        self.outputs = (self._plant.C @ self._state + self._plant.D @ inputs[0])[None]

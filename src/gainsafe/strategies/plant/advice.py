@@ -66,7 +66,7 @@ def longer_test(machine: Machine) -> str:
 def bad_pairings(machine: Machine) -> Iterator[str]:
     """A loop whose relative gain is negative changes sign when the others close (Bristol, 1966)."""
     for one in machine.subsystems:
-        if (gains := relative_gains(one)) is not None:
+        if (gains := relative_gains(one)) is not None and not _moved_together(one):
             inputs, outputs = one.posterior.roles.inputs, paired_outputs(one)
             for k in np.flatnonzero((gains.diagonal(axis1=1, axis2=2) < 0).mean(axis=0) > _SURE):
                 typical = np.median(gains, axis=0)

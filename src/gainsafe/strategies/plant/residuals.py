@@ -6,6 +6,7 @@ It carries whatever a linear model cannot: friction, a bent actuator, noise that
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from weakref import proxy
 
 import numpy as np
 from scipy.special import ndtri
@@ -93,7 +94,7 @@ class Residuals:
     """Of one subsystem. Each is fitted when it is first needed."""
 
     def __init__(self, subsystem: "Subsystem", space: Space, history: Sequence[Observation]) -> None:
-        self._subsystem, self._space = subsystem, space
+        self._subsystem, self._space = proxy(subsystem), space  # a cycle would keep its arrays for long
         first = subsystem.runs.runs[0].trial
         others = [seen for seen in history if seen.metrics and seen is not first][-_PAST_TRIALS:]
         self._past = [first, *others] if first and first.metrics else others
