@@ -127,10 +127,11 @@ def test_a_logged_disturbance_is_an_input():
 
 
 def test_a_lightly_damped_mode_joins_the_basis():
-    plant = [0, 0, 0.0175], np.polymul([1, -0.95], [1, -2 * 0.995 * np.cos(0.6), 0.995**2])
-    (posterior,) = learned({"u": BUMP, "y": lfilter(*plant, BUMP) + noise(0, 0.01)})
-    assert_known(ratios(posterior, plant, [0.6]), 0.4)
-    assert np.angle(posterior.mean.basis.poles[0]) == pytest.approx(0.6, abs=0.01)
+    plant = [0, 0, 0.005], np.polymul([1, -0.995], [1, -2 * 0.997 * np.cos(1.0), 0.997**2])
+    u = 1.0 * (np.arange(1500) >= 20)
+    (posterior,) = learned({"u": u, "y": lfilter(*plant, u) + noise(0, 0.005, len(u))})
+    assert np.angle(posterior.mean.basis.poles[0]) == pytest.approx(1.0, abs=0.01)
+    assert_known(ratios(posterior, plant, [1.0]), 0.4)
 
 
 def test_a_pure_delay_gets_knots_of_its_own():

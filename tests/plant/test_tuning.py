@@ -42,7 +42,8 @@ def test_an_untidy_log_still_shows_the_plant(case, oven, started):
     study = started(bench)
     trial = study.ask()
     assert trial.origin == "plant"
-    assert bench.step_metrics(trial.params)[0] < 0.8 * bench.step_metrics(bench.start)[0]
+    share = 0.9 if case == "no step" else 0.8  # a smooth path leaves room for a mode under the noise
+    assert bench.step_metrics(trial.params)[0] < share * bench.step_metrics(bench.start)[0]
     assert trial.predicted["peak_sensitivity"].mean == pytest.approx(
         bench.peak_sensitivity(trial.params), rel=0.08
     )
@@ -108,6 +109,7 @@ def test_a_lead_lag(oven):
 
 def test_two_loops_in_one_log_are_tuned_together(oven):
     benches = {"a": oven, "b": replace(oven, num=[-0.5], delay=6.0, start={"kp": -1.5, "ki": -0.05})}
+    benches["b"] = replace(benches["b"], setpoint=lambda share: 1.0 * (share > 0.3))
     start = {f"{loop}_{k}": v for loop, bench in benches.items() for k, v in bench.start.items()}
     declared = [
         {"name": loop, "pid": bench.pid | {k: f"{loop}_{k}" for k in bench.start}}
@@ -145,12 +147,12 @@ def test_objectives_that_leap(goal, reached, oven):
 
 def test_a_window_of_a_long_log_predicts_the_whole(oven, started):
     def square_wave(share):
-        return np.floor(share * 80 + 0.9) % 2
+        return np.floor(share * 120 + 0.9) % 2
 
-    bench = replace(oven, duration=7200.0, setpoint=square_wave)
+    bench = replace(oven, duration=10800.0, setpoint=square_wave)
     trial = started(bench).ask()
     run = bench.simulate(trial.params)
     assert any("of the first log" in note for note in trial.notes)
     assert trial.predicted["iae"].mean == pytest.approx(
-        abs(run["setpoint"] - run["output"]).mean() * 7200, rel=0.06
+        abs(run["setpoint"] - run["output"]).mean() * 10800, rel=0.06
     )

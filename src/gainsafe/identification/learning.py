@@ -22,7 +22,9 @@ from gainsafe.signals import Recording
 from gainsafe.signals.filters import multiply
 
 _MAX_VALUES = 1_400_000  # samples times signals in a fit, which keeps it within 1 GB
-_INDEPENDENT = -8.0  # log odds of a coupling: below these, fewer than one draw in a thousand would have it
+# Log odds that a coupling must stay below: at its usual size, so that under one draw in a thousand would
+# have it; and at a tenth of that, which the first would pass over.
+_INDEPENDENT = ((1.0, -8.0), (0.1, 3.0))
 _NONLINEAR = 12.0  # log odds at which a nonlinearity is taken in; it is the best of about thirty
 _SIZE = 0.05  # the prior sd of a nonlinearity's force, in input ranges
 _MAX_REFITS = 3  # for sharp edges and lightly damped modes: few machines show more
@@ -32,15 +34,16 @@ class Detail(NamedTuple):
     """How fine a model is."""
 
     samples: int  # that must remain of a log when it is averaged down
-    memory: float  # the longest lag, in lengths of the log
+    memory: float  # the longest lag, as a share of the log from its first move
     tolerance: float = 0.0  # white noise that is added to each output, as a share of its range
 
 
-# The first keeps a log's high frequencies, and leaves open what the response does after the log's end.
-# But a predictor that fine can also learn a
-# logger's artefacts, or a disturbance that swings, and take them for the plant. Then a coarser one is truer,
-# and the last also takes what is under 1% of an output's range for noise.
-DETAILS = (Detail(1500, 3.0), Detail(300, 0.08), Detail(300, 0.08, 0.01))
+# No lag spans a whole log. So a response that is still moving at the log's end has to come from a slow pole,
+# and the doubt about that pole is the doubt about what happens next.
+# The first keeps a log's high frequencies. But a predictor that fine can also learn a logger's artefacts, or
+# a disturbance that swings, and take them for the plant. Then a coarser one is truer, and the last also takes
+# what is under 1% of an output's range for noise.
+DETAILS = (Detail(1500, 0.4), Detail(300, 0.08), Detail(300, 0.08, 0.01))
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,14 @@ def learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail = DETA
     chains = tuple(_quickest_first(chain, segments[0]) for chain in roles.chains)
     roles = replace(roles, chains=chains)
 
-    fit_to = partial(_fit, segments, dt, round(detail.memory * max(map(len, segments))), detail.tolerance)
-    apart = {inputs: fit_to(roles.part(inputs)) for inputs in linked(roles.inputs, roles.joined)}
-    coupled = [(a[0], b[0]) for a, b in permutations(apart, 2) if not _ignores(apart[a], apart[b])]
-    groups = linked(roles.inputs, (*roles.joined, *coupled))
-    return [_enriched(apart.get(inputs) or fit_to(roles.part(inputs)), fit_to) for inputs in groups]
+    span = max(len(segment) - segment.lead_in * segment.at_rest for segment in segments)
+    fit_to = partial(_fit, segments, dt, round(detail.memory * span), detail.tolerance)
+    groups = linked(roles.inputs, roles.joined)
+    if groups[1:]:  # a full fit could take another input's step for a load
+        apart = {inputs: fit_to(roles.part(inputs), rough=True) for inputs in groups}
+        coupled = [(a[0], b[0]) for a, b in permutations(apart, 2) if not _ignores(apart[a], apart[b])]
+        groups = linked(roles.inputs, (*roles.joined, *coupled))
+    return [_enriched(fit_to(roles.part(inputs)), fit_to) for inputs in groups]
 
 
 def _fit(
@@ -86,6 +92,7 @@ def _fit(
     nonlinearities: tuple[Nonlinearity, ...] = (),
     poles: tuple[complex, ...] = (),
     edges: tuple[int, ...] = (),
+    rough: bool = False,
 ) -> Posterior:
     names = (*roles.outputs, *roles.inputs, *roles.disturbances)
     scales = {name: _scale([segment.signals[name] for segment in segments]) for name in names}
@@ -108,13 +115,10 @@ def _fit(
         past *= valid
         logs.append(Regressors(signals, past, valid, segment.at_rest, segment.timing))
     first, predictors = len(roles.outputs), {}
-    span = max(len(segment) - segment.lead_in for segment in segments)
     for main, chain in enumerate(roles.chains, first):
         for name in chain:
-            problem = Problem(
-                logs, basis, names.index(name), slice(first, first + len(roles.inputs)), main, span
-            )
-            predictors[name] = fit(problem, white_noise(logs[0].signals[problem.output][:5000]))
+            problem = Problem(logs, basis, names.index(name), slice(first, first + len(roles.inputs)), main)
+            predictors[name] = fit(problem, white_noise(logs[0].signals[problem.output][:5000]), rough=rough)
     return Posterior(roles, segments, scales, predictors, nonlinearities, dt)
 
 
@@ -126,8 +130,9 @@ def _ignores(posterior: Posterior, other: Posterior) -> bool:
         theirs, columns = next(iter(other.predictors.values())).problem, []
         for log in theirs.logs:
             columns.append(prior.T @ log.past.reshape(len(log.signals), len(prior), -1)[theirs.inputs])
-        if one.evidence_for(dict(enumerate(columns)))[0].max() > _INDEPENDENT:
-            return False
+        for size, odds in _INDEPENDENT:
+            if one.evidence_for({k: size * x for k, x in enumerate(columns)})[0].max() > odds:
+                return False
     return True
 
 

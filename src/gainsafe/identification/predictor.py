@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.identification.algebra import Eliminated, along_diagonal, eliminate
-from gainsafe.identification.nuisance import Nuisance, Spreads
+from gainsafe.identification.nuisance import LOAD, Nuisance, Spreads
 from gainsafe.identification.prior import kernels
 from gainsafe.log import Array
 from gainsafe.signals.filters import autocorrelation, delayed
@@ -50,7 +50,6 @@ class Problem:
     output: int  # which signal is predicted
     inputs: slice  # which are the inputs
     main: int  # and which of those is there to move it
-    span: int  # the most samples that any log runs on after its first move
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,10 @@ class Predictor:
     @cached_property
     def own_mean(self) -> Array:
         return self.own.slope @ np.append(self.shared.slope, 1.0)
+
+    @cached_property
+    def own_variance(self) -> Array:
+        return (self.own.root**2).sum(-1) + ((self.own.slope[..., :-1] @ self.shared.root) ** 2).sum(-1)
 
     @cached_property
     def innovations(self) -> list[Array]:
@@ -117,8 +120,8 @@ class Predictor:
         return ((match * mean).sum(axis=(1, 2)) - np.linalg.slogdet(precision)[1]) / 2, mean[..., 0]
 
 
-def fit(problem: Problem, noise: float) -> Predictor:
-    """`noise` is a first guess at the innovations' standard deviation."""
+def fit(problem: Problem, noise: float, *, rough: bool = False) -> Predictor:
+    """`noise` is a first guess at the innovations' sd. A `rough` fit has no gain, delay or load for each log."""
     logs = problem.logs
     weights = np.full((len(logs[0].signals), len(kernels(problem.basis))), 0.1)
     start = Hyperparameters(weights, np.full(len(logs), (2 * noise) ** 2 + NOISE_FLOOR**2), Spreads.unsure())
@@ -130,7 +133,7 @@ def fit(problem: Problem, noise: float) -> Predictor:
             at.spreads, gain=start.spreads.gain, delay=start.spreads.delay, offset=start.spreads.offset
         ),
     )
-    for _ in range(_PASSES):
+    for _ in range(0 if rough else _PASSES):
         penalty = np.minimum(noise**2, at.variances)[:, None, None] * _absorbed_noise(predictor)
         predictor = _maximise(problem, _nuisances(predictor), at, _STEPS[1], penalty)
         # A log's gain, delay and load act through the last fit, which they may have spoilt by their absence.
@@ -146,7 +149,11 @@ def _nuisances(predictor: Predictor) -> list[Nuisance]:
     for k, (log, own) in enumerate(zip(problem.logs, predictor.nuisances, strict=True)):
         driven = predictor.coefficients[problem.inputs].ravel() @ log.past[rows]
         step = np.cumsum(predictor.pulse(problem.main, len(driven)))
-        onset = _load_onset(predictor, k, step) if own.load_at is None else own.load_at
+        onset = own.load_at
+        if onset is None:
+            onset = _load_onset(predictor, k, step)
+        elif predictor.own_mean[k, LOAD] ** 2 < 2 * _LOAD * predictor.own_variance[k, LOAD]:
+            onset = None  # it stood in for something that the fit now has
         found.append(own.after_fit(driven, step, onset, log.valid))
     return found
 
@@ -232,7 +239,7 @@ def _posterior(
 
 
 def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
-    problem, at, own, shared = predictor.problem, predictor.hyperparameters, predictor.own, predictor.shared
+    problem, at, shared = predictor.problem, predictor.hyperparameters, predictor.shared
     signals, size, _ = predictor.priors.shape
     whitening = np.linalg.inv(predictor.priors)
     pull = whitening.mT @ (whitening @ shared.slope.reshape(signals, size, 1))
@@ -248,7 +255,6 @@ def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
         10,
     )
     weights = np.maximum(weights, (weights[..., None] * kernels(problem.basis).floors).max(axis=1) + 1e-14)
-    weights[problem.inputs] = np.maximum(weights[problem.inputs], _beyond_the_logs(predictor))
     weights[problem.inputs] = np.maximum(
         weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0)
     )
@@ -258,15 +264,7 @@ def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     counts = np.array([log.valid.sum() for log in problem.logs])
     counts = counts * max(1 - np.trace(seen, axis1=1, axis2=2).sum() / counts.sum(), 0.2)
     variances = (squares / counts + squares.sum() / counts.sum()) / 2 + NOISE_FLOOR**2
-    own_variance = (own.root**2).sum(-1) + ((own.slope[..., :-1] @ shared.root) ** 2).sum(-1)
-    spreads = at.spreads.learned(problem.logs, np.sqrt(at.variances), predictor.own_mean, own_variance)
+    spreads = at.spreads.learned(
+        problem.logs, np.sqrt(at.variances), predictor.own_mean, predictor.own_variance
+    )
     return replace(at, weights=weights, variances=variances, spreads=spreads)
-
-
-def _beyond_the_logs(predictor: Predictor) -> Array | float:
-    """The inputs' least weights: a pulse response that is still high where the logs end may stay so."""
-    problem, shapes = predictor.problem, kernels(predictor.problem.basis)
-    if not (unseen := shapes.lags > problem.span).any():
-        return 0.0
-    last = predictor.coefficients[problem.inputs] @ problem.basis.table(problem.span)[:, problem.span // 2 :]
-    return np.mean(last**2, axis=1, keepdims=True) / shapes.heights * unseen

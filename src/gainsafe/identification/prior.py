@@ -17,6 +17,7 @@ _SPACING = 1.2  # of the knots: a delay is then resolved to a tenth of itself, o
 _DENSE = 8  # up to this lag that spacing puts a knot at every sample
 _DETUNED = 0.3  # a mode's second kernel over its first: the bank finds its pole only to about half its decay
 _EDGE = 4  # samples either side of a sharp edge that get a knot each
+_SHORTEST = 12  # lags, however short the log
 _LONGEST = 600  # lags; slower modes come from the outputs' own past
 _BUMPS = 6  # about one for each factor of three in lag; more only slow the fit
 _ROUGH, _SMOOTH = (0.35, 0.55), (1.1, 1.1)  # the length scale in log lag, and the bump's width in spacings
@@ -29,8 +30,6 @@ _UNSEEN_SUM, _UNSEEN_HEIGHT = 3e-4, 3e-3
 class Kernels:
     covariances: Array  # (kernels, functions, functions), of the coefficients; each has a sum of about 1
     floors: Array  # (kernels, kernels): the least weight of the second, as a share of the first's
-    heights: Array  # the greatest variance of the pulse response under each
-    lags: Array  # where each smooth bump is centred; 0 for the other kernels
     optional: Flags  # false for those that were added on evidence, as a mode's are
 
     def __len__(self) -> int:
@@ -41,7 +40,7 @@ def lag_basis(memory: int, poles: tuple[complex, ...] = (), edges: tuple[int, ..
     """Up to about this lag. The knots are every lag at first, and then spread out, but for
     those around the lags `edges`."""
     knots = [0, 1]
-    while knots[-1] < min(max(memory, _DENSE), _LONGEST):
+    while knots[-1] < min(max(memory, _SHORTEST), _LONGEST):
         knots.append(max(knots[-1] + 1, round(knots[-1] * _SPACING)))
     near = {lag for edge in edges for lag in range(max(edge - _EDGE, 0), min(edge + _EDGE + 1, knots[-1]))}
     return _shared(LagBasis(tuple(sorted(near.union(knots))), poles))
@@ -80,6 +79,4 @@ def kernels(basis: LagBasis) -> Kernels:
     floors = np.minimum(_UNSEEN_SUM, _UNSEEN_HEIGHT * heights[:, None] / heights)
     for k in range(len(found), len(covariances), 2):
         floors[k, k + 1] = _DETUNED
-    middles = np.zeros(len(covariances))
-    middles[_BUMPS : 2 * _BUMPS] = np.expm1(centres)
-    return Kernels(covariances, floors, heights, middles, np.arange(len(covariances)) < 2 * _BUMPS)
+    return Kernels(covariances, floors, np.arange(len(covariances)) < 2 * _BUMPS)

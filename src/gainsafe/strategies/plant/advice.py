@@ -24,14 +24,15 @@ class Advice:
     test: Recording  # the set-points of a trial that would help
 
 
-def helpful_test(machine: Machine, optimum: Array) -> Advice:
-    """For the first cause that applies: a direction never moved, a mode under the noise, or too small a step."""
+def helpful_test(machine: Machine, barred: Array) -> Advice:
+    """For the first cause that keeps the search from the gains `barred`:
+    a direction never moved, a mode under the noise, or too small a step."""
     for one in machine.subsystems:
         if len(one.wiring.actuators) > 1 and _moved_together(one):
             note = "The set-points have only moved together, so the logs do not show what each input does alone. Step them one at a time."
             return Advice(note, _one_at_a_time(machine))
     for one in machine.subsystems:
-        closed = one.closed(one.control(optimum[None]), ALL[:1])
+        closed = one.closed(one.control(barred[None]), ALL[:1])
         if resonance_violation(one, closed, machine.peak_limit or DEFAULT_PEAK_SENSITIVITY)[0] > 0:
             angles = np.concatenate(
                 [x.angle[closed.peaks_with(x)[0] > DEFAULT_PEAK_SENSITIVITY] for x in one.hidden_modes]

@@ -24,7 +24,8 @@ _FAR = 0.02  # a violation beyond this calls for more search, and not only for a
 _PENALTY = 8.0  # in log objective, for each unit of violation: more than any gain that it could buy
 _PRICE = 2.5  # in log objective, of a unit of distance from -1: what it usually costs at a peak of 2
 _LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])  # in search coordinates
-_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor
+_BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor to the favourite
+_SET_OUT = np.geomspace(0.03, 0.5, 5)  # and to the guess, for when only a short step can pass
 
 Box = tuple[Array, Array]
 Term = Callable[[Array], Array | float]
@@ -107,8 +108,9 @@ class Search:
         ranked = self._evolve(merit, seeds, 0.3, box, _ROUNDS, after_round=pick)
         checked, rows = [], objective.typical
         for _ in range(_CHECKS):
-            home, far = space.encode(seeds[1]), space.encode(ranked[0])
-            pool = np.vstack([ranked[:12], self._snap(home + _BACK_OFF[:, None] * (far - home), anchor, box)])
+            home, far, aim = space.encode(np.array([seeds[1], ranked[0], seeds[0]]))
+            lines = home + np.vstack([_BACK_OFF[:, None] * (far - home), _SET_OUT[:, None] * (aim - home)])
+            pool = np.vstack([ranked[:12], self._snap(lines, anchor, box)])
             ranked = pool[np.argsort(merit(pool, strict=True), kind="stable")]
             checked.append(check(ranked[0]))
             if checked[-1].violation == 0:

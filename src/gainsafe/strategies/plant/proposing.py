@@ -51,7 +51,7 @@ def propose(machine: Machine) -> Proposal:
     held_back = rules.LITTLE_LEFT < step.possible_gain < np.inf and step.next_gain < _HELD_BACK * min(
         step.possible_gain, rules.LITTLE_LEFT * 2
     )
-    advice = helpful_test(machine, step.optimum) if held_back else None
+    advice = helpful_test(machine, step.beyond) if held_back and not step.guarded else None
     return Proposal(
         machine.space.params(choice.values),
         NAME,

@@ -35,7 +35,8 @@ class Choice:
 @dataclass(frozen=True)
 class Step:
     choice: Choice
-    optimum: Array  # for the likeliest plant
+    beyond: Array  # a short step further toward the likeliest plant's optimum
+    guarded: bool  # that step is barred by a told metric or a failed trial
     next_gain: float  # in log objective, over the best robust trial
     possible_gain: float
 
@@ -114,14 +115,14 @@ def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> Step:
             axis=1
         )
 
-    choice = best_in(
-        groups, space, anchor, optimum, _box(space, anchor, short), rng, Guard(machine, anchor), pull
-    )
+    guard = Guard(machine, anchor)
+    choice = best_in(groups, space, anchor, optimum, _box(space, anchor, short), rng, guard, pull)
     # Trials are compared on the model, so that a lucky or a fragile one ends nothing.
     judged = [objective(safe[:_COMPARED], objective.typical) for objective in groups]
     robust = np.all([one.peak_violation.mean(axis=1) <= _NEARLY for one in judged], axis=0)
     tried = float(np.min(np.mean([one.cost for one in judged], axis=0)[robust], initial=np.inf))
-    return Step(choice, optimum, tried - choice.cost, tried - least)
+    beyond = np.clip(optimum, *_box(space, choice.values, short=True))
+    return Step(choice, beyond, bool(guard(beyond[None])[0] > 0), tried - choice.cost, tried - least)
 
 
 def _box(space: Space, anchor: Array, short: bool) -> Box:
