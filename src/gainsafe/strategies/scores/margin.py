@@ -11,9 +11,10 @@ from gainsafe.strategies.evidence import Limit
 from gainsafe.strategies.scores.surrogate import Surrogate
 
 CLEAR = 4.0  # standard deviations inside a limit that count as safe
-CLIMB = 0.48  # a metric that has been flat may use up its whole margin in this distance: 60% in a gain
+_CLIMB = 0.41  # a metric that has been flat may use up its whole margin in this distance: 50% in a gain
 _STEEP = 1.3  # or it may climb this much faster than it has been seen to
 _HIDDEN = 6.0  # or this much, where a second cause overtakes the one that was seen, as one peak does another
+_HIDDEN_CLIMB = 0.48  # but it needs this distance to go from zero to the limit: 60% in a gain
 _ONSET = 0.1  # a shorter step is less likely to meet a second cause, in proportion
 _PROBE = 0.75  # where noise leaves no trial clear, a probe keeps this share of the best one's clearance,
 _LEAST = 2.0  # and at least this: nearer, one run in twenty of the same gains breaks the limit
@@ -97,9 +98,8 @@ class Margin:
 
     def _rise(self, distance: Array) -> Array:
         """The change to allow for over this distance, in the metric's units."""
-        climb = max(0.0 if self.on_objective else self.widest / CLIMB, _STEEP * self._slope)
-        # A second cause may climb all the way from zero to the limit.
-        hidden = min(_HIDDEN * self._slope, self.limit.margin(0.0) / CLIMB)
+        climb = max(0.0 if self.on_objective else self.widest / _CLIMB, _STEEP * self._slope)
+        hidden = min(_HIDDEN * self._slope, self.limit.margin(0.0) / _HIDDEN_CLIMB)
         return distance * np.maximum(climb, hidden * np.minimum(distance / _ONSET, 1))
 
     @cached_property
