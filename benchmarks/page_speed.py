@@ -145,7 +145,7 @@ def picture(page: Page, folder: Path, out: Path) -> None:
         for action in ("try_oven", "start", "simulate"):
             page.click(f"[data-do={action}]")
         page.wait_for_selector("#trial-3")
-        page.set_viewport_size({"width": 1280, "height": 900})
+        page.set_viewport_size({"width": 1280, "height": 940})
         page.click("nav >> text=Explore")
         page.wait_for_selector("[data-searched]")
         page.wait_for_selector("#said:empty", state="attached")

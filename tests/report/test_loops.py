@@ -100,6 +100,32 @@ def test_coupled_loops_show_their_relative_gains_and_cross_responses():
     assert view.value(view.run[0], "balanced") == view.advice.modelled["balanced"]
 
 
+def test_loops_that_the_logs_show_apart_are_called_independent():
+    rng, log = np.random.default_rng(0), {"time": DT * np.arange(600)}
+    forward = np.convolve(LAW[0], PLANT[0])
+    closed = np.polynomial.polynomial.polyadd(forward, np.convolve(LAW[1], PLANT[1]))
+    for name, at in (("a", 30), ("b", 300)):
+        setpoint, noise = 1.0 * (np.arange(600) >= at), rng.normal(0, NOISE, 600)
+        output = signal.lfilter(forward, closed, setpoint - noise) + noise
+        log |= {f"r{name}": setpoint, f"y{name}": output, f"u{name}": signal.lfilter(*LAW, setpoint - output)}
+    loops = [{"name": x, "setpoint": f"r{x}", "output": f"y{x}", "input": f"u{x}", "pid": {}} for x in "ab"]
+    study = gs.Study.create({"parameters": {x: {"start": GAINS[x]} for x in GAINS}, "loops": loops})
+    study.add(GAINS, log=log)
+    section = wiring(View.of(study, None))
+    assert "independent of each other: a; b." in section.text
+    assert (section.figures, section.tables) == ([], [])
+
+
+def test_a_start_that_rings_is_drawn_beside_the_first_proposal():
+    machine = MACHINES["rescue 0"]
+    study = gs.Study.create(spec(machine))
+    study.add(machine.ringing, log=machine.run(machine.ringing, np.random.default_rng(0)))
+    assert "Robustness" in report_sections(study)
+    study.ask()
+    start, subject = View.of(study, None, study.trials[-1].params).comparison.margins().rows
+    assert (start[1], start[2].tone, subject[1], subject[2].tone) == ("Start", "bad", "Proposed", "")
+
+
 def test_a_flight_shows_its_equivalent_step_and_no_traces():
     view = View.of(run_once("drone 0"), None)
     (figure,) = responses(view).figures

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gainsafe.log import Array, Log
+from gainsafe.signals.filters import Indices
 from gainsafe.strategies.evidence import Forecast
 
 _SAMPLES = 6000  # at most, on an even clock
@@ -35,7 +36,7 @@ def equivalent_step(log: Log) -> tuple[Array, Forecast] | None:
     bends = np.diff(np.eye(len(knots)), 2, axis=0)[:, 1:]
     penalty = np.pad(bends.T @ bends, (0, 1)) * _SMOOTHING * np.mean(np.sum(columns[:-1] ** 2, axis=1))
 
-    def fit(rows: slice | Array) -> Array:
+    def fit(rows: Indices) -> Array:
         found = np.linalg.lstsq(terms[rows].T @ terms[rows] + penalty, terms[rows].T @ output[rows])[0]
         return np.append(0.0, found[:-1])
 

@@ -67,7 +67,8 @@ def sensitivities(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
 def nyquist(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
     chart = Chart.empty(f"{prefix}Nyquist plot", x="Real part", y="Imaginary part", height=_HEIGHT)
     turn, last = np.exp(1j * np.linspace(0, 2 * np.pi, 73)), cases[-1]
-    circle, quiet = turn / limit - 1, {"hoverinfo": "skip", "showlegend": False}
+    circle = turn / limit - 1
+    quiet: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}
     chart.line(turn.real, turn.imag, "Unit circle", GREY, width=1, dash="dot", **quiet)
     draws = joined((curve.real, curve.imag) for curve in last.shape.nyquist[1:])
     chart.line(*draws, "Other plants", faint(last.colour, 0.25), width=1, **quiet)

@@ -39,7 +39,7 @@ def progress(view: View) -> Section | None:
         numbers = [*safe, view.run[-1].number]
         figure.add_trace(line(numbers, [*best, best[-1]], "Best so far", GREEN, line_shape="hv", zorder=-1))
     text = (
-        f"No log shows {name}, so each trial's is the present model's. "
+        f"No log shows {name}, so it is drawn as the present model has it. "
         if name in view.study.spec.modelled
         else ""
     )

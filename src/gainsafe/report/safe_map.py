@@ -41,7 +41,7 @@ def safe_map(view: View) -> Section | None:
         figures = [_curve(view, axes[0], best.params)]
     else:
         figures = [_map(view, axes[i], axes[j], best.params) for i, j in _pairs(np.ptp(tried, axis=0))]
-        text += f"The thin lines are the predicted {view.evidence.objective}. "
+        text += f"The thin lines are the predicted objective, {view.evidence.objective}. "
         if view.advice.peak_sensitivity is not None:
             text += "On the darker side of the dashed line the loop is fragile, by its peak sensitivity Ms. "
     if len(axes) > 2:

@@ -3,7 +3,7 @@
 import tomllib
 from contextlib import suppress
 
-from gainsafe.errors import GainsafeError
+from gainsafe.errors import GainsafeError, LogError
 from gainsafe.metrics.names import METRICS, split_key
 from gainsafe.study import Spec, Study, load
 from gainsafe.web import goals, oven, uploads
@@ -78,8 +78,17 @@ def start(bench: Bench, fields: Fields) -> Reply:
 def finish_start(bench: Bench) -> None:
     """Records the first log, also where a kill came between the spec and that. Twice is harmless."""
     if bench.spec.exists() and (first := bench.recall("first")):
-        log, window = uploads.path_of(bench, first["upload"]), first["window"] and tuple(first["window"])
-        bench.study.add(first["ran"], log=log, manual=not first["ran"], window=window)
+        study, window = bench.study, first["window"] and tuple(first["window"])
+        try:
+            study.add(
+                first["ran"],
+                log=uploads.path_of(bench, first["upload"]),
+                manual=not first["ran"],
+                window=window,
+            )
+        except LogError:  # the spec was edited meanwhile; it is said once, and the log stays with the draft
+            bench.remember("first", None)
+            raise
         for name in ("draft", "first"):
             bench.remember(name, None)
         uploads.forget(bench, first["upload"])

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from types import ModuleType
 from typing import Any
 
 from starlette.applications import Starlette
@@ -24,6 +25,7 @@ from gainsafe.web.fields import FieldError, Fields
 
 MAX_FORM = 100_000  # bytes
 _LOOK = 0.5  # seconds between looks at a watched folder
+_importing = threading.Lock()
 _FILES = {
     "plotly.js": ("plotly", "package_data/plotly.min.js"),
     "report.css": ("gainsafe", "report/templates/page.css"),
@@ -64,14 +66,17 @@ def application(spec: Path, token: str) -> Starlette:
     return app
 
 
-def _in_background(benches: Benches, stopped: threading.Event) -> None:
-    import_module("gainsafe.web.screens")
-    from gainsafe.web.watching import look
+def _loaded(name: str) -> ModuleType:
+    """One of this package's slow modules. Two threads that import the same package at once can deadlock."""
+    with _importing:
+        return import_module(f"gainsafe.web.{name}")
 
+
+def _in_background(benches: Benches, stopped: threading.Event) -> None:
+    _loaded("screens"), _loaded("actions")
     while not stopped.wait(_LOOK):
-        import_module("gainsafe.tuning")  # only now, since no first screen needs it
         for bench in benches.opened:
-            look(bench)
+            _loaded("watching").look(bench)
 
 
 def _bench(request: Request) -> Bench:
@@ -103,11 +108,10 @@ def _pulse(request: Request) -> Response:
 
 
 def _part(request: Request) -> Response:
-    from gainsafe.web.screens import PARTS, render
-
-    if (name := request.path_params["name"]) not in PARTS:
+    screens = _loaded("screens")
+    if (name := request.path_params["name"]) not in screens.PARTS:
         raise HTTPException(404)
-    return HTMLResponse(render(name, _bench(request), Fields(request.query_params)))
+    return HTMLResponse(screens.render(name, _bench(request), Fields(request.query_params)))
 
 
 def _report(request: Request) -> Response:
@@ -119,11 +123,9 @@ def _report(request: Request) -> Response:
 
 def _test(request: Request) -> Response:
     """The set-points that the waiting trial asks for."""
-    from gainsafe.web.telling import pending
-
     bench = _bench(request)
     with bench.lock:
-        if not ((trial := pending(bench.study)) and trial.test):
+        if not ((trial := _loaded("telling").pending(bench.study)) and trial.test):
             raise HTTPException(404)
         bench.scratch.mkdir(exist_ok=True)
         trial.test.write(path := bench.scratch / "test.csv")
@@ -143,16 +145,15 @@ async def _action(request: Request) -> Response:
 
 
 def _act(name: str, bench: Bench, fields: Fields) -> Response:
-    from gainsafe.web.actions import ACTIONS, READING
-
-    if name not in ACTIONS:
+    actions = _loaded("actions")
+    if (action := actions.ACTIONS.get(name)) is None:
         raise HTTPException(404)
-    with nullcontext() if ACTIONS[name] in READING else bench.lock:
-        return JSONResponse(ACTIONS[name](bench, fields) or {})
+    with nullcontext() if action in actions.READING else bench.lock:
+        return JSONResponse(action(bench, fields) or {})
 
 
 async def _upload(request: Request) -> Response:
-    uploads = await run_in_threadpool(import_module, "gainsafe.web.uploads")
+    uploads = await run_in_threadpool(_loaded, "uploads")
     name, size = request.query_params.get("name", ""), _length(request)
     try:
         return JSONResponse({"upload": await uploads.receive(_bench(request), name, size, request.stream())})

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 
-from gainsafe.errors import GainsafeError
+from gainsafe.errors import GainsafeError, LogError
 from gainsafe.logs.reading import check_upload
 from gainsafe.web.bench import Bench, digest, plain_name, write_whole
 
@@ -50,7 +50,7 @@ def path_of(bench: Bench, key: str) -> Path:
     path = bench.scratch / "logs" / key
     if re.fullmatch("[0-9a-f]{16}", content) and name == plain_name(name) and path.is_file():
         return path
-    raise GainsafeError("That log is no longer here. Drop it again.")
+    raise LogError("That log is no longer here. Drop it again.")
 
 
 def forget(bench: Bench, key: str) -> None:
