@@ -78,6 +78,15 @@ class KnownPlant:
     def verify(self, values):
         return Verification(500, 0, 0.01 * values[0, 0], 0.999)
 
+    def diagnose(self, params, *, quick=False):
+        return []
+
+    def couplings(self):
+        return None
+
+    def trade_offs(self, origin, progress):
+        return None
+
 
 @pytest.fixture(scope="session")
 def known_plant():

@@ -25,7 +25,7 @@ _PENALTY = 8.0  # in log objective, for each unit of violation: more than any ga
 _PRICE = 2.5  # in log objective, of a unit of distance from -1: what it usually costs at a peak of 2
 _LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])  # in search coordinates
 _BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor to the favourite
-_SET_OUT = np.geomspace(0.03, 0.5, 5)  # and to the guess, for when only a short step can pass
+_SET_OUT = np.geomspace(0.004, 0.5, 8)  # and to the guess, for when only a short step can pass
 
 Box = tuple[Array, Array]
 Term = Callable[[Array], Array | float]
