@@ -16,6 +16,7 @@ GRAVITY = 9.81
 MASS = 0.1
 INERTIA = np.array([0.00062, 0.00113, 0.9 * (0.00062 + 0.00113)])
 RPM_LIMITS = (1000.0, 5000.0)
+STATES = ("u", "v", "w", "p", "q", "r", "roll", "pitch", "yaw", "x", "y", "z")
 ATTITUDE, POSITION = slice(6, 9), slice(9, 12)
 
 _FORWARD = 0.114 * np.array([1.0, -1.0, 1.0, -1.0])

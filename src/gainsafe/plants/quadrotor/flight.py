@@ -1,7 +1,7 @@
 """The closed loop that every controller flies in, and the record of one flight."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -31,6 +31,7 @@ class Flight:
     rpm: Array
     loops: Mapping[str, Log]  # by axis, as the controller measured them
     crashed: bool
+    sensed: Mapping[str, Array] = field(default_factory=dict)  # what else the controller measured
 
     @property
     def tilt(self) -> Array:
@@ -57,7 +58,7 @@ class Flight:
             table |= {f"{axis}_setpoint": log.setpoint, axis: log.output}
             if log.input is not None:
                 table[f"{axis}_input"] = log.input
-        return table
+        return table | dict(self.sensed)
 
 
 def close_loop(

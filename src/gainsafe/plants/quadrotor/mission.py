@@ -8,7 +8,7 @@ import numpy as np
 
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
-from gainsafe.plants.quadrotor.dynamics import DT, MASS
+from gainsafe.plants.quadrotor.dynamics import DT, MASS, POSITION
 
 COMMANDED = ("x", "y", "z", "yaw")
 COMMANDED_STATES = np.array([9, 10, 11, 8])
@@ -23,14 +23,16 @@ class Mission:
     sensor_noise: float = 0.0  # sd of each measured position, in m
     disturbance: float = 0.0  # sd of the push on position (m) and heading (rad) at each sample
     mass: float = MASS  # kg; the controllers assume the nominal one
+    inertial_noise: float = 0.0  # sd of each measured angle (rad), rate (rad/s) and velocity (m/s)
 
     def __post_init__(self) -> None:
         shape = np.shape(self.reference)
         if len(shape) != 2 or shape[0] < 2 or shape[1] != 4 or not np.isfinite(self.reference).all():
             raise GainsafeError(f"The reference has shape {shape}. Give finite rows of x, y, z and yaw.")
-        if not (self.sensor_noise >= 0 and self.disturbance >= 0 and self.mass > 0):
+        noise = self.sensor_noise, self.inertial_noise, self.disturbance
+        if not (all(sd >= 0 for sd in noise) and self.mass > 0):
             raise GainsafeError(
-                f"sensor_noise is {self.sensor_noise}, disturbance {self.disturbance} and mass {self.mass}. "
+                f"sensor_noise, inertial_noise and disturbance are {noise}, and mass is {self.mass}. "
                 "Give noise of zero or more, and a mass above zero."
             )
 
@@ -40,6 +42,7 @@ class Mission:
         errors, pushes = np.zeros((2, len(self.reference), 12))
         errors[:, COMMANDED_STATES[:3]] = self.sensor_noise * rng.standard_normal((len(errors), 3))
         pushes[:, COMMANDED_STATES] = self.disturbance * rng.standard_normal((len(pushes), 4))
+        errors[:, : POSITION.start] = self.inertial_noise * rng.standard_normal((len(errors), POSITION.start))
         return errors, pushes
 
     @property

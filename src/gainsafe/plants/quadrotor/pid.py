@@ -71,6 +71,12 @@ def loop_table(axis: str, tuned: Sequence[str] = ("kp", "kd")) -> dict[str, Any]
     }
 
 
+def speeds_for_accelerations(up: jax.Array, turning: jax.Array, attitude: jax.Array) -> jax.Array:
+    """Rotor speeds for this vertical acceleration, gravity included, and these three angular ones."""
+    lift = up / jnp.maximum(jnp.cos(attitude[0]) * jnp.cos(attitude[1]), 0.5)
+    return rotor_speeds((_MIXER * jnp.append(lift, turning)).sum(axis=1))
+
+
 def _fixed(*, outer: bool) -> dict[str, Any]:
     limit = POSITION_LIMIT if outer else ATTITUDE_LIMIT
     return {"dt": DT, "filter_time": POSITION_FILTER if outer else 0.0, "input_limits": (-limit, limit)}
@@ -86,12 +92,11 @@ def _fly(gains: jax.Array, *conditions: jax.Array) -> tuple[jax.Array, ...]:
     def policy(memory: tuple[PidState, PidState], target: jax.Array, seen: jax.Array) -> tuple[Any, ...]:
         outer_state, acceleration = outer.step(memory[0], target[POSITION], seen[POSITION], xp=jnp)
         north, east, up = acceleration + jnp.array([0.0, 0.0, GRAVITY])
-        sin_yaw, (cos_roll, cos_pitch, cos_yaw) = jnp.sin(seen[8]), jnp.cos(seen[ATTITUDE])
+        sin_yaw, (_, cos_pitch, cos_yaw) = jnp.sin(seen[8]), jnp.cos(seen[ATTITUDE])
         ahead, side = north * cos_yaw + east * sin_yaw, east * cos_yaw - north * sin_yaw
         attitude = jnp.stack([jnp.arctan(side * cos_pitch / up), -jnp.arctan(ahead / up), target[8]])
         inner_state, turning = inner.step(memory[1], attitude, seen[ATTITUDE], xp=jnp)
-        lift = up / jnp.maximum(cos_roll * cos_pitch, 0.5)
-        rpm = rotor_speeds((_MIXER * jnp.append(lift, turning)).sum(axis=1))
+        rpm = speeds_for_accelerations(up, turning, seen[ATTITUDE])
         signals = target[POSITION], attitude, seen[POSITION], seen[ATTITUDE], acceleration, turning
         return (outer_state, inner_state), rpm, jnp.concatenate(signals).reshape(3, 6)
 
