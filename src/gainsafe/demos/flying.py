@@ -5,15 +5,22 @@ from itertools import count
 from typing import Any
 
 from gainsafe.demos.registry import Progress
-from gainsafe.plants.quadrotor import START_GAINS, Flight, loop_table
+from gainsafe.plants.quadrotor import START_GAINS, Flight, Mission, loop_table, step
 from gainsafe.runnable import Study
 from gainsafe.runners.outcome import Outcome
 from gainsafe.space import Params
 from gainsafe.trial import State, Trial
 
 SENSOR_NOISE = 0.001  # m: an indoor motion-capture system
-APART = 3.0  # s between the axes' steps: a log shows what each input moves only if they step in turn
+INERTIAL_NOISE = 0.0005  # rad, rad/s and m/s: the same system, fused with a gyroscope
 GAIN_RANGE = {"low": 0.1, "high": 10.0}
+
+# Small enough that even tight gains saturate an input only briefly.
+SMALL_STEPS = Mission(
+    step(x=0.25, y=0.25, z=0.25, yaw=0.1, apart=1.5, duration=14),
+    sensor_noise=SENSOR_NOISE,
+    inertial_noise=INERTIAL_NOISE,
+)
 
 Fly = Callable[[Params, Sequence[int]], Flight]  # (parameters, seed of the noise)
 
@@ -54,6 +61,19 @@ def tune(
         study.ask(confirm=True)
         study.run(experiment, trials=trials, max_unsafe=trials, on_trial=on_trial)
     return study
+
+
+def tune_each(
+    spec: Mapping[str, Any],
+    fly: Fly,
+    seeds: Sequence[int],
+    *,
+    trials: int,
+    progress: Progress,
+    told: Callable[[Flight], dict[str, float]] | None = None,
+) -> list[Study]:
+    advance = counter(progress, trials * len(seeds) + 1)
+    return [tune({**spec, "seed": seed}, fly, trials=trials, told=told, on_trial=advance) for seed in seeds]
 
 
 def counter(progress: Progress, total: int) -> Callable[..., None]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.demos.flying import SENSOR_NOISE, Fly, counter, over_seeds, position_loops, tune
+from gainsafe.demos.flying import SENSOR_NOISE, Fly, over_seeds, position_loops, tune_each
 from gainsafe.demos.registry import Progress
 from gainsafe.errors import import_extra
 from gainsafe.plants.quadrotor import (
@@ -54,12 +54,9 @@ class Outlook:
 
 
 def _run(demo: Outlook, *, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
-    seeds = range(seed, seed + (repeats or 1))
-    advance = counter(progress, TRIALS * len(seeds) + 1)
     spec = {"minimize": "cost", "loops": LOOPS, **demo.spec}
-    studies = [
-        tune(spec | {"seed": each}, demo.fly, trials=TRIALS, told=_told, on_trial=advance) for each in seeds
-    ]
+    seeds = range(seed, seed + (repeats or 1))
+    studies = tune_each(spec, demo.fly, seeds, trials=TRIALS, progress=progress, told=_told)
     results = over_seeds(studies)
     start, best = (demo.fly(params, [seed]) for params in (studies[0].trials[0].params, results["params"]))
     about = Section("The experiment", f"{demo.about}\n\n{COST}", _figures(start, best))

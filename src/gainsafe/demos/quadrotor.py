@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gainsafe.demos.flying import APART, SENSOR_NOISE, counter, over_seeds, position_loops, tune
+from gainsafe.demos.flying import SENSOR_NOISE, over_seeds, position_loops, tune_each
 from gainsafe.demos.registry import Progress
 from gainsafe.plants.quadrotor import Mission, fly, step
 from gainsafe.report import write_report
@@ -13,7 +13,8 @@ from gainsafe.study import Study
 AXES = ("x", "y", "z")
 TRIALS = 10
 MAX_OVERSHOOT = 10  # percent of the 1 m step
-MISSION = Mission(step(x=1, y=1, z=1, apart=APART, duration=20), sensor_noise=SENSOR_NOISE)
+# A log shows what each input moves only if the axes step in turn.
+MISSION = Mission(step(x=1, y=1, z=1, apart=3, duration=20), sensor_noise=SENSOR_NOISE)
 
 ABOUT = f"""\
 A simulated 100 g quadrotor hovers, then moves 1 m north, east and up in turn. Each position loop is a PD \
@@ -31,16 +32,9 @@ def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
         "limits": {"overshoot": {"max": MAX_OVERSHOOT}, "iae": {"max_ratio": 1.5}},
     }
     seeds = range(seed, seed + (repeats or 1))
-    advance = counter(progress, TRIALS * len(seeds) + 1)
-    studies = [
-        tune(
-            spec | {"seed": each},
-            lambda gains, noise: fly(gains, MISSION, seed=noise),
-            trials=TRIALS,
-            on_trial=advance,
-        )
-        for each in seeds
-    ]
+    studies = tune_each(
+        spec, lambda gains, noise: fly(gains, MISSION, seed=noise), seeds, trials=TRIALS, progress=progress
+    )
     axes = _by_axis(studies[0])
     header = ["Axis", "Start P", "Best P", "Start rise time (s)", "Best rise time (s)", "Best overshoot (%)"]
     about = Section("The experiment", ABOUT, tables=[Table(header, [list(row.values()) for row in axes])])

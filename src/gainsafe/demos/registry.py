@@ -17,12 +17,14 @@ MAX_REPEATS = 100
 
 DEMOS: dict[str, tuple[str, str]] = {
     "quadrotor": ("Tune a quadrotor's x, y and z loops together from their logs", "quadrotor:run"),
+    "six-axes": ("Tune all twelve gains of its position and attitude loops together", "six_axes:run"),
     "gp-primer": ("A Gaussian process: prior, posterior, variance and length scale", "primer:run"),
     "one-axis": ("SafeOpt under three kernel settings, beside the default, on the x axis", "paper:one_axis"),
     "many-axes": ("SafeOpt beside the default on x-y, x-z and x-y-z", "paper:many_axes"),
     "sensor-noise": ("SafeOpt beside the default as position noise grows", "paper:sensor_noise"),
     "disturbance": ("SafeOpt beside the default under pushes on position and heading", "paper:disturbance"),
     "lqr": ("Tune the weights of the quadrotor's LQR", "outlook:lqr"),
+    "lqr-model": ("Tune the same weights through the model of the plant", "lqr_model:run"),
     "mpc": ("Tune the weights of its constrained MPC (needs the extra 'mpc')", "outlook:mpc"),
     "trajectory": ("Tune its PID gains to track a figure of eight at a quadratic cost", "outlook:trajectory"),
     "gain": ("Certify one gain from dynamics data (the scenario paper's example 1)", "certified:gain"),

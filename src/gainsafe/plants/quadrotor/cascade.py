@@ -35,7 +35,9 @@ CASCADE_GAINS = {
 }
 _LEAN_LIMIT = 0.35  # rad, which is 20°
 _YAW_LIMIT = 3.0  # rad/s²: rotor drag gives no more than 5.6
-_LIMITS = dict(zip(AXES, [_LEAN_LIMIT] * 2 + [POSITION_LIMIT] + [ATTITUDE_LIMIT] * 2 + [_YAW_LIMIT], strict=True))
+_LIMITS = dict(
+    zip(AXES, [_LEAN_LIMIT] * 2 + [POSITION_LIMIT] + [ATTITUDE_LIMIT] * 2 + [_YAW_LIMIT], strict=True)
+)
 
 
 def fly_cascade(gains: Mapping[str, float], mission: Mission, *, seed: int | Sequence[int] = 0) -> Flight:

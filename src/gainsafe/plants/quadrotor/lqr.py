@@ -62,7 +62,13 @@ def fly_lqr(weights: Mapping[str, float], mission: Mission, *, seed: int | Seque
 def lqr_tables() -> dict[str, Any]:
     """A spec's `loops` and `controller`, for `Flight.columns` and the parameters of START_WEIGHTS."""
     loops = [
-        {"name": x, "setpoint": f"{x}_setpoint", "output": x, "input": f"{x}_input", "signals": _ON_THE_WAY[x]}
+        {
+            "name": x,
+            "setpoint": f"{x}_setpoint",
+            "output": x,
+            "input": f"{x}_input",
+            "signals": _ON_THE_WAY[x],
+        }
         for x in COMMANDED
     ]
 
