@@ -20,10 +20,10 @@ SPEC = {
 }
 
 ABOUT = f"""\
-A simulated quadrotor hovers, moves 25 cm north, east and up in turn, and then turns by 0.1 rad. An LQR flies \
-it, from twelve measured states to four inputs. gainsafe is given the function from the five state weights to \
-the gain matrix, and learns the plant from each flight's log. It minimises the sum of the four axes' IAE. No \
-step may overshoot by more than {MAX_OVERSHOOT}%."""
+A simulated quadrotor hovers, moves 25 cm north, east and up in turn, and then turns by 0.1 rad. An LQR \
+flies it, from twelve measured states to four inputs. gainsafe is given the function from the five state \
+weights to the gain matrix, and learns the plant from each flight's log. It minimises the sum of the four \
+axes' IAE. No step may overshoot by more than {MAX_OVERSHOOT}%."""
 
 
 def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def optimum(
     ranges: Mapping[str, tuple[float, float]],
     peak: float,
 ) -> Params:
-    """The gains of least cost within this peak sensitivity, by sequential quadratic programming from each origin.
+    """The gains of least cost within this peak sensitivity, by SLSQP from each origin.
 
     `judge` flies gains. It gives their cost, and each limited metric as a share of its limit.
     """

@@ -1,4 +1,4 @@
-"""All six loops of the quadrotor, tuned together from their logs and compared with the simulator's optimum."""
+"""All six loops of the quadrotor, tuned together and compared with the simulator's optimum."""
 
 from pathlib import Path
 from typing import Any
@@ -32,10 +32,10 @@ SPEC = {
 _CHECK_NOISE = 10_000  # a seed that no trial flies with
 
 ABOUT = f"""\
-A simulated quadrotor hovers, moves 25 cm north, east and up in turn, and then turns by 0.1 rad. Six PD loops \
-fly it: x sets the pitch, y sets the roll, and z and yaw act alone. gainsafe tunes all twelve gains at once, \
-and sees only each flight's log. It minimises the sum of the six loops' IAE. No step may overshoot by more \
-than {MAX_OVERSHOOT}%.
+A simulated quadrotor hovers, moves 25 cm north, east and up in turn, and then turns by 0.1 rad. Six PD \
+loops fly it: x sets the pitch, y sets the roll, and z and yaw act alone. gainsafe tunes all twelve gains \
+at once, and sees only each flight's log. It minimises the sum of the six loops' IAE. No step may overshoot \
+by more than {MAX_OVERSHOOT}%.
 
 The optimum is computed afterwards on the simulator itself, under the same limits and the same peak \
 sensitivity of {DEFAULT_PEAK_SENSITIVITY:g}. The table compares all three on one further flight."""

@@ -67,7 +67,7 @@ def cascade_loops() -> list[dict[str, Any]]:
 
 @cache
 def hover_model() -> tuple[Array, Array, Array]:
-    """(a, b, c) of the sampled plant at hover, from the inputs of z, roll, pitch and yaw to all six outputs."""
+    """(a, b, c) at hover, sampled: from the inputs of z, roll, pitch and yaw to all six outputs."""
     with jax.enable_x64(True):
         slopes = jax.jacfwd(
             lambda state, inputs: (advance(state, _speeds(state, inputs)), _outputs(state)), argnums=(0, 1)
