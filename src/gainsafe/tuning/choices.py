@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from gainsafe.strategies.plant.selection import Choice, anchors, best_in, next_s
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.threads import on_one_thread
 from gainsafe.trial import Interval
+from gainsafe.tuning.open_loop import refit_as_stable
 
 # The usual span of peak sensitivity: gain margins of at least 3.5, 2.4 and 2.
 PEAKS = {"gentle": 1.4, "balanced": 1.7, "fast": 2.0}
@@ -58,6 +60,8 @@ def choices(machine: Machine) -> dict[str, Params]:
     if machine.trust.refusal:
         raise StudyError(f"The log supports no gains. {machine.trust.refusal} {longer_test(machine)}")
     found = dict(_stepped(machine)) or _from_model(machine)
+    if not found and not machine.history and refit_as_stable(machine):
+        found = _from_model(machine)
     if not found:
         raise StudyError(f"No gains pass on all the plants that the log allows. {longer_test(machine)}")
     return {name: machine.space.params(_printable(machine.space, x)) for name, x in found.items()}
@@ -99,14 +103,15 @@ def _from_model(machine: Machine) -> dict[str, Array]:
     for name, peak in PEAKS.items():
         limited, before = _Limited(machine, peak, machine.space), next(reversed(found), None)
         choice = _bolder(limited, found[before].values, far=name != "fast") if before else _first(limited)
-        if not choice or choice.violation > 0:
-            continue
-        found[name] = choice
-        if before and found[before].cost > choice.cost + _OTHER_VALLEY:
-            again = _slower(_Limited(machine, PEAKS[before], machine.space), choice.values)
-            if again and again.violation == 0 and again.cost < found[before].cost:
-                found[before] = again
-    return {name: choice.values for name, choice in found.items()}
+        if choice and choice.violation == 0:
+            found[name] = choice
+    for faster, name in pairwise(reversed(PEAKS)):  # a search may have missed what a later one found
+        cost = found[name].cost if name in found else np.inf
+        if faster in found and cost > found[faster].cost + _OTHER_VALLEY:
+            again = _slower(_Limited(machine, PEAKS[name], machine.space), found[faster].values)
+            if again and again.violation == 0 and again.cost < cost:
+                found[name] = again
+    return {name: found[name].values for name in PEAKS if name in found}
 
 
 def _first(machine: Machine) -> Choice | None:
