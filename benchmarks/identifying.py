@@ -73,7 +73,8 @@ def main(python, count=30):
         every = [sum(spent for _, spent in trials) for trials in results]
         print(
             f"{name}: median error {np.median(theirs):.1%}, ours over theirs "
-            f"{np.median(errors / theirs):.2f}; {np.median(once):.3f} s at best, {np.median(every):.3f} s in all"
+            f"{np.median(errors / theirs):.2f}; {np.median(once):.3f} s at best, "
+            f"{np.median(every):.3f} s in all"
         )
 
 
