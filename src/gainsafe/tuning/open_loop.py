@@ -16,7 +16,8 @@ def refit_as_stable(machine: Machine) -> bool:
     A fine model can mimic a small nonlinearity with unstable modes that the input hardly moves, and no gains
     pass on those. A safe trial rules them out, and a test in manual mode is a safe trial with no gains.
     """
-    names, off = machine.space.names, {}
+    names = machine.space.names
+    off: dict[str, float] = {}
     for pid in (loop.controller for loop in machine.wiring.loops if isinstance(loop.controller, Pid)):
         off |= {name: float(x) for name, x in pid.params_for(_OFF, _OFF**2, _OFF**2, names).items()}
     if off.keys() != set(names):
