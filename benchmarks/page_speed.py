@@ -74,6 +74,11 @@ def said(what: str, seconds: np.ndarray) -> None:
     print(f"{what}: {1e3 * seconds[0]:.0f} ms, and {1e3 * seconds[1]:.0f} ms of CPU", flush=True)
 
 
+def appearing(page: Page, selector: str) -> None:
+    """Playwright's own wait looks only twice a second."""
+    page.wait_for_function("(selector) => document.querySelector(selector)", arg=selector, polling=20)
+
+
 def studied(name: str, folder: Path) -> Path:
     """Two trials on one of the machines, and a third that waits."""
     machine, path = next(x for x in load() if x.name == name), folder / f"{name.split()[0]}.toml"
@@ -94,7 +99,7 @@ def until_usable(page: Page, path: Path, selector: str) -> np.ndarray:
         began = clocks()
         with served(path) as address:
             page.goto(address, wait_until="commit")
-            page.wait_for_selector(selector, state="attached")
+            appearing(page, selector)
             times.append(clocks() - began)
     return np.median(times, axis=0)
 
@@ -132,7 +137,7 @@ def plotting(page: Page, folder: Path) -> np.ndarray:
         page.wait_for_timeout(2000)  # while the user finds the file
         began = clocks()
         page.set_input_files(".drop input", log)
-        page.wait_for_selector("[data-part=signals] .trace path", state="attached")
+        appearing(page, "[data-part=signals] .trace path")
         took = clocks() - began
         top = page.eval_on_selector(".chart", "c => Math.max(...c._fullData.find(x => x.name == 'output').y)")
     assert top == SPIKE
