@@ -1,9 +1,8 @@
 """Flight modes, attitudes and a multicopter's loops, in files written to each format's specification."""
 
-import struct
-
 import numpy as np
 import pytest
+from drone_logs import dataflash, ulog
 from pytest import approx
 from scipy.spatial.transform import Rotation
 
@@ -25,53 +24,6 @@ COPTER_GAINS = {
 def attitude(time):
     """Roll, pitch, and a yaw that makes two turns."""
     return np.array([0.4 * np.sin(time), 0.3 * np.cos(2 * time), 3.1 * time])
-
-
-def ulog(path, topics, parameters):
-    """`topics` maps a name to its times and to {field: values}; values in rows are an array."""
-
-    def message(kind, body):
-        return struct.pack("<HB", len(body), ord(kind)) + body
-
-    parts, rows = [b"ULog\x01\x12\x35\x01" + struct.pack("<Q", 10**6)], []
-    for number, (name, (time, fields)) in enumerate(topics.items()):
-        types = "".join(f"float{f'[{len(x)}]' * (np.ndim(x) > 1)} {field};" for field, x in fields.items())
-        parts.append(message("F", f"{name}:uint64_t timestamp;{types}".encode()))
-        for t, row in zip(time, np.vstack(list(fields.values())).T, strict=True):
-            rows.append((t, struct.pack(f"<HQ{len(row)}f", number, round(1e6 + 1e6 * t), *row)))
-    for name, value in parameters.items():
-        parts.append(
-            message("P", bytes([len(name) + 6]) + f"float {name}".encode() + struct.pack("<f", value))
-        )
-    parts += [message("A", struct.pack("<BH", 0, n) + name.encode()) for n, name in enumerate(topics)]
-    (path / "flight.ulg").write_bytes(b"".join(parts + [message("D", row) for _, row in sorted(rows)]))
-    return path / "flight.ulg"
-
-
-def dataflash(path, records, parameters, stamp="TimeUS"):
-    """With TimeMS, parameters have no time, as in version 3.2."""
-    code, ticks = ("Q", 1e6) if stamp == "TimeUS" else ("I", 1e3)
-
-    def form(number, name, codes, columns):
-        length = 3 + struct.calcsize("<" + codes.replace("N", "16s"))
-        return b"\xa3\x95\x80" + struct.pack(
-            "BB4s16s64s", number, length, *map(str.encode, (name, codes, columns))
-        )
-
-    timed = stamp == "TimeUS"
-    parts, rows = [form(1, "PARM", "Q" * timed + "Nf", "TimeUS," * timed + "Name,Value")], []
-    for name, value in parameters.items():
-        parts.append(
-            b"\xa3\x95\x01" + struct.pack("<Q", 10**6) * timed + struct.pack("<16sf", name.encode(), value)
-        )
-    for number, (name, (time, fields)) in enumerate(records.items(), 2):
-        parts.append(form(number, name, code + "f" * len(fields), ",".join([stamp, *fields])))
-        for t, row in zip(time, np.vstack(list(fields.values())).T, strict=True):
-            rows.append(
-                (t, struct.pack(f"<3B{code}{len(row)}f", 0xA3, 0x95, number, round(ticks * (1 + t)), *row))
-            )
-    (path / "flight.bin").write_bytes(b"".join(parts + [row for _, row in sorted(rows)]))
-    return path / "flight.bin"
 
 
 def px4_flight(path, rate, old=False, **more):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gainsafe.errors import GainsafeError, LogError
+from gainsafe.logs.body_axes import with_body_axes
 from gainsafe.logs.formats.memory import read_columns
 from gainsafe.logs.layout import like_the_first
 from gainsafe.logs.numbers import is_value, parse_numbers, proven_mark
@@ -51,6 +52,7 @@ def read_table(source: Any, options: LogOptions | None = None) -> Table:
     if not table.names:
         cure = " ".join(table.notes) or "Check that the run was logged, and give that file."
         raise LogError(f"{path.name} holds no signals. {cure}")
+    table = with_body_axes(table)
     table = replace(table, load=_damage_explained(path, kind)(table.load))
     return by_tag(like_the_first(table, options.layout) if options.layout else table, options)
 

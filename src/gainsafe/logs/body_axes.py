@@ -1,0 +1,99 @@
+"""A multicopter's attitude loops as its autopilot runs them: about the body's own axes.
+
+Euler angles mix the axes. A vehicle that yaws while it leans changes its roll with no roll rate at all.
+About the body's axes, each angle is moved by its own rate alone, and each rate's set-point is
+
+    command = P (target - angle) + added
+
+`added` is whatever else the attitude controller put in, which is mostly the sticks' feedforward.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gainsafe.log import Array
+from gainsafe.logs.angles import AXES
+from gainsafe.logs.table import Channel, Table
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
+
+PARTS = ("target", "angle", "command", "added")
+
+
+def body_channel(axis: str, part: str) -> str:
+    return f"body.{axis}_{part}"
+
+
+class _Names(NamedTuple):
+    """One axis in a firmware's words."""
+
+    target: str
+    angle: str
+    command: str
+    rate: str
+    gain: str  # a parameter; the others are channels
+
+
+def with_body_axes(table: Table) -> Table:
+    """With a channel for each axis and part, if the table holds a multicopter's attitude loops."""
+    axes = [_Names(*(table.aliases.get(name, name) for name in names)) for names in _spellings(table)]
+    if not all(names.gain in table.parameters and {*names[:-1]} <= {*table.names} for names in axes):
+        return table
+    added, own = [body_channel(axis, part) for axis in AXES for part in PARTS], len(table.names)
+    computed = cache(lambda: list(_about_the_body(table, axes)))
+    return replace(
+        table,
+        names=(*table.names, *added),
+        load=lambda position: table.load(position) if position < own else computed()[position - own],
+    )
+
+
+def _spellings(table: Table) -> Iterator[tuple[str, ...]]:
+    record = "ANG" if "ANG.Roll" in table.names else "ATT"
+    prefix = "ATC_" if "ATC_ANG_RLL_P" in table.parameters else "Q_A_"
+    for n, (axis, stem) in enumerate(zip(AXES, ("RLL", "PIT", "YAW"), strict=True)):
+        if "MC_ROLL_P" in table.parameters:
+            topics = ("vehicle_attitude_setpoint", "vehicle_attitude", "vehicle_rates_setpoint")
+            angles = (f"{topic}.{axis}" for topic in topics)
+            yield *angles, f"vehicle_angular_velocity.xyz[{n}]", f"MC_{axis.upper()}_P"
+        else:
+            angle, letter = axis.title(), axis[0].upper()
+            channels = f"{record}.Des{angle}", f"{record}.{angle}", f"RATE.{letter}Des", f"RATE.{letter}"
+            yield *(f"{name}_rad" for name in channels), f"{prefix}ANG_{stem}_P"
+
+
+def _about_the_body(table: Table, axes: Sequence[_Names]) -> Iterator[Channel]:
+    """Each axis's PARTS, on the gyro's clock. The command is held, as the rate controller saw it."""
+    targets, angles, commands, rates = (
+        [table.load(table.names.index(names[role])) for names in axes] for role in range(4)
+    )
+    time = rates[0].clock
+    clock = angles[0].clock
+    assert clock is not None and time is not None
+    attitude, known = _rotations(angles, clock)
+    target, commanded = _rotations(targets, clock)
+    attitude, target, clock = attitude[known], target[known], clock[known]
+    turns = (attitude[:-1].inv() * attitude[1:]).as_rotvec()
+    turned = np.cumsum(np.vstack([np.zeros(3), turns]), axis=0)
+    errors = np.where(commanded[known, None], (attitude.inv() * target).as_rotvec(), np.nan)
+
+    for axis, names in enumerate(axes):
+        angle, error = (np.interp(time, clock, x[:, axis]) for x in (turned, errors))
+        command = commands[axis].at(time)
+        yield Channel(angle + error, time, notes=targets[axis].notes)
+        yield Channel(angle, time)
+        yield Channel(command, time)
+        yield Channel(command - table.parameters[names.gain].at(time) * error, time)
+
+
+def _rotations(euler: Sequence[Channel], time: Array) -> "tuple[Rotation, Array]":
+    """From roll, pitch and yaw, and whether all three are known at each time."""
+    from scipy.spatial.transform import Rotation
+
+    angles = np.column_stack([channel.at(time) for channel in euler])
+    return Rotation.from_euler("xyz", np.nan_to_num(angles)), np.isfinite(angles).all(axis=1)
