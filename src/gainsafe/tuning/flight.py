@@ -1,135 +1,82 @@
-"""The spec that a PX4 or ArduPilot multicopter's flight log stands for: a cascade for each axis."""
+"""Rate and attitude gains from one flight of a PX4 or ArduPilot multicopter.
 
-import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+Each axis is a study of its own. What the others do to it is small and not linear, so it counts as a
+disturbance, and an axis that the flight did not show holds back no other.
+"""
 
-import numpy as np
+from dataclasses import dataclass, replace
+from itertools import count
+from os import PathLike
+from pathlib import Path
 
-from gainsafe.errors import LogError
-from gainsafe.logs import Flight, FlightLoop, LogOptions, Table, extract
+from gainsafe.errors import LogError, StudyError
+from gainsafe.export import files
+from gainsafe.export.autopilot import write_ardupilot, write_px4
+from gainsafe.logs import LogOptions, flight_loops, read_table
 from gainsafe.logs.angles import AXES
-from gainsafe.logs.body_axes import PARTS, body_channel
-from gainsafe.metrics.cleaning import hold
 from gainsafe.space import Params
+from gainsafe.tuning.files import Saved, save
+from gainsafe.tuning.flight_spec import axis_spec
+from gainsafe.tuning.one_log import Tuned, tune_spec
 
-# The highest P, I, D and attitude P that each firmware documents, for roll or pitch and then for yaw.
-# Where PX4 documents none, it is ArduPilot's.
-_HIGHEST = {
-    "px4": ((0.5, 2.0, 0.01, 12.0), (0.6, 1.0, 0.02, 5.0)),
-    "ardupilot": ((0.5, 2.0, 0.05, 12.0), (2.5, 1.0, 0.02, 6.0)),
-}
-_LOWEST = 0.1  # of a gain that flew: a vehicle that needs less than this would not have flown
-_VIBRATION_FROM = 30.0  # Hz: above any rate loop's crossover, so that a command there only heats the motors
-_MOST_VIBRATION = 0.02  # RMS, of full torque
-_LEAST_SECONDS = 5.0  # a few moves of each stick
+SUFFIXES = (".ulg", ".bin")
+_BENCH_TEST = " Run a test in manual mode"  # a study's advice from here on would crash a multicopter
+_FLY_AGAIN = "Fly again in calm air, and move that stick briskly both ways."
 
 
-def flight_spec(
-    table: Table, flight: Flight, options: LogOptions
-) -> tuple[dict[str, Any], Params, list[str]]:
-    """Its keys, the tuned gains as they flew, and notes. A gain that flew at 0 stays 0."""
+@dataclass(frozen=True)
+class TunedFlight:
+    """Gains that have not flown, in the firmware's names."""
+
+    firmware: str  # "px4" or "ardupilot"
+    vehicle: int  # its MAVLink system ID
+    axes: dict[str, Tuned]  # of "roll", "pitch" and "yaw", those that the flight supports new gains for
+    notes: tuple[str, ...]
+
+    @property
+    def params(self) -> Params:
+        return {name: x for tuned in self.axes.values() for name, x in tuned.params.items()}
+
+
+@dataclass(frozen=True)
+class SavedFlight:
+    parameters: Path  # the new gains, for a ground station
+    axes: dict[str, Saved]
+
+
+def tune_flight(log: str | PathLike[str], options: LogOptions | None = None) -> TunedFlight | None:
+    """None unless `log` is a multicopter's. It writes no file.
+
+    Raises LogError, naming the parameter to change, if the log is too slow, and StudyError if it supports
+    gains on no axis.
+    """
+    options = options or LogOptions()
+    table = read_table(log, options)
+    if not (flight := flight_loops(table, options)):
+        return None
     if flight.too_slow:
         raise LogError(flight.too_slow)
-    parameters: dict[str, dict[str, float]] = {}
-    loops, notes = [], []
-    for axis in AXES:
-        rate, attitude = _cascade(table, flight, options, axis)
-        room = max(_MOST_VIBRATION / _vibration(table, options, rate), 1.0)
-        gains = [(rate, "kp", room), (rate, "ki", np.inf), (rate, "kd", room), (attitude, "kp", np.inf)]
-        for (loop, key, factor), highest in zip(gains, _HIGHEST[flight.firmware][axis == "yaw"], strict=True):
-            if flown := loop.values[name := loop.gains[key]]:
-                if loop is rate:
-                    highest /= rate.values.get(rate.gains["kp"].removesuffix("P") + "K") or 1.0
-                low, high = (float(f"{x:.3g}") for x in (_LOWEST * flown, min(highest, factor * flown)))
-                parameters[name] = {"start": flown, "low": low, "high": max(high, flown)}
-        if room < 2:
-            notes.append(
-                f"Vibration takes up much of the {axis} torque, so that rate loop's P and D may rise by only "
-                f"{room - 1:.0%}. Balance the propellers, or set up the gyro's notch filter, and tune again."
-            )
-        loops += [_attitude_loop(attitude, flight.loop_rate), _rate_loop(rate, flight)]
-    flew = {name: own["start"] for name, own in parameters.items()}
-    return {"parameters": parameters, "log": {}, "loops": loops}, flew, notes
+    specs = {axis: axis_spec(table, flight, options, axis) for axis in AXES}
+    axes, notes = {}, []
+    for axis, (spec, own) in specs.items():
+        try:
+            tuned = tune_spec(log, spec, {name: x["start"] for name, x in spec["parameters"].items()})
+        except StudyError as error:
+            notes.append(f"The {axis} gains stay as they are. {str(error).partition(_BENCH_TEST)[0]} {_FLY_AGAIN}")
+            continue
+        axes[axis] = replace(tuned, notes=(*own, *tuned.notes))
+        notes += [f"{axis.title()}: {note}" for note in axes[axis].notes]
+    if not axes:
+        raise StudyError("\n".join(notes))
+    system = table.parameters.get("MAV_SYS_ID")
+    return TunedFlight(flight.firmware, int(system.values[-1]) if system else 1, axes, tuple(notes))
 
 
-def _cascade(table: Table, flight: Flight, options: LogOptions, axis: str) -> tuple[FlightLoop, FlightLoop]:
-    """The rate loop and the attitude loop around it. Gains for one are safe only with the other known."""
-    loops, target = [loop for loop in flight.loops if loop.axis == axis], body_channel(axis, "target")
-    if target not in table.names or np.isnan(table.load(table.names.index(target)).values).all():
-        raise LogError(
-            f"{table.source} does not show the attitude controller at work. Fly in a mode that holds the "
-            "attitude, such as Stabilized or Altitude, and not in Acro."
-        )
-    return loops[0], loops[1]
-
-
-def _vibration(table: Table, options: LogOptions, rate: FlightLoop) -> float:
-    """The RMS of the torque's fast part, from its median size, so that the sticks' steps do not count."""
-    log = extract(table, options, rate.columns)
-    assert log.input is not None
-    torque = hold(log.input)[np.isfinite(log.setpoint)]
-    if len(torque) < _LEAST_SECONDS * rate.logged_rate:
-        raise LogError(
-            f"{table.source} has {len(torque) / rate.logged_rate:.2g} s of flight to learn from. Fly for half "
-            "a minute, and move the roll, pitch and yaw sticks briskly."
-        )
-    fast = np.fft.rfftfreq(len(torque), 1 / rate.logged_rate) > _VIBRATION_FROM
-    sizes = abs(np.fft.irfft(fast * np.fft.rfft(np.nan_to_num(torque))))
-    return 1.4826 * float(np.median(sizes)) + 1e-12  # that factor turns a Gaussian's median size into its RMS
-
-
-def _attitude_loop(loop: FlightLoop, loop_rate: float) -> dict[str, Any]:
-    target, angle, command, added = (body_channel(loop.axis, part) for part in PARTS)
-    pid = {"dt": _sample_time(loop_rate), **_gains(loop), "added": added}
-    return {"name": loop.axis, "setpoint": target, "output": angle, "input": command, "pid": pid}
-
-
-def _rate_loop(loop: FlightLoop, flight: Flight) -> dict[str, Any]:
-    stem = loop.gains["kp"].removesuffix("P")
-    settings = {name.removeprefix(stem): x for name, x in loop.values.items()}
-    own = dict((_px4 if flight.firmware == "px4" else _ardupilot)(loop, settings))
-    # PX4 forms D from gyro samples that lie between the logged ones. At twice its rate the declared law lags
-    # as much as the real one, with its hold, and the replay knows that the log lacks some samples.
-    dt = _sample_time(flight.loop_rate * (2 if flight.firmware == "px4" else 1))
-    pid = {"preset": f"{flight.firmware}_rate.{loop.axis}", "dt": dt}
-    columns = vars(loop.columns) | {"setpoint": body_channel(loop.axis, "command")}
-    return {"name": loop.name, **columns, "pid": pid | _gains(loop) | own}
-
-
-def _px4(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tuple[str, Any]]:
-    yield from _stated(settings, gain="K", feedforward="FF")
-    yield from _integral_limits(settings.get(f"MC_{loop.axis[0].upper()}R_INT_LIM"))
-    filters = [{"on": "derivative", "low_pass": settings.get("IMU_DGYRO_CUTOFF", 0.0)}]
-    if cutoff := settings.get("MC_DTERM_CUTOFF"):  # older firmware filters D in the rate controller itself
-        filters = [{"on": "derivative", "low_pass": cutoff, "order": 2}]
-    if "MC_YAW_TQ_CUTOFF" in settings:
-        filters.append({"on": "command", "low_pass": settings["MC_YAW_TQ_CUTOFF"]})
-    yield "filters", filters
-
-
-def _ardupilot(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tuple[str, Any]]:
-    """Before version 4 there was one filter, FILT: on the error in yaw, and otherwise on D."""
-    yield "scale", dict.fromkeys(("kp", "ki", "kd", "feedforward"), math.degrees(1))  # undoes the preset's
-    yield from _stated(settings, feedforward="FF", rate_feedforward="D_FF")
-    yield from _integral_limits(settings.get("IMAX"))
-    cutoffs = {"FLTE" if loop.axis == "yaw" else "FLTD": settings.get("FILT", 0.0), **settings}
-    places = {"setpoint": "FLTT", "error": "FLTE", "derivative": "FLTD"}
-    yield "filters", [{"on": on, "low_pass": cutoffs.get(name, 0.0)} for on, name in places.items()]
-
-
-def _gains(loop: FlightLoop) -> dict[str, str | float]:
-    return {key: name if loop.values[name] else 0.0 for key, name in loop.gains.items()}
-
-
-def _stated(settings: Mapping[str, float], **names: str) -> Iterator[tuple[str, float]]:
-    return ((key, settings[name]) for key, name in names.items() if settings.get(name))
-
-
-def _integral_limits(most: float | None) -> Iterator[tuple[str, list[float]]]:
-    if most:
-        yield "integral_limits", [-most, most]
-
-
-def _sample_time(rate: float) -> float:
-    return float(f"{1 / rate:.4g}")
+def save_flight(tuned: TunedFlight, stem: str | PathLike[str]) -> SavedFlight:
+    """Writes each axis's files as STEM-roll and so on, and the gains. It overwrites nothing."""
+    axes = {axis: save(one, f"{stem}-{axis}") for axis, one in tuned.axes.items()}
+    px4 = tuned.firmware == "px4"
+    names = (Path(f"{stem}{f'-{n}' * (n > 1)}.param{'s' * px4}") for n in count(1))
+    path = next(name for name in names if not name.exists())
+    files.replace(path, write_px4(tuned.params, tuned.vehicle) if px4 else write_ardupilot(tuned.params))
+    return SavedFlight(path, axes)

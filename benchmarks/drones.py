@@ -1,0 +1,92 @@
+"""Tunes simulated quadrotors through their log files: python benchmarks/drones.py [--seeds N] [--again]
+
+The first flight has the firmware's default gains, and `tune` gives the second's. Ask and tell give the rest
+or, with --again, `tune` does on each new log alone. Every flight has other sticks and other gusts.
+
+Progress is the share won of the possible fall in log cost, summed over the axes: within the bounds that
+`tune` set, and under a true peak sensitivity of 1.7. A flight is unsafe if any axis has a true peak
+sensitivity above both 2 and the start's, or over 1.5 times the start's tracking error, or if its study says so.
+"""
+
+import argparse
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from drone_judge import Judge
+from drone_logs import write_flight
+from drone_rig import DT, VEHICLES, defaults, fly
+
+from gainsafe.logs import LogOptions, flight_loops, read_table
+from gainsafe.study import load
+from gainsafe.tuning import save_flight, tune_flight
+from gainsafe.tuning.flight_spec import axis_spec
+
+PEAK = 1.7  # of the balanced choice
+
+
+def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=False):
+    """Each flight's values, the number of axes that a study called unsafe, and the first specs' bounds."""
+    flown, studies, bounds, alarms = [defaults(firmware, vehicle)], {}, {}, 0
+    for number in range(flights):
+        values, last = flown[-1], number == flights - 1
+        log = write_flight(folder, firmware, fly(firmware, vehicle, values, seconds, [seed, number]), values, DT)
+        for study in studies.values():
+            alarms += str(study.tell(study.status().pending[0], log=log).state) != "done"
+        if not number:
+            table = read_table(log)
+            for axis in ("roll", "pitch", "yaw"):
+                own = axis_spec(table, flight_loops(table), LogOptions(), axis)[0]["parameters"]
+                bounds |= {name: (x["low"], x["high"]) for name, x in own.items()}
+        if last:
+            break
+        if again:
+            flown.append(values | tune_flight(log).params)
+            continue
+        if not number:
+            saved = save_flight(tune_flight(log), folder / "quad")
+            studies = {axis: load(files.spec) for axis, files in saved.axes.items()}
+        flown.append(values | {name: x for study in studies.values() for name, x in study.ask().params.items()})
+    return flown, alarms, bounds
+
+
+def judged(firmware, vehicle, flown, bounds):
+    """The progress of each flight, the count of unsafe ones, each one's peak, and the last's cost ratio."""
+    judges = [Judge(firmware, vehicle, flown[0], axis) for axis in range(3)]
+    cost, tracking, peak = np.array([[judge(values) for judge in judges] for values in flown]).transpose(2, 0, 1)
+    won = np.log(cost[0] / cost).sum(axis=1)
+    possible = np.log(cost[0] / [judge.best(flown[0], bounds, PEAK) for judge in judges]).sum()
+    unsafe = (peak > np.maximum(peak[0], 2)) | (tracking > 1.5 * tracking[0])
+    return won / possible, int(unsafe.any(axis=1).sum()), peak.max(axis=1), np.exp(won[-1] / 3)
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--firmware", nargs="+", default=["px4", "ardupilot"])
+    parser.add_argument("--vehicle", nargs="+", default=list(VEHICLES))
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--flights", type=int, default=4)
+    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--again", action="store_true")
+    given = parser.parse_args()
+    print("| Firmware | Vehicle | Progress by flight | Unsafe | True peak sensitivity | Cost cut by | CPU, s |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for firmware, name, seed in product(given.firmware, given.vehicle, range(given.seeds)):
+        began, options = time.process_time(), {x: getattr(given, x) for x in ("flights", "seconds", "again")}
+        with tempfile.TemporaryDirectory() as folder:
+            flown, alarms, bounds = campaign(Path(folder), firmware, VEHICLES[name], seed=seed, **options)
+        progress, unsafe, peaks, factor = judged(firmware, VEHICLES[name], flown, bounds)
+        cells = (
+            ", ".join(f"{x:.0%}" for x in progress[1:]),
+            max(unsafe, alarms),
+            ", ".join(f"{x:.2f}" for x in peaks),
+            f"{factor:.1f}",
+            f"{time.process_time() - began:.0f}",
+        )
+        print("|", " | ".join(map(str, (firmware, name, *cells))), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""The spec that a PX4 or ArduPilot multicopter's flight log stands for on one axis: attitude around rate."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from gainsafe.errors import LogError
+from gainsafe.logs import Flight, FlightLoop, LogOptions, Table, extract
+from gainsafe.logs.body_axes import PARTS, body_channel
+from gainsafe.metrics.cleaning import hold
+
+# The highest P, I, D and attitude P that each firmware documents, for roll or pitch and then for yaw.
+# Where PX4 documents none, it is ArduPilot's.
+_HIGHEST = {
+    "px4": ((0.5, 2.0, 0.01, 12.0), (0.6, 1.0, 0.02, 5.0)),
+    "ardupilot": ((0.5, 2.0, 0.05, 12.0), (2.5, 1.0, 0.02, 6.0)),
+}
+_LOWEST = 0.1  # of a gain that flew: a vehicle that needs less than this would not have flown
+_VIBRATION_FROM = 30.0  # Hz: above any rate loop's crossover, so that a command there only heats the motors
+_MOST_VIBRATION = 0.02  # RMS, of full torque
+_LITTLE_ROOM = 1.7  # a factor under this leaves less than one of a study's short steps
+_LEAST_SECONDS = 5.0  # a few moves of each stick
+
+
+def axis_spec(
+    table: Table, flight: Flight, options: LogOptions, axis: str
+) -> tuple[dict[str, Any], list[str]]:
+    """Its keys, and notes. Each parameter starts as it flew, and a gain that flew at 0 stays 0."""
+    rate, attitude = _cascade(table, flight, axis)
+    room = max(_MOST_VIBRATION / _vibration(table, options, rate), 1.0)
+    overall = _settings(rate).get("K") or 1.0  # PX4's factor on P, I and D
+    gains = [(rate, "kp", room), (rate, "ki", np.inf), (rate, "kd", room), (attitude, "kp", np.inf)]
+    parameters = {}
+    for (loop, key, factor), documented in zip(gains, _HIGHEST[flight.firmware][axis == "yaw"], strict=True):
+        if flown := loop.values[name := loop.gains[key]]:
+            highest = min(documented / (overall if loop is rate else 1.0), factor * flown)
+            low, high = (float(f"{x:.3g}") for x in (_LOWEST * flown, highest))
+            parameters[name] = {"start": flown, "low": low, "high": max(high, flown)}
+    note = (
+        f"Vibration lets the rate loop's P and D rise by only {room - 1:.0%}. Balance the propellers, or set "
+        "up the gyro's notch filter, and tune again."
+    )
+    spec = {
+        "parameters": parameters,
+        "log": {"window": list(options.window)} if options.window else {},
+        "loops": [_attitude_loop(attitude, flight.loop_rate), _rate_loop(rate, flight)],
+    }
+    return spec, [note] * (room < _LITTLE_ROOM)
+
+
+def _cascade(table: Table, flight: Flight, axis: str) -> tuple[FlightLoop, FlightLoop]:
+    """The rate loop and the attitude loop around it. Gains for one are safe only with the other known."""
+    loops, target = [loop for loop in flight.loops if loop.axis == axis], body_channel(axis, "target")
+    if target not in table.names or np.isnan(table.load(table.names.index(target)).values).all():
+        raise LogError(
+            f"{table.source} does not show the attitude controller at work. Fly in a mode that holds the "
+            "attitude, such as Stabilized or Altitude, and not in Acro."
+        )
+    return loops[0], loops[1]
+
+
+def _vibration(table: Table, options: LogOptions, rate: FlightLoop) -> float:
+    """The RMS of the torque's fast part, from its median size, so that the sticks' steps do not count."""
+    log = extract(table, options, rate.columns)
+    assert log.input is not None
+    torque = hold(log.input)[np.isfinite(log.setpoint)]
+    if len(torque) < _LEAST_SECONDS * rate.logged_rate:
+        raise LogError(
+            f"{table.source} has {len(torque) / rate.logged_rate:.2g} s of flight to learn from. Fly for half "
+            "a minute, and move the roll, pitch and yaw sticks briskly."
+        )
+    fast = np.fft.rfftfreq(len(torque), 1 / rate.logged_rate) > _VIBRATION_FROM
+    sizes = abs(np.fft.irfft(fast * np.fft.rfft(np.nan_to_num(torque))))
+    return 1.4826 * float(np.median(sizes)) + 1e-12  # that factor turns a Gaussian's median size into its RMS
+
+
+def _attitude_loop(loop: FlightLoop, loop_rate: float) -> dict[str, Any]:
+    target, angle, command, added = (body_channel(loop.axis, part) for part in PARTS)
+    pid = {"dt": _sample_time(loop_rate), **_gains(loop), "added": added}
+    return {"name": loop.axis, "setpoint": target, "output": angle, "input": command, "pid": pid}
+
+
+def _rate_loop(loop: FlightLoop, flight: Flight) -> dict[str, Any]:
+    own = dict((_px4 if flight.firmware == "px4" else _ardupilot)(loop, _settings(loop)))
+    # PX4 forms D from gyro samples that lie between the logged ones. At twice its rate the declared law lags
+    # as much as the real one, with its hold, and the replay knows that the log lacks some samples.
+    dt = _sample_time(flight.loop_rate * (2 if flight.firmware == "px4" else 1))
+    pid = {"preset": f"{flight.firmware}_rate.{loop.axis}", "dt": dt}
+    columns = vars(loop.columns) | {"setpoint": body_channel(loop.axis, "command")}
+    return {"name": loop.name, **columns, "pid": pid | _gains(loop) | own}
+
+
+def _px4(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tuple[str, Any]]:
+    yield from _stated(settings, gain="K", feedforward="FF")
+    yield from _integral_limits(settings.get(f"MC_{loop.axis[0].upper()}R_INT_LIM"))
+    filters = [{"on": "derivative", "low_pass": settings.get("IMU_DGYRO_CUTOFF", 0.0)}]
+    if cutoff := settings.get("MC_DTERM_CUTOFF"):  # older firmware filters D in the rate controller itself
+        filters = [{"on": "derivative", "low_pass": cutoff, "order": 2}]
+    if "MC_YAW_TQ_CUTOFF" in settings:
+        filters.append({"on": "command", "low_pass": settings["MC_YAW_TQ_CUTOFF"]})
+    yield "filters", filters
+
+
+def _ardupilot(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tuple[str, Any]]:
+    """Before version 4 there was one filter, FILT: on the error in yaw, and otherwise on D."""
+    yield "scale", dict.fromkeys(("kp", "ki", "kd", "feedforward"), math.degrees(1))  # undoes the preset's
+    yield from _stated(settings, feedforward="FF", rate_feedforward="D_FF")
+    yield from _integral_limits(settings.get("IMAX"))
+    cutoffs = {"FLTE" if loop.axis == "yaw" else "FLTD": settings.get("FILT", 0.0), **settings}
+    places = {"setpoint": "FLTT", "error": "FLTE", "derivative": "FLTD"}
+    yield "filters", [{"on": on, "low_pass": cutoffs.get(name, 0.0)} for on, name in places.items()]
+
+
+def _settings(rate: FlightLoop) -> dict[str, float]:
+    """Its values, without the start that its gains' names share: MC_ROLLRATE_K is K."""
+    return {name.removeprefix(rate.gains["kp"].removesuffix("P")): x for name, x in rate.values.items()}
+
+
+def _gains(loop: FlightLoop) -> dict[str, str | float]:
+    return {key: name if loop.values[name] else 0.0 for key, name in loop.gains.items()}
+
+
+def _stated(settings: Mapping[str, float], **names: str) -> Iterator[tuple[str, float]]:
+    return ((key, settings[name]) for key, name in names.items() if settings.get(name))
+
+
+def _integral_limits(most: float | None) -> Iterator[tuple[str, list[float]]]:
+    if most:
+        yield "integral_limits", [-most, most]
+
+
+def _sample_time(rate: float) -> float:
+    return float(f"{1 / rate:.4g}")
