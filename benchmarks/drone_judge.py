@@ -10,8 +10,8 @@ STEP, SECONDS = 0.01, 80  # of the responses: long enough for a weak integral to
 
 
 class Worth(NamedTuple):
-    cost: float  # the geometric mean of the attitude's IAE under the sticks, and after a step of torque
-    tracking: float
+    cost: float  # the geometric mean of the rate's IAE under the sticks, and after a step of torque
+    tracking: float  # the attitude's IAE under the sticks
     peak: float  # of the sensitivities at the torque and at the rate's set-point; infinite if unstable
 
 
@@ -53,9 +53,10 @@ class Judge:
         # With its three integrators taken out, a stable loop's curve turns by three right angles.
         turn = np.unwrap(np.angle(both * self.s**3))
         error = self.speed * (1 + inner - self.ahead * self.s * forward) / both / self.s
-        tracking, load = (abs(np.fft.irfft(x)).sum() for x in (error * STEP, self.angle / both / self.s))
+        responses = error * STEP, error * STEP * self.s, self.angle / both
+        tracking, piloted, load = abs(np.fft.irfft(responses)).sum(axis=1)
         stable = abs(turn[-1] - turn[0] - 1.5 * np.pi) < np.pi
-        return Worth(np.sqrt(tracking * load), tracking, peak if stable else np.inf)
+        return Worth(np.sqrt(piloted * load), tracking, peak if stable else np.inf)
 
     def best(self, values, bounds, peak):
         """The least cost within the bounds, by name, and under this peak sensitivity."""

@@ -11,6 +11,7 @@ sensitivity above both 2 and the start's, or over 1.5 times the start's tracking
 import argparse
 import tempfile
 import time
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from drone_judge import Judge
 from drone_logs import write_flight
 from drone_rig import DT, VEHICLES, defaults, fly
 
+from gainsafe.errors import StudyError
 from gainsafe.logs import LogOptions, flight_loops, read_table
 from gainsafe.study import load
 from gainsafe.tuning import save_flight, tune_flight
@@ -29,12 +31,12 @@ PEAK = 1.7  # of the balanced choice
 
 def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=False):
     """Each flight's values, the number of axes that a study called unsafe, and the first specs' bounds."""
-    flown, studies, bounds, alarms = [defaults(firmware, vehicle)], {}, {}, 0
+    flown, asked, bounds, alarms = [defaults(firmware, vehicle)], [], {}, 0
     for number in range(flights):
         values, last = flown[-1], number == flights - 1
         log = write_flight(folder, firmware, fly(firmware, vehicle, values, seconds, [seed, number]), values, DT)
-        for study in studies.values():
-            alarms += str(study.tell(study.status().pending[0], log=log).state) != "done"
+        for study, trial in asked:
+            alarms += str(study.tell(trial, log=log).state) != "done"
         if not number:
             table = read_table(log)
             for axis in ("roll", "pitch", "yaw"):
@@ -47,8 +49,12 @@ def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=
             continue
         if not number:
             saved = save_flight(tune_flight(log), folder / "quad")
-            studies = {axis: load(files.spec) for axis, files in saved.axes.items()}
-        flown.append(values | {name: x for study in studies.values() for name, x in study.ask().params.items()})
+            studies = [load(files.spec) for files in saved.axes.values()]
+        asked = []
+        for study in studies:
+            with suppress(StudyError):  # an axis that gets no new gains keeps those that it has
+                asked.append((study, study.ask()))
+        flown.append(values | {name: x for _, trial in asked for name, x in trial.params.items()})
     return flown, alarms, bounds
 
 

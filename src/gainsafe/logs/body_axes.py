@@ -1,11 +1,12 @@
 """A multicopter's attitude loops as its autopilot runs them: about the body's own axes.
 
-Euler angles mix the axes. A vehicle that yaws while it leans changes its roll with no roll rate at all.
-About the body's axes, each angle is moved by its own rate alone, and each rate's set-point is
+Euler angles mix the axes: a vehicle that yaws while it leans changes its roll with no roll rate at all.
+About a body axis, the attitude's error is the integral of the rate's error, so the rate's set-point is
 
-    command = P (target - angle) + added
+    command = P ∫ (target_rate - rate) dt + added
 
-`added` is whatever else the attitude controller put in, which is mostly the sticks' feedforward.
+`added` is whatever else the attitude controller put in, which is mostly the sticks' feedforward. Written
+so, the gyro is an axis's only output, and no model has to learn that an angle is its rate's integral.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from gainsafe.logs.table import Channel, Table
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
-PARTS = ("target", "angle", "command", "added")
+PARTS = ("target_rate", "command", "added")
 
 
 def body_channel(axis: str, part: str) -> str:
@@ -78,15 +79,12 @@ def _about_the_body(table: Table, axes: Sequence[_Names]) -> Iterator[Channel]:
     attitude, known = _rotations(angles, clock)
     target, commanded = _rotations(targets, clock)
     attitude, target, clock = attitude[known], target[known], clock[known]
-    turns = (attitude[:-1].inv() * attitude[1:]).as_rotvec()
-    turned = np.cumsum(np.vstack([np.zeros(3), turns]), axis=0)
     errors = np.where(commanded[known, None], (attitude.inv() * target).as_rotvec(), np.nan)
 
     for axis, names in enumerate(axes):
-        angle, error = (np.interp(time, clock, x[:, axis]) for x in (turned, errors))
-        command = commands[axis].at(time)
-        yield Channel(angle + error, time, notes=targets[axis].notes)
-        yield Channel(angle, time)
+        error, command = np.interp(time, clock, errors[:, axis]), commands[axis].at(time)
+        growth = np.diff(error, prepend=error[0]) / np.median(np.diff(time))
+        yield Channel(rates[axis].values + growth, time, notes=targets[axis].notes)
         yield Channel(command, time)
         yield Channel(command - table.parameters[names.gain].at(time) * error, time)
 

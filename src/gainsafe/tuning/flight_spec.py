@@ -9,6 +9,7 @@ import numpy as np
 from gainsafe.errors import LogError
 from gainsafe.logs import Flight, FlightLoop, LogOptions, Table, extract
 from gainsafe.logs.body_axes import PARTS, body_channel
+from gainsafe.logs.options import Column
 from gainsafe.metrics.cleaning import hold
 
 # The highest P, I, D and attitude P that each firmware documents, for roll or pitch and then for yaw.
@@ -45,14 +46,14 @@ def axis_spec(
     spec = {
         "parameters": parameters,
         "log": {"window": list(options.window)} if options.window else {},
-        "loops": [_attitude_loop(attitude, flight.loop_rate), _rate_loop(rate, flight)],
+        "loops": [_attitude_loop(attitude, rate.columns.output, flight.loop_rate), _rate_loop(rate, flight)],
     }
     return spec, [note] * (room < _LITTLE_ROOM)
 
 
 def _cascade(table: Table, flight: Flight, axis: str) -> tuple[FlightLoop, FlightLoop]:
     """The rate loop and the attitude loop around it. Gains for one are safe only with the other known."""
-    loops, target = [loop for loop in flight.loops if loop.axis == axis], body_channel(axis, "target")
+    loops, target = [loop for loop in flight.loops if loop.axis == axis], body_channel(axis, "target_rate")
     if target not in table.names or np.isnan(table.load(table.names.index(target)).values).all():
         raise LogError(
             f"{table.source} does not show the attitude controller at work. Fly in a mode that holds the "
@@ -76,10 +77,11 @@ def _vibration(table: Table, options: LogOptions, rate: FlightLoop) -> float:
     return 1.4826 * float(np.median(sizes)) + 1e-12  # that factor turns a Gaussian's median size into its RMS
 
 
-def _attitude_loop(loop: FlightLoop, loop_rate: float) -> dict[str, Any]:
-    target, angle, command, added = (body_channel(loop.axis, part) for part in PARTS)
-    pid = {"dt": _sample_time(loop_rate), **_gains(loop), "added": added}
-    return {"name": loop.axis, "setpoint": target, "output": angle, "input": command, "pid": pid}
+def _attitude_loop(loop: FlightLoop, gyro: Column | None, loop_rate: float) -> dict[str, Any]:
+    """P on the attitude's error is an integral gain on the rate's."""
+    target, command, added = (body_channel(loop.axis, part) for part in PARTS)
+    pid = {"dt": _sample_time(loop_rate), "kp": 0.0, "ki": _gains(loop)["kp"], "added": added}
+    return {"name": loop.axis, "setpoint": target, "output": gyro, "input": command, "pid": pid}
 
 
 def _rate_loop(loop: FlightLoop, flight: Flight) -> dict[str, Any]:
