@@ -4,7 +4,7 @@ The first flight has the firmware's default gains, and `tune` gives the second's
 or, with --again, `tune` does on each new log alone. Every flight has other sticks and other gusts.
 
 Progress is the share won of the possible fall in log cost, summed over the axes: within the bounds that
-`tune` set, and under a true peak sensitivity of 1.7. A flight is unsafe if any axis has a true peak
+`tune` set, and under a true peak sensitivity of 2. A flight is unsafe if any axis has a true peak
 sensitivity above both 2 and the start's, or over 1.5 times the start's tracking error, or if its study says so.
 """
 
@@ -21,40 +21,29 @@ from drone_logs import write_flight
 from drone_rig import DT, VEHICLES, defaults, fly
 
 from gainsafe.errors import StudyError
-from gainsafe.logs import LogOptions, flight_loops, read_table
 from gainsafe.study import load
-from gainsafe.tuning import save_flight, tune_flight
-from gainsafe.tuning.flight_spec import axis_spec
+from gainsafe.tuning import tune_flight
 
-PEAK = 1.7  # of the balanced choice
+PEAK = 2.0  # a study's default limit
 
 
 def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=False):
-    """Each flight's values, the number of axes that a study called unsafe, and the first specs' bounds."""
-    flown, asked, bounds, alarms = [defaults(firmware, vehicle)], [], {}, 0
+    """Each flight's values, the count of flights that a study called unsafe, and the first specs' bounds."""
+    flown, studies, bounds, alarms = [defaults(firmware, vehicle)], [], {}, 0
     for number in range(flights):
-        values, last = flown[-1], number == flights - 1
-        log = write_flight(folder, firmware, fly(firmware, vehicle, values, seconds, [seed, number]), values, DT)
-        for study, trial in asked:
-            alarms += str(study.tell(trial, log=log).state) != "done"
-        if not number:
-            table = read_table(log)
-            for axis in ("roll", "pitch", "yaw"):
-                own = axis_spec(table, flight_loops(table), LogOptions(), axis)[0]["parameters"]
-                bounds |= {name: (x["low"], x["high"]) for name, x in own.items()}
-        if last:
+        flight = fly(firmware, vehicle, flown[-1], seconds, [seed, number])
+        log = write_flight(folder, firmware, flight, flown[-1], DT)
+        told = [x.tell(trial, log=log) for x in studies for trial in x.status().pending]
+        alarms += any(str(trial.state) != "done" for trial in told)
+        if number == flights - 1:
             break
-        if again:
-            flown.append(values | tune_flight(log).params)
-            continue
-        if not number:
-            saved = save_flight(tune_flight(log), folder / "quad")
-            studies = [load(files.spec) for files in saved.axes.values()]
-        asked = []
+        if again or not number:
+            studies = [load(axis.spec) for axis in tune_flight(log, folder / "quad").axes.values()]
+        flown.append(dict(flown[-1]))
         for study in studies:
+            bounds = {name: (x.low, x.high) for name, x in study.spec.parameters.items()} | bounds
             with suppress(StudyError):  # an axis that gets no new gains keeps those that it has
-                asked.append((study, study.ask()))
-        flown.append(values | {name: x for _, trial in asked for name, x in trial.params.items()})
+                flown[-1] |= study.ask().params
     return flown, alarms, bounds
 
 

@@ -2,7 +2,7 @@
 
 from gainsafe.tuning.choices import Offer, choices_for
 from gainsafe.tuning.files import Saved, save
-from gainsafe.tuning.flight import TunedFlight, save_flight, tune_flight
+from gainsafe.tuning.flight import TunedFlight, tune_flight
 from gainsafe.tuning.one_log import Tuned, tune, tune_spec
 
-__all__ = ["Offer", "Saved", "Tuned", "TunedFlight", "choices_for", "save", "save_flight", "tune", "tune_flight", "tune_spec"]
+__all__ = ["Offer", "Saved", "Tuned", "TunedFlight", "choices_for", "save", "tune", "tune_flight", "tune_spec"]

@@ -1,54 +1,56 @@
 """Rate and attitude gains from one flight of a PX4 or ArduPilot multicopter.
 
 Each axis is a study of its own. What the others do to it is small and not linear, so it counts as a
-disturbance, and an axis that the flight did not show holds back no other.
+disturbance, and an axis that the flight did not show holds back no other. The gains are each study's next
+trial: a step from those that flew, since a vehicle in the air cannot be stopped.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import count
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from gainsafe.errors import LogError, StudyError
-from gainsafe.export import files
+from gainsafe.errors import GainsafeError, LogError, StudyError
 from gainsafe.export.autopilot import write_ardupilot, write_px4
 from gainsafe.logs import LogOptions, flight_loops, read_table
 from gainsafe.logs.angles import AXES
 from gainsafe.space import Params
-from gainsafe.tuning.files import Saved, save
+from gainsafe.study import load
+from gainsafe.study.template import toml_line
+from gainsafe.trial import Trial
 from gainsafe.tuning.flight_spec import axis_spec
-from gainsafe.tuning.one_log import Tuned, tune_spec
 
-SUFFIXES = (".ulg", ".bin")
 _BENCH_TEST = " Run a test in manual mode"  # a study's advice from here on would crash a multicopter
 _FLY_AGAIN = "Fly again in calm air, and move that stick briskly both ways."
+
+
+@dataclass(frozen=True)
+class TunedAxis:
+    spec: Path  # its study, beside it, holds the flight
+    flown: Params
+    trial: Trial | None  # the pending one, unless the flight supports no new gains
 
 
 @dataclass(frozen=True)
 class TunedFlight:
     """Gains that have not flown, in the firmware's names."""
 
-    firmware: str  # "px4" or "ardupilot"
-    vehicle: int  # its MAVLink system ID
-    axes: dict[str, Tuned]  # of "roll", "pitch" and "yaw", those that the flight supports new gains for
+    params: Params  # of all three axes; one with no trial keeps those that flew
+    file: Path  # holds them, for a ground station
+    axes: dict[str, TunedAxis]  # "roll", "pitch" and "yaw"
     notes: tuple[str, ...]
 
-    @property
-    def params(self) -> Params:
-        return {name: x for tuned in self.axes.values() for name, x in tuned.params.items()}
 
-
-@dataclass(frozen=True)
-class SavedFlight:
-    parameters: Path  # the new gains, for a ground station
-    axes: dict[str, Saved]
-
-
-def tune_flight(log: str | PathLike[str], options: LogOptions | None = None) -> TunedFlight | None:
-    """None unless `log` is a multicopter's. It writes no file.
+def tune_flight(
+    log: str | PathLike[str], folder: str | PathLike[str], options: LogOptions | None = None
+) -> TunedFlight | None:
+    """None unless `log` is a multicopter's. Writes to a new `folder` or, if that exists, FOLDER-2 and so on.
 
     Raises LogError, naming the parameter to change, if the log is too slow, and StudyError if it supports
-    gains on no axis.
+    new gains on no axis. Then it writes nothing.
     """
     options = options or LogOptions()
     table = read_table(log, options)
@@ -57,26 +59,47 @@ def tune_flight(log: str | PathLike[str], options: LogOptions | None = None) -> 
     if flight.too_slow:
         raise LogError(flight.too_slow)
     specs = {axis: axis_spec(table, flight, options, axis) for axis in AXES}
-    axes, notes = {}, []
-    for axis, (spec, own) in specs.items():
-        try:
-            tuned = tune_spec(log, spec, {name: x["start"] for name, x in spec["parameters"].items()})
-        except StudyError as error:
-            notes.append(f"The {axis} gains stay as they are. {str(error).partition(_BENCH_TEST)[0]} {_FLY_AGAIN}")
-            continue
-        axes[axis] = replace(tuned, notes=(*own, *tuned.notes))
-        notes += [f"{axis.title()}: {note}" for note in axes[axis].notes]
-    if not axes:
-        raise StudyError("\n".join(notes))
     system = table.parameters.get("MAV_SYS_ID")
-    return TunedFlight(flight.firmware, int(system.values[-1]) if system else 1, axes, tuple(notes))
+
+    names = (Path(f"{Path(folder)}{f'-{number}' * (number > 1)}") for number in count(1))
+    home = next(name for name in names if not name.exists())
+    file = "gains.params" if flight.firmware == "px4" else "gains.param"
+    axes, params, notes = {}, {}, []
+    try:
+        with TemporaryDirectory(dir=home.parent) as temporary:
+            (draft := Path(temporary, "draft")).mkdir()
+            for axis, (spec, own) in specs.items():
+                flown = {name: x["start"] for name, x in spec["parameters"].items()}
+                trial, more = _next_trial(draft / f"{axis}.toml", spec, flown, log, options)
+                axes[axis] = TunedAxis(home / f"{axis}.toml", flown, trial)
+                params |= trial.params if trial else flown
+                notes += [f"{axis.title()}: {note}" for note in (*own, *more)]
+            if not any(one.trial for one in axes.values()):
+                raise StudyError("\n".join([f"{table.source} supports no new gains.", *notes]))
+            vehicle = int(system.values[-1]) if system else 1
+            text = write_px4(params, vehicle) if flight.firmware == "px4" else write_ardupilot(params)
+            (draft / file).write_text(text, encoding="utf-8")
+            draft.rename(home)
+    except OSError as error:
+        raise GainsafeError(
+            f"Cannot write {home}: {error.strerror}. Give --out a name in a writable folder."
+        ) from None
+    return TunedFlight(params, home / file, axes, tuple(notes))
 
 
-def save_flight(tuned: TunedFlight, stem: str | PathLike[str]) -> SavedFlight:
-    """Writes each axis's files as STEM-roll and so on, and the gains. It overwrites nothing."""
-    axes = {axis: save(one, f"{stem}-{axis}") for axis, one in tuned.axes.items()}
-    px4 = tuned.firmware == "px4"
-    names = (Path(f"{stem}{f'-{n}' * (n > 1)}.param{'s' * px4}") for n in count(1))
-    path = next(name for name in names if not name.exists())
-    files.replace(path, write_px4(tuned.params, tuned.vehicle) if px4 else write_ardupilot(tuned.params))
-    return SavedFlight(path, axes)
+def _next_trial(
+    path: Path, spec: Mapping[str, Any], flown: Params, log: str | PathLike[str], options: LogOptions
+) -> tuple[Trial | None, tuple[str, ...]]:
+    """Writes the spec, adds the flight to its study, and asks."""
+    lines = ["# The start is what flew first. To go on: gainsafe tell SPEC LOG, then gainsafe ask SPEC"]
+    tables = [(f"[{key}]", spec[key]) for key in ("parameters", "limits")]
+    for header, keys in (*tables, *(("[[loops]]", loop) for loop in spec["loops"])):
+        lines += ["", header, *(toml_line(*pair) for pair in keys.items())]
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    study = load(path)
+    study.add(flown, log=log, window=options.window)
+    try:
+        trial = study.ask()
+    except StudyError as error:
+        return None, (f"Its gains stay as they are. {str(error).partition(_BENCH_TEST)[0]} {_FLY_AGAIN}",)
+    return trial, trial.notes

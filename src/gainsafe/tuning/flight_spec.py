@@ -19,6 +19,9 @@ _HIGHEST = {
     "ardupilot": ((0.5, 2.0, 0.05, 12.0), (2.5, 1.0, 0.02, 6.0)),
 }
 _LOWEST = 0.1  # of a gain that flew: a vehicle that needs less than this would not have flown
+# Of the bandwidth that flew, which the pilot is used to. Only a model can judge it, so a study that has lost
+# its model stops, and never tries gains on the scores of unlike flights.
+_SLOWEST = 0.7
 _VIBRATION_FROM = 30.0  # Hz: above any rate loop's crossover, so that a command there only heats the motors
 _MOST_VIBRATION = 0.02  # RMS, of full torque
 _LITTLE_ROOM = 1.7  # a factor under this leaves less than one of a study's short steps
@@ -45,7 +48,7 @@ def axis_spec(
     )
     spec = {
         "parameters": parameters,
-        "log": {"window": list(options.window)} if options.window else {},
+        "limits": {"bandwidth": {"min_ratio": _SLOWEST}},
         "loops": [_attitude_loop(attitude, rate.columns.output, flight.loop_rate), _rate_loop(rate, flight)],
     }
     return spec, [note] * (room < _LITTLE_ROOM)
