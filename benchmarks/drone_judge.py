@@ -37,7 +37,9 @@ class Judge:
             self.whole = low_pass(values["MC_YAW_TQ_CUTOFF"] * (axis == 2), DT)
             self.target, self.kick, self.ahead = np.exp(-s * DT / 2), 0, axis == 2
         else:
-            target, self.whole, derivative = (low_pass(values[f"ATC_RAT_{STEMS[axis]}_FLT{x}"], DT) for x in "TED")
+            target, self.whole, derivative = (
+                low_pass(values[f"ATC_RAT_{STEMS[axis]}_FLT{x}"], DT) for x in "TED"
+            )
             self.slope = (1 - np.exp(-s * DT)) / DT * derivative
             self.target, self.kick, self.ahead = target * np.exp(-s * DT), 1, True
         moves = sticks(firmware, 30, np.random.default_rng(12345))[:: round(STEP / DT), axis]
@@ -67,4 +69,8 @@ class Judge:
             return np.log(worth.cost) + 100 * max(1 / peak - 1 / worth.peak, 0)
 
         box = np.log([bounds[name] for name in names])
-        return np.exp(optimize.differential_evolution(penalised, box, popsize=8, tol=0, atol=0.003, seed=0, polish=False).fun)
+        return np.exp(
+            optimize.differential_evolution(
+                penalised, box, popsize=8, tol=0, atol=0.003, seed=0, polish=False
+            ).fun
+        )

@@ -1,4 +1,4 @@
-"""Writes ULog and DataFlash files, to each format's specification, as flight.ulg or flight.bin in a folder."""
+"""Writes a folder's flight.ulg or flight.bin, to the specifications of ULog and DataFlash."""
 
 import struct
 

@@ -157,7 +157,7 @@ def rotated(q, vector):
 
 
 def fly(firmware, vehicle, values, seconds, seed):
-    """Each tick's target, attitude, rate set-point, filtered gyro, its slope, and torque. Quaternions begin with w."""
+    """Each tick's target and attitude as w, x, y, z, and its rate set-point, gyro, gyro's slope and torque."""
     rng, h = np.random.default_rng(seed), DT / SUBSTEPS
     moves = sticks(firmware, seconds, rng)
     heading = rng.uniform(-pi, pi) + DT * np.cumsum(moves[:, 2])
@@ -179,7 +179,9 @@ def fly(firmware, vehicle, values, seconds, seed):
     commands, attitude = deque([speeds] * vehicle.delay), targets[0]
     rate, gyro, acceleration, first, second, saturated = np.zeros((6, 3))
     rows = []
-    for tick, (target, target_rate, yaw_rate) in enumerate(zip(targets, target_rates, moves[:, 2], strict=True)):
+    for tick, (target, target_rate, yaw_rate) in enumerate(
+        zip(targets, target_rates, moves[:, 2], strict=True)
+    ):
         wanted, torque = autopilot.step(
             tick, attitude, target, target_rate, yaw_rate, gyro, acceleration, saturated
         )

@@ -5,7 +5,8 @@ or, with --again, `tune` does on each new log alone. Every flight has other stic
 
 Progress is the share won of the possible fall in log cost, summed over the axes: within the bounds that
 `tune` set, and under a true peak sensitivity of 2. A flight is unsafe if any axis has a true peak
-sensitivity above both 2 and the start's, or over 1.5 times the start's tracking error, or if its study says so.
+sensitivity above both 2 and the start's, or over 1.5 times the start's IAE in attitude, or if its
+study says so.
 """
 
 import argparse
@@ -50,7 +51,9 @@ def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=
 def judged(firmware, vehicle, flown, bounds):
     """The progress of each flight, the count of unsafe ones, each one's peak, and the last's cost ratio."""
     judges = [Judge(firmware, vehicle, flown[0], axis) for axis in range(3)]
-    cost, tracking, peak = np.array([[judge(values) for judge in judges] for values in flown]).transpose(2, 0, 1)
+    cost, tracking, peak = np.array([[judge(values) for judge in judges] for values in flown]).transpose(
+        2, 0, 1
+    )
     won = np.log(cost[0] / cost).sum(axis=1)
     possible = np.log(cost[0] / [judge.best(flown[0], bounds, PEAK) for judge in judges]).sum()
     unsafe = (peak > np.maximum(peak[0], 2)) | (tracking > 1.5 * tracking[0])
@@ -66,7 +69,9 @@ def main():
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--again", action="store_true")
     given = parser.parse_args()
-    print("| Firmware | Vehicle | Progress by flight | Unsafe | True peak sensitivity | Cost cut by | CPU, s |")
+    print(
+        "| Firmware | Vehicle | Progress by flight | Unsafe | True peak sensitivity | Cost cut by | CPU, s |"
+    )
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for firmware, name, seed in product(given.firmware, given.vehicle, range(given.seeds)):
         began, options = time.process_time(), {x: getattr(given, x) for x in ("flights", "seconds", "again")}

@@ -2,13 +2,14 @@
 
 import re
 import shlex
-import struct
 from pathlib import Path
 
-import control
 import numpy as np
 import pytest
 import yaml
+from drone_judge import Judge
+from drone_logs import write_flight
+from drone_rig import DT, VEHICLES, defaults, fly
 
 from gainsafe.study import load
 
@@ -81,56 +82,26 @@ def test_the_bench_rig(follow):
     assert "HEATER_KP 5.0f" in Path("config.h.1.bak").read_text()
 
 
-def write_ulog(path, parameters, topics):
-    """`topics` maps a name to its fields, of which the first is the time in seconds."""
-
-    def message(kind, body):
-        return struct.pack("<Hc", len(body), kind) + body
-
-    parts = [b"ULog\x01\x12\x35\x01" + struct.pack("<Q", 0)]
-    for name, fields in topics.items():
-        layout = "".join(f"float {field};" for field in list(fields)[1:])
-        parts.append(message(b"F", f"{name}:uint64_t timestamp;{layout}".encode()))
-    for name, value in parameters.items():
-        key = f"float {name}".encode()
-        parts.append(message(b"P", bytes([len(key)]) + key + struct.pack("<f", value)))
-    for number, (name, fields) in enumerate(topics.items()):
-        parts.append(message(b"A", struct.pack("<BH", 0, number) + name.encode()))
-        for seconds, *values in zip(*fields.values(), strict=True):
-            parts.append(
-                message(b"D", struct.pack(f"<HQ{len(values)}f", number, round(seconds * 1e6), *values))
-            )
-    path.write_bytes(b"".join(parts))
-
-
-def quadcopter(path, gains):
-    """A figure of eight under the position and velocity loops, with a lag for the attitude loop."""
-    rng = np.random.default_rng(list(path.name.encode()))
-    time, s = np.arange(500) * 0.1, control.tf("s")
-    velocity_loop = control.feedback(gains["MPC_XY_VEL_P_ACC"] / (s * (0.15 * s + 1)))
-    loop = control.feedback(gains["MPC_XY_P"] * velocity_loop / s)
-    wanted = {axis: 3 * np.sin(rate * np.maximum(time - 5, 0)) for axis, rate in (("x", 0.3), ("y", 0.6))}
-    flown = {
-        axis: control.forced_response(loop, time, r).outputs + rng.normal(0, 0.01, 500)
-        for axis, r in wanted.items()
-    }
-    topics = {
-        "vehicle_local_position_setpoint": {"time": time + 1, **wanted},
-        "vehicle_local_position": {"time": time + 1.013, **flown},
-        "vehicle_land_detected": {"time": [1, 4, 50], "landed": [1, 0, 1]},
-    }
-    write_ulog(path, gains, topics)
-
-
 def test_the_drone(follow):
-    saved = {"MPC_XY_CRUISE": 5.0, "MPC_XY_P": 0.95, "MPC_XY_VEL_P_ACC": 1.8, "MPC_Z_P": 1.0}
-    Path("quad.params").write_text("".join(f"1\t1\t{name}\t{value}\t9\n" for name, value in saved.items()))
-    follow("howto-drone.md", quadcopter, saved)
-    study = load("quad.toml")
-    assert_improved(study, 1.15)
-    assert study.status().confirmed and any("confirms the gains" in note for note in study.best().notes)
-    rows = [line.split("\t") for line in Path("quad.params").read_text().splitlines()]
-    assert {row[2]: float(row[3]) for row in rows} == saved | study.best().params
+    vehicle = VEHICLES["medium"]
+    flown = [defaults("px4", vehicle)]
+
+    def quadrotor(path, _):
+        if Path("flight1/gains.params").exists():
+            rows = [line.split("\t") for line in Path("flight1/gains.params").read_text().splitlines()[1:]]
+            flown.append(flown[0] | {row[2]: float(row[3]) for row in rows})
+        flight = fly("px4", vehicle, flown[-1], 8, len(flown))
+        write_flight(Path(), "px4", flight, flown[-1], DT).rename(path)
+
+    follow("howto-drone.md", quadrotor)
+    for n, axis in enumerate(("roll", "pitch", "yaw")):
+        first, second, third = load(f"flight1/{axis}.toml").trials
+        assert (str(first.state), str(second.state), str(third.state)) == ("done", "done", "pending")
+        assert second.params == pytest.approx({name: flown[1][name] for name in first.params}, rel=1e-6)
+        judge = Judge("px4", vehicle, flown[0], n)
+        start, tuned, latest = (judge(flown[0] | trial.params) for trial in (first, second, third))
+        assert max(tuned.cost, latest.cost) < start.cost / 1.15 and max(tuned.peak, latest.peak) < 2
+        assert second.predicted["peak_sensitivity"].mean == pytest.approx(tuned.peak, rel=0.15)
 
 
 def test_the_simulation_model(follow):

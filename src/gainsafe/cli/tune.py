@@ -12,6 +12,7 @@ from gainsafe.cli import log_options as reading
 from gainsafe.cli.arguments import PidKeys, Window, log_and_values, option, pid_keys
 from gainsafe.cli.output import JsonFlag, print_json, print_table
 from gainsafe.cli.trials import exact, print_notes
+from gainsafe.cli.tune_flight import show
 from gainsafe.errors import GainsafeError
 
 if TYPE_CHECKING:
@@ -48,15 +49,21 @@ def command(
     """Give gains from one log, and write a report and a spec to go on with."""
     options = reading.log_options(locals())
     from gainsafe.logs import Columns
-    from gainsafe.tuning import save, tune
+    from gainsafe.tuning import save, tune, tune_flight
 
     log, gains = log_and_values(words)
     if log is None:
         raise GainsafeError("There is no log. Give one, as in: gainsafe tune run.csv kp=2 ki=0.1")
     known = pid_keys(pid) | ({"input_limits": list(input_limits)} if input_limits else {})
-    tuned = tune(log, gains, options=options, columns=Columns(setpoint, output, input), pid=known)
     named = out and (out.with_suffix("") if out.suffix in (".toml", ".html") else out)
-    saved = save(tuned, named / log.stem if named and named.is_dir() else named or log.stem)
+    stem = named / log.stem if named and named.is_dir() else named or log.stem
+    whole_flight = log.suffix.lower() in (".ulg", ".bin") and not (
+        gains or known or setpoint or output or input
+    )
+    if whole_flight and (flight := tune_flight(log, stem, options)):
+        return show(flight, json=json)
+    tuned = tune(log, gains, options=options, columns=Columns(setpoint, output, input), pid=known)
+    saved = save(tuned, stem)
     if not json:
         return _print(tuned, saved)
     return print_json(

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from gainsafe.errors import GainsafeError, LogError, StudyError
@@ -50,7 +49,7 @@ def tune_flight(
     """None unless `log` is a multicopter's. Writes to a new `folder` or, if that exists, FOLDER-2 and so on.
 
     Raises LogError, naming the parameter to change, if the log is too slow, and StudyError if it supports
-    new gains on no axis. Then it writes nothing.
+    new gains on no axis.
     """
     options = options or LogOptions()
     table = read_table(log, options)
@@ -61,30 +60,33 @@ def tune_flight(
     specs = {axis: axis_spec(table, flight, options, axis) for axis in AXES}
     system = table.parameters.get("MAV_SYS_ID")
 
-    names = (Path(f"{Path(folder)}{f'-{number}' * (number > 1)}") for number in count(1))
-    home = next(name for name in names if not name.exists())
-    file = "gains.params" if flight.firmware == "px4" else "gains.param"
-    axes, params, notes = {}, {}, []
+    home, axes, params, notes = _new_folder(Path(folder)), {}, {}, []
+    for axis, (spec, own) in specs.items():
+        path, flown = home / f"{axis}.toml", {name: x["start"] for name, x in spec["parameters"].items()}
+        trial, more = _next_trial(path, spec, flown, log, options)
+        axes[axis] = TunedAxis(path, flown, trial)
+        params |= trial.params if trial else flown
+        notes += [f"{axis.title()}: {note}" for note in (*own, *more)]
+    if not any(one.trial for one in axes.values()):
+        raise StudyError("\n".join([f"{table.source} supports no new gains.", *notes]))
+
+    if flight.firmware == "px4":
+        file, text = home / "gains.params", write_px4(params, int(system.values[-1]) if system else 1)
+    else:
+        file, text = home / "gains.param", write_ardupilot(params)
+    file.write_text(text, encoding="utf-8")
+    return TunedFlight(params, file, axes, tuple(notes))
+
+
+def _new_folder(wanted: Path) -> Path:
+    names = (Path(f"{wanted}{f'-{number}' * (number > 1)}") for number in count(1))
     try:
-        with TemporaryDirectory(dir=home.parent) as temporary:
-            (draft := Path(temporary, "draft")).mkdir()
-            for axis, (spec, own) in specs.items():
-                flown = {name: x["start"] for name, x in spec["parameters"].items()}
-                trial, more = _next_trial(draft / f"{axis}.toml", spec, flown, log, options)
-                axes[axis] = TunedAxis(home / f"{axis}.toml", flown, trial)
-                params |= trial.params if trial else flown
-                notes += [f"{axis.title()}: {note}" for note in (*own, *more)]
-            if not any(one.trial for one in axes.values()):
-                raise StudyError("\n".join([f"{table.source} supports no new gains.", *notes]))
-            vehicle = int(system.values[-1]) if system else 1
-            text = write_px4(params, vehicle) if flight.firmware == "px4" else write_ardupilot(params)
-            (draft / file).write_text(text, encoding="utf-8")
-            draft.rename(home)
+        (folder := next(name for name in names if not name.exists())).mkdir()
     except OSError as error:
         raise GainsafeError(
-            f"Cannot write {home}: {error.strerror}. Give --out a name in a writable folder."
+            f"Cannot write {wanted}: {error.strerror}. Give --out a name in a writable folder."
         ) from None
-    return TunedFlight(params, home / file, axes, tuple(notes))
+    return folder
 
 
 def _next_trial(
