@@ -157,7 +157,7 @@ def rotated(q, vector):
 
 
 def fly(firmware, vehicle, values, seconds, seed):
-    """Each tick's target and attitude as w, x, y, z, and its rate set-point, gyro, gyro's slope and torque."""
+    """Each tick's target and attitude (w, x, y, z), and its rate set-point, gyro, its slope and torque."""
     rng, h = np.random.default_rng(seed), DT / SUBSTEPS
     moves = sticks(firmware, seconds, rng)
     heading = rng.uniform(-pi, pi) + DT * np.cumsum(moves[:, 2])

@@ -33,8 +33,6 @@ def show(tuned: "TunedFlight", *, json: bool) -> None:
     print()
     print_notes(tuned.notes)
     spec = shlex.quote(str(tuned.axes["roll"].spec))
-    print(
-        f"These gains have not flown. Save your parameters, load {tuned.file} on the ground, and hover low first."
-    )
+    print(f"These gains have not flown. Save your own, load {tuned.file} on the ground, and hover low.")
     print(f"To go on after that flight, for each axis: gainsafe tell {spec} LOG, then gainsafe ask {spec}")
     return None

@@ -72,8 +72,8 @@ def _vibration(table: Table, options: LogOptions, rate: FlightLoop) -> float:
     torque = hold(log.input)[np.isfinite(log.setpoint)]
     if len(torque) < _LEAST_SECONDS * rate.logged_rate:
         raise LogError(
-            f"{table.source} has {len(torque) / rate.logged_rate:.2g} s of flight to learn from. Fly for half "
-            "a minute, and move the roll, pitch and yaw sticks briskly."
+            f"{table.source} has {len(torque) / rate.logged_rate:.2g} s of flight to learn from. Fly for "
+            "half a minute, and move the roll, pitch and yaw sticks briskly."
         )
     fast = np.fft.rfftfreq(len(torque), 1 / rate.logged_rate) > _VIBRATION_FROM
     sizes = abs(np.fft.irfft(fast * np.fft.rfft(np.nan_to_num(torque))))
