@@ -11,10 +11,12 @@ from gainsafe.controllers import Law
 from gainsafe.controllers.laws import outside
 from gainsafe.controllers.multivariable import Equations, MultivariableLaw
 from gainsafe.controllers.wiring import Block, Wiring
+from gainsafe.identification.resampling import SAME_RATE
 from gainsafe.log import Array
 from gainsafe.signals.filters import AtPoints, Complex, Flags, Rows
 
-_SAME_RATE = 1.1  # sample times within this factor are one and the same
+_NOTCH = 0.25  # zeros with less damping than this are there to block a frequency
+_NEAR_NYQUIST = 0.95 * np.pi  # every low-pass that is sampled by Tustin's rule has zeros beyond this
 
 Spectra = dict[str, Any]  # by signal; one that is absent is zero
 
@@ -66,8 +68,8 @@ class Control:
         columns, stages = {name: x[:, None] for name, x in params.items()}, []
         for block in wiring.blocks:
             law = block.controller.law(columns, dt=tuning.dt or dt)
-            hold = round(law.dt / dt) if law.dt > _SAME_RATE * dt else 1
-            if not 1 / _SAME_RATE < law.dt / dt < _SAME_RATE:
+            hold = round(law.dt / dt) if law.dt > SAME_RATE * dt else 1
+            if not 1 / SAME_RATE < law.dt / dt < SAME_RATE:
                 law = law.resampled(dt)
             kinds, allowed = (
                 getattr(block.controller, "anti_windups", ()),
@@ -82,6 +84,13 @@ class Control:
 
     def __getitem__(self, rows: Rows) -> Self:
         return replace(self, stages=tuple(replace(stage, law=stage.law.take(rows)) for stage in self.stages))
+
+    def notches(self) -> Array:
+        """The frequencies that the first candidate blocks, in radians a sample."""
+        numerators = (stage.equations.numerators[0] for stage in self.stages)
+        zeros = np.concatenate([np.roots(row) for x in numerators for row in x.reshape(-1, x.shape[-1])])
+        s = np.log(zeros[zeros.imag > 0].astype(complex))
+        return s.imag[(abs(s.real) < _NOTCH * abs(s)) & (s.imag < _NEAR_NYQUIST)]
 
     def for_draws(self, numbers: Sequence[int] | Array) -> Self:
         """With each possible kind of anti-windup on its share of these draws, along the batch's last axis."""

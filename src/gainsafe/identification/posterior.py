@@ -113,8 +113,8 @@ class Posterior:
             self._ringing[output] = Ringing(self.predictors[output], free)
         return self._ringing[output]
 
-    def hidden_modes(self, plants: Plants, rng: np.random.Generator) -> list[HiddenModes]:
-        """For each input and its quickest output. `plants` are some draws."""
+    def hidden_modes(self, plants: Plants, notches: Array, rng: np.random.Generator) -> list[HiddenModes]:
+        """For each input and its quickest output. `plants` are some draws, and `notches` are angles."""
         coarse = np.geomspace(1e-3, np.pi, 60)
         gains = plants.frequency_response(coarse / (2 * np.pi * self.dt))
         found = []
@@ -124,7 +124,7 @@ class Posterior:
             gain = np.interp(
                 ringing.angles, coarse, smooth_gain(coarse, gains[plants.outputs.index(output), k])
             )
-            angle, peak, chance = ringing.hidden(gain / unit, rng, drive_train=slides)
+            angle, peak, chance = ringing.hidden(gain / unit, notches, rng, drive_train=slides)
             found.append(HiddenModes(input, output, angle, peak * unit, chance))
         return found
 

@@ -16,7 +16,9 @@ _FASTEST_DECAY = 0.1  # a sample; the hats can follow any ringing that dies soon
 _WORTH_A_FIT = 22.0  # chi-squared on two degrees of freedom: noise reaches it in about one log of fifty
 _DAMPING = (0.002, 0.15)  # from bare metal to a rubber coupling; a better damped mode has no peak to hide
 _PRIOR = 0.5  # the chance that a machine has such a mode somewhere
-_PRIOR_WITH_FRICTION = 0.9  # dry friction shows a drive train, and few of those are rigid
+_PRIOR_WITH_SIGNS = 0.9  # a notch, or the dry friction of a drive train, few of which are rigid
+_NOTCHED = 0.5  # of the prior lies under the owner's notches, if there are any
+_AIM = 0.02  # in log frequency: how well a notch is centred on its mode
 _SAMPLES = 1000  # of the hidden modes, which resolves a risk of a tenth of a percent
 
 
@@ -81,17 +83,21 @@ class Ringing:
         return complex(np.exp(1j * self.angles[at] - self.decays[decay, 0]))
 
     def hidden(
-        self, gain: Array, rng: np.random.Generator, *, drive_train: bool
+        self, gain: Array, notches: Array, rng: np.random.Generator, *, drive_train: bool
     ) -> tuple[Array, Complex, float]:
         """The last three fields of HiddenModes, given the plant's gain at each of `angles`, in scaled units.
 
-        The prior is even in log frequency and log damping. A mode's peak is the plant's gain there over
-        twice its damping, as for a spring in series, and its phase is unknown.
+        The prior is even in log frequency and log damping, except that nobody sets a notch for nothing.
+        A mode's peak is the plant's gain there over twice its damping, as for a spring in series, and its
+        phase is unknown.
         """
         variance = (gain * self.angles / abs(self._shaping)) ** 2 / 2 + 1e-30
         precision = 1 / variance + self.energy / 2
         log_odds = abs(self.match) ** 2 / (2 * precision) - np.log(variance * precision)
-        prior, believed = self._plausible / self.angles, _PRIOR_WITH_FRICTION if drive_train else _PRIOR
+        prior = self._plausible / self.angles
+        believed = _PRIOR_WITH_SIGNS if drive_train or len(notches) else _PRIOR
+        aimed = prior * np.exp(-0.5 * (np.log(self.angles / notches[:, None]) / _AIM) ** 2).sum(axis=0)
+        prior = (1 - _NOTCHED) * prior + _NOTCHED * aimed * prior.sum() / (aimed.sum() or 1.0)
         top = log_odds[self._plausible].max(initial=0.0)
         total = np.cumsum(believed * prior / (prior.sum() or 1.0) * np.exp(np.minimum(log_odds - top, 0)))
         row, at = np.divmod(

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from gainsafe.identification.resampling import SAME_RATE
 from gainsafe.log import Array
 
-SAME_RATE = 1.1  # sample times within this factor are one and the same
+
 _ON_TICK = 0.2  # of a sample: how far an interval may lie from a whole number of them, where rows were lost
 _MAX_TICKS = 10  # for each row; a log with longer gaps is mostly gap, and the gaps are closed
 

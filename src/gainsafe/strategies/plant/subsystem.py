@@ -90,9 +90,10 @@ class Subsystem:
 
     @cached_property
     def hidden_modes(self) -> list[HiddenModes]:
-        return self.posterior.hidden_modes(
-            self.scenarios.response.plants[:32], np.random.default_rng(self._seed)
-        )
+        owners = self._stable[:1] or self._typical
+        notches = self.control_of(owners).notches() if owners else np.empty(0)
+        plants, rng = self.scenarios.response.plants[:32], np.random.default_rng(self._seed)
+        return self.posterior.hidden_modes(plants, notches, rng)
 
     @cached_property
     def hidden_peaks_tried(self) -> list[Array]:
