@@ -35,7 +35,9 @@ class Detail(NamedTuple):
 
     samples: int  # that must remain of a log when it is averaged down
     memory: float  # the longest lag, as a share of the log from its first move
-    tolerance: float = 0.0  # white noise that is added to each output, as a share of its range
+    # Of an output's range. A quieter output gets this much white noise, or the fit would take the traces of a
+    # slight nonlinearity for fast dynamics.
+    tolerance: float = 1e-3
 
 
 # No lag spans a whole log. So a response that is still moving at the log's end has to come from a slow pole,
@@ -105,9 +107,9 @@ def _fit(
                 *(_SIZE * one.signal(segment) for one in nonlinearities),
             ]
         )
-        signals[: len(roles.outputs)] += (
-            tolerance * rng.standard_normal((len(roles.outputs), len(segment))) if tolerance else 0.0
-        )
+        for output in signals[: len(roles.outputs)]:
+            if (lacking := tolerance**2 - white_noise(output[:5000]) ** 2) > 0:
+                output += lacking**0.5 * rng.standard_normal(len(output))
         at_once = slice(len(names) - len(roles.disturbances), len(names))  # a disturbance may act with no lag
         signals[at_once, :-1] = signals[at_once, 1:]
         valid = np.all([segment.valid[name] for name in roles.outputs], axis=0).astype(float)
