@@ -124,7 +124,7 @@ class Posterior:
             gain = np.interp(
                 ringing.angles, coarse, smooth_gain(coarse, gains[plants.outputs.index(output), k])
             )
-            angle, peak, chance = ringing.hidden(gain / unit, notches, rng, drive_train=slides)
+            angle, peak, chance = ringing.hidden(gain / unit, notches, self.dt, rng, drive_train=slides)
             found.append(HiddenModes(input, output, angle, peak * unit, chance))
         return found
 

@@ -17,6 +17,7 @@ _WORTH_A_FIT = 22.0  # chi-squared on two degrees of freedom: noise reaches it i
 _DAMPING = (0.002, 0.15)  # from bare metal to a rubber coupling; a better damped mode has no peak to hide
 _PRIOR = 0.5  # the chance that a machine has such a mode somewhere
 _PRIOR_WITH_SIGNS = 0.9  # a notch, or the dry friction of a drive train, few of which are rigid
+_SLOWEST = 0.1  # Hz: a load on 25 m of rope. Slower modes are rarer, as the square of their frequency
 _NOTCHED = 0.5  # of the prior lies under the owner's notches, if there are any
 _AIM = 0.02  # in log frequency: how well a notch is centred on its mode
 _SAMPLES = 1000  # of the hidden modes, which resolves a risk of a tenth of a percent
@@ -83,11 +84,12 @@ class Ringing:
         return complex(np.exp(1j * self.angles[at] - self.decays[decay, 0]))
 
     def hidden(
-        self, gain: Array, notches: Array, rng: np.random.Generator, *, drive_train: bool
+        self, gain: Array, notches: Array, dt: float, rng: np.random.Generator, *, drive_train: bool
     ) -> tuple[Array, Complex, float]:
         """The last three fields of HiddenModes, given the plant's gain at each of `angles`, in scaled units.
 
-        The prior is even in log frequency and log damping, except that nobody sets a notch for nothing.
+        The prior is even in log frequency and log damping, except that very slow modes are rare, and that
+        nobody sets a notch for nothing.
         A mode's peak is the plant's gain there over twice its damping, as for a spring in series, and its
         phase is unknown.
         """
@@ -95,17 +97,20 @@ class Ringing:
         precision = 1 / variance + self.energy / 2
         log_odds = abs(self.match) ** 2 / (2 * precision) - np.log(variance * precision)
         prior = self._plausible / self.angles
+        prior /= prior.sum() or 1.0
         believed = _PRIOR_WITH_SIGNS if drive_train or len(notches) else _PRIOR
         aimed = prior * np.exp(-0.5 * (np.log(self.angles / notches[:, None]) / _AIM) ** 2).sum(axis=0)
-        prior = (1 - _NOTCHED) * prior + _NOTCHED * aimed * prior.sum() / (aimed.sum() or 1.0)
+        prior *= np.minimum(self.angles / (2 * np.pi * dt * _SLOWEST), 1) ** 2
+        if aimed.any():
+            prior = (1 - _NOTCHED) * prior + _NOTCHED * aimed / aimed.sum()
         top = log_odds[self._plausible].max(initial=0.0)
-        total = np.cumsum(believed * prior / (prior.sum() or 1.0) * np.exp(np.minimum(log_odds - top, 0)))
+        total = np.cumsum(believed * prior * np.exp(np.minimum(log_odds - top, 0)))
         row, at = np.divmod(
             np.searchsorted(total, total[-1] * (np.arange(_SAMPLES) + 0.5) / _SAMPLES), len(gain)
         )
         scatter = rng.standard_normal((_SAMPLES, 2)).view(complex)[:, 0] * np.sqrt(precision[row, at])
         size = (self.match[row, at] + scatter) / precision[row, at]
-        chance = total[-1] / (total[-1] + (1 - believed) * np.exp(-top) + 1e-300)
+        chance = total[-1] / (total[-1] + (1 - believed * prior.sum()) * np.exp(-top) + 1e-300)
         return (
             self.angles[at],
             size * self._shaping[at] / (2 * -np.expm1(-self.decays[row, 0])),

@@ -12,7 +12,7 @@ from gainsafe.space import Params, Space
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, PEAK_SENSITIVITY
 from gainsafe.strategies.plant.advice import longer_test
 from gainsafe.strategies.plant.machine import Machine
-from gainsafe.strategies.plant.objective import objectives
+from gainsafe.strategies.plant.objective import hidden_risks, objectives, resonance_violation
 from gainsafe.strategies.plant.selection import Choice, best_in, optimum_of
 from gainsafe.strategies.plant.subsystem import ALL, Subsystem
 
@@ -25,6 +25,7 @@ _SHAPES = (
     (3.0, 0.0),
     (1 / 20, 1.0),
 )  # I and D over P at crossover: PID, PI, I, PD
+_FAILING = 0.05  # the chance of breaking a limit or of a hidden mode's instability that calls for a better test
 _OFF = 1e-6  # of its first guess: the gain of a loop that is not closed yet
 
 
@@ -40,7 +41,12 @@ def first_gains(machine: Machine) -> Choice:
     box = space.bounded(space.low), space.bounded(space.high)
     choice = best_in(groups, space, start, optimum, box, rng, lambda _: 0.0, lambda _: 0.0)
     peaks = machine.combined(choice.draws)[PEAK_SENSITIVITY]
-    if choice.breaking > 0.05 or peaks.max() > FRAGILE * (machine.peak_limit or DEFAULT_PEAK_SENSITIVITY):
+    ceiling = machine.peak_limit or DEFAULT_PEAK_SENSITIVITY
+    hidden = sum(
+        hidden_risks(one, one.closed(one.control(choice.values[None]), ALL[:1]), ceiling)[0][0]
+        for one in machine.subsystems
+    )
+    if choice.breaking + hidden > _FAILING or peaks.max() > FRAGILE * ceiling:
         raise StudyError(f"No gains pass on all the plants that the logs allow. {longer_test(machine)}")
     return choice
 
@@ -100,8 +106,11 @@ def _with_loop(machine: Machine, one: Subsystem, loop: Loop, params: Params) -> 
     )
     values = np.stack(np.broadcast_arrays(*((params | tried)[name] for name in names)), axis=-1)
     inside = ((values >= machine.space.low) & (values <= machine.space.high)).all(axis=1)
-    peaks = np.quantile(one.closed(one.control(values), ALL[:16]).peak, 0.9, axis=1, method="higher")
+    closed = one.closed(one.control(values), ALL[:16])
+    peaks = np.quantile(closed.peak, 0.9, axis=1, method="higher")
     peaks = np.where(inside, peaks, np.inf) if (inside & np.isfinite(peaks)).any() else peaks
+    quiet = resonance_violation(one, closed.first(), DEFAULT_PEAK_SENSITIVITY) == 0
+    peaks = np.where(quiet, peaks, np.inf) if (quiet & (peaks <= DEFAULT_PEAK_SENSITIVITY)).any() else peaks
     if not np.isfinite(peaks).any():
         return params
     speed = np.resize(angles, len(values))

@@ -184,14 +184,14 @@ def hidden_risks(one: Subsystem, closed: ClosedLoop, ceiling: float) -> tuple[Ar
 
 
 def resonance_violation(one: Subsystem, closed: ClosedLoop, ceiling: float) -> Array:
-    """On the scale of the other violations: ten times the accepted risk counts like a peak of 3 against 2.
+    """Steep enough beside the other violations that no gain in the objective pays for more risk.
 
     The further the model sees no limit, the more steps will follow, and the less of the risk each may take.
     """
     margin = np.min([closed.margins(name).gain_margin[:, 0] for name in one.wiring.actuators], axis=0)
     steps = np.log(np.clip(margin, _STEP, _STEP**6)) / np.log(_STEP)
     unstable, fragile = hidden_risks(one, closed, ceiling)
-    return 0.07 * np.log(
+    return 0.2 * np.log(
         np.maximum(np.maximum(steps * unstable / _HIDDEN_RISK, fragile / _HIDDEN_FRAGILITY), 1.0)
     )
 
