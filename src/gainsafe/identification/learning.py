@@ -35,8 +35,8 @@ class Detail(NamedTuple):
 
     samples: int  # that must remain of a log when it is averaged down
     memory: float  # the longest lag, as a share of the log from its first move
-    # Of an output's range. A quieter output gets this much white noise, or the fit would take the traces of a
-    # slight nonlinearity for fast dynamics.
+    # Of an output's range. An input's quickest output gets at least this much white noise, or the fit would
+    # take the traces of a slight nonlinearity for fast dynamics.
     tolerance: float = 1e-3
 
 
@@ -107,7 +107,7 @@ def _fit(
                 *(_SIZE * one.signal(segment) for one in nonlinearities),
             ]
         )
-        for output in signals[: len(roles.outputs)]:
+        for output in (signals[names.index(chain[0])] for chain in roles.chains):
             if (lacking := tolerance**2 - white_noise(output[:5000]) ** 2) > 0:
                 output += lacking**0.5 * rng.standard_normal(len(output))
         at_once = slice(len(names) - len(roles.disturbances), len(names))  # a disturbance may act with no lag
