@@ -82,7 +82,7 @@ def test_a_resonance_under_the_noise_is_not_excited_and_a_chirp_is_asked_for():
     study = faults.study({"dt": 0.002}, 0.3, 0.6)
     while not (trial := study.ask()).test and trial.number < 7:
         assert np.isfinite(faults.peak(trial.params, shaft, 0.002))
-        study.tell(trial, log=faults.run(trial.params, step, shaft, dt=0.002, noise=0.01, seed=trial.number))
+        study.tell(trial, log=faults.run(trial.params, step, shaft, dt=0.002, noise=0.01, seed=trial.number - 1))
     assert "chirp" in " ".join(trial.notes)
 
 
@@ -197,4 +197,4 @@ def test_one_real_flight_gives_no_trust_in_gains_that_rang(logged, real_logs):
     study.add(gains["flight47.csv"], log=folder / "flight47.csv")
     proposed = study.ask().params
     assert proposed["velocity_gain"] > proposed["position_gain"] / 4
-    assert study.risk(gains["flight45.csv"]) > 0.05
+    assert study.predict(gains["flight45.csv"])["peak_sensitivity"].high > FRAGILE

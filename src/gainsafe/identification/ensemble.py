@@ -94,7 +94,7 @@ def fit_ensemble(
         Experiment(replace(one, signals={**one.signals, **dict.fromkeys(copies, one.signals[outputs[-1]])}))
         for one in recordings
     ]
-    posterior = _learned(experiments, Roles(tuple(inputs), tuple(chains), joined=(tuple(inputs),)))
+    (posterior,) = learn(experiments, Roles(tuple(inputs), tuple(chains), joined=(tuple(inputs),)))
     drawn = posterior.draw(np.random.default_rng(seed), _DRAWS + 1)
     drawn.coefficients[0] = posterior.mean.coefficients[0]
     signals = [*drawn.outputs, *inputs]
@@ -105,27 +105,3 @@ def fit_ensemble(
     return Ensemble(
         replace(drawn, outputs=tuple(outputs), coefficients=coefficients), posterior, spacing, seed
     )
-
-
-def _learned(experiments: Sequence[Experiment], roles: Roles) -> Posterior:
-    """A log may begin with its test, the inputs being off until its first row. The evidence decides."""
-    (held,) = learn(experiments, roles)
-    doubtful = {
-        x.recording for x in held.segments if not x.at_rest and any(x.levels[name] for name in roles.inputs)
-    }
-    if not doubtful:
-        return held
-    off = tuple((name, 0.0) for name in roles.inputs)
-    (switched,) = learn(
-        [replace(x, rests=off) if k in doubtful else x for k, x in enumerate(experiments)], roles
-    )
-    return switched if _log_evidence(switched) > _log_evidence(held) else held
-
-
-def _log_evidence(posterior: Posterior) -> float:
-    total = 0.0
-    for one in posterior.predictors.values():
-        counts = np.array([log.valid.sum() for log in one.problem.logs])
-        total -= (one.shared.gram[0, 0] + counts @ np.log(one.hyperparameters.variances)) / 2
-        total -= one.shared.log_volume + one.own.log_volume.sum()
-    return total

@@ -57,7 +57,28 @@ class Experiment:
 
 
 def learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail = DETAILS[0]) -> list[Posterior]:
-    """The first experiment sets the clock and the scales. Raises LogError if it is too short to learn from."""
+    """The first experiment sets the clock and the scales. Raises LogError if it is too short to learn from.
+
+    A manual test may begin at its first row, the inputs being off until then. The evidence decides.
+    """
+    held = _learn(experiments, roles, detail)
+    doubtful = {
+        x.recording
+        for x in held[0].segments
+        if not (x.at_rest or experiments[x.recording].rests) and any(x.levels[name] for name in roles.inputs)
+    }
+    if not doubtful:
+        return held
+    off = tuple((name, 0.0) for name in roles.inputs)
+    switched = [replace(x, rests=off) if k in doubtful else x for k, x in enumerate(experiments)]
+    return max(held, _learn(switched, roles, detail), key=_log_evidence)
+
+
+def _log_evidence(posteriors: Sequence[Posterior]) -> float:
+    return sum(one.log_evidence for posterior in posteriors for one in posterior.predictors.values())
+
+
+def _learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail) -> list[Posterior]:
     stretches = [survey(one.recording, roles) for one in experiments]
     if not stretches[0]:
         raise LogError(f"The log has under {MIN_ROWS} rows to learn from. Log a longer test.")

@@ -91,6 +91,13 @@ class Predictor:
             log.signals[row] * log.valid + theta @ log.past + mean @ own.columns for log, own, mean in parts
         ]
 
+    @property
+    def log_evidence(self) -> float:
+        """Up to a constant, which is the same for every model of the same logs."""
+        counts = np.array([log.valid.sum() for log in self.problem.logs])
+        misfit = self.shared.gram[0, 0] + counts @ np.log(self.hyperparameters.variances)
+        return float(-misfit / 2 - self.shared.log_volume - self.own.log_volume.sum())
+
     def pulse(self, signal: int, length: int) -> Array:
         return self.coefficients[signal] @ self.problem.basis.table(length)
 

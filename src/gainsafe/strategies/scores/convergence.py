@@ -14,6 +14,7 @@ _WORTHWHILE = 0.02  # of the gain so far
 _LEAST_GAIN = 1e-4  # on the warped scale: a hundredth of a percent
 _UNDER_WAY = 0.3  # of the gain so far: a search that made this much in its last window is at full pace
 _PERSISTS = 3  # strides over which a slope that the next stride shows is taken to go on
+_DROWNED = 0.15  # on the warped scale: so much noise may hide a gain that is well worth having
 _PATIENCE = 3  # windows without a gain
 
 
@@ -59,6 +60,8 @@ class Convergence:
         noisy = self.noise > _WORTHWHILE * self.gain / 2
         if since_best < self.window * (2 if noisy else 1) and not exhausted:
             return "searching"
+        if self.noise > _DROWNED and self.gain <= self.noise:
+            possible_gain = np.inf
         # An objective may have any offset, so the rule's gains are scaled to what matters in this study.
         unit = self.tolerance / rules.WORTH_A_TRIAL
         return rules.progress(
