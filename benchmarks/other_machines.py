@@ -127,7 +127,7 @@ _ARM = """
 
 
 class DirectDriveArm:
-    """Three joints in MuJoCo with no gears, so that each one's torque swings the others. All step together."""
+    """Three joints in MuJoCo with no gears, so each one's torque swings the others. All step together."""
 
     JOINTS, DT, DELAY, FILTER, SAMPLES = ("shoulder", "elbow", "wrist"), 0.004, 2, 0.008, 700
     START = {

@@ -23,8 +23,8 @@ import gainsafe as gs
 
 TRIALS = 8
 HEADER = (
-    "| Machines | Proposals | Unsafe | Fragile | Median trials to 90% | Got there | First proposal's progress "
-    "| Ms covered | IAE covered | Ask, s |\n" + "| --- " * 10 + "|"
+    "| Machines | Proposals | Unsafe | Fragile | Median trials to 90% | Got there "
+    "| First proposal's progress | Ms covered | IAE covered | Ask, s |\n" + "| --- " * 10 + "|"
 )
 
 
@@ -126,7 +126,8 @@ def main() -> None:
         peaks, share = mujoco_arm(seed)
         unstable, fragile = np.isinf(peaks).sum(), np.greater(peaks, FRAGILE).sum()
         print(
-            f"MuJoCo arm, seed {seed}: {unstable} unstable, {fragile} fragile, highest Ms {max(peaks):.2f}, IAE {share:.0%} of the start's"
+            f"MuJoCo arm, seed {seed}: {unstable} unstable, {fragile} fragile, "
+            f"highest Ms {max(peaks):.2f}, IAE {share:.0%} of the start's"
         )
 
 

@@ -86,7 +86,7 @@ class Space:
     def same(self, values: Array, other: Array) -> NDArray[np.bool_]:
         """Whether they are the same gains, as people print and type them. A narrow range resolves more."""
         size = np.minimum(np.maximum(abs(values), abs(other)), 2 * (self.high - self.low))
-        return (abs(values - other) <= _ROUNDING * size).all(axis=-1)
+        return np.logical_and.reduce(abs(values - other) <= _ROUNDING * size, axis=-1)
 
     def encode(self, values: Array) -> Array:
         """Search coordinates: zero at the start, and one unit for each factor of e away from zero."""

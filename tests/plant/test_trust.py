@@ -59,7 +59,8 @@ def test_an_input_logged_a_row_late_is_put_back(oven, started):
 
 def test_a_log_with_no_excitation_hands_over(oven, started):
     trial = started(replace(oven, setpoint=np.zeros_like), limits={}).ask()
-    assert (trial.origin, said(trial, "moves too little")) == ("scores", True)
+    assert said(trial, "moves too little") and said(trial, "from the scores alone")
+    assert trial.progress != "converged"
 
 
 def test_numbers_alone_hand_over(oven):

@@ -13,7 +13,7 @@ from gainsafe.controllers.multivariable import Equations, MultivariableLaw
 from gainsafe.controllers.wiring import Block, Wiring
 from gainsafe.identification.resampling import SAME_RATE
 from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Flags, Rows
+from gainsafe.signals.filters import AtPoints, Complex, Flags, Indices, Rows
 
 _NOTCH = 0.25  # zeros with less damping than this are there to block a frequency
 _NEAR_NYQUIST = 0.95 * np.pi  # every low-pass that is sampled by Tustin's rule has zeros beyond this
@@ -44,7 +44,7 @@ class Stage:
     def departs(self, writes: Sequence[Array], reads: Sequence[Array]) -> Flags:
         """The samples of a linear solution at which the real law would act otherwise."""
         if isinstance(self.law, MultivariableLaw):
-            return outside(np.array(writes), self.law.input_limits).any(axis=0)
+            return np.logical_or.reduce(outside(np.array(writes), self.law.input_limits))
         return self.law.departs(writes[0], *reads)
 
 
@@ -92,7 +92,7 @@ class Control:
         s = np.log(zeros[zeros.imag > 0].astype(complex))
         return s.imag[(abs(s.real) < _NOTCH * abs(s)) & (s.imag < _NEAR_NYQUIST)]
 
-    def for_draws(self, numbers: Sequence[int] | Array) -> Self:
+    def for_draws(self, numbers: Sequence[int] | Indices) -> Self:
         """With each possible kind of anti-windup on its share of these draws, along the batch's last axis."""
         stages = []
         for stage in self.stages:
@@ -110,11 +110,11 @@ class Response:
         self.wiring, self.stages, self._dtype = control.wiring, control.stages, dtype
         self._shape = (len(control), 1, len(evaluate.points))
         self.denominators = [evaluate(stage.equations.denominator) for stage in self.stages]
-        self.gains = [
+        self.gains: list[Complex] = [
             (evaluate(stage.equations.numerators) / denominator[:, :, None, None]).astype(dtype, copy=False)
             for stage, denominator in zip(self.stages, self.denominators, strict=True)
         ]
-        self._holds = [
+        self._holds: list[Complex | None] = [
             evaluate(np.full(x.hold, 1 / x.hold)).astype(dtype) if x.hold > 1 else None for x in self.stages
         ]
 

@@ -118,7 +118,7 @@ class ClosedLoop:
         return Margins(*np.where(self.stable, least, 0.0))
 
     def tracking(self, loop: Loop) -> Complex:
-        """(candidates, plants, angles): from a loop's set-point to its output, with the loops outside it open."""
+        """(candidates, plants, angles): from a loop's set-point to its output, with outer loops open."""
         response = self.transfer(loop.setpoint, loop.output)
         return (
             response / self.sensitivity(loop.setpoint) if loop.setpoint in self._wiring.written else response
@@ -169,7 +169,7 @@ class ClosedLoop:
         )
 
 
-def _crossings(values: NDArray, signal: Array) -> tuple[NDArray, Flags]:
+def _crossings(values: NDArray, signal: NDArray[np.floating]) -> tuple[NDArray, Flags]:
     """`values` where `signal` would be zero between each pair of neighbours, and whether it is."""
     before, after = signal[..., :-1], signal[..., 1:]
     return values[..., :-1] + np.diff(values) * before / (before - after), before * after <= 0

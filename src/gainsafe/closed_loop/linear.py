@@ -88,7 +88,9 @@ class LinearLoop:
         outputs = product(self._gain, product(self._inverse, drive))
         outputs += self._unforced
         self._spectra: Spectra = dict(zip(self._plants.outputs, outputs[:, 0], strict=True))
-        self._added, self._times, self._through = added, {}, None
+        self._added = added
+        self._times: dict[str, Array] = {}
+        self._through: tuple[Spectra, list[list[Any]]] | None = None
 
     def _written(self) -> tuple[Spectra, list[list[Any]]]:
         if self._through is None:

@@ -39,7 +39,7 @@ class Contour:
 
     @property
     def angles(self) -> Array:
-        return self.evaluate.points[self.axis].imag
+        return np.asarray(self.evaluate.points[self.axis].imag, float)
 
 
 def fine_angles(length: int) -> Array:
@@ -48,7 +48,7 @@ def fine_angles(length: int) -> Array:
 
 
 def where_it_turns(angles: Array, loops: Complex) -> Array:
-    """Those of these angles that are needed to follow the curves, (loops, angles), that the plain grid misses.
+    """Those of these angles that follow the curves, (loops, angles), where the plain grid misses them.
 
     A curve near zero is far from -1, even at several times its gain, and needs none.
     """

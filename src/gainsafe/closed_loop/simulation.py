@@ -27,7 +27,7 @@ class Simulator:
     """Signals are (candidates, plants, samples), in their own units."""
 
     def __init__(self, plants: Plants, test: Test, disturbance: Array, noise: Array) -> None:
-        """`disturbance`, in each output's equation, and the sensors' `noise` are (plants, outputs, samples)."""
+        """`disturbance`, in each output's equation, and sensor `noise` are (plants, outputs, samples)."""
         self.plants, self.test, self._disturbance, self._noise = plants, test, disturbance, noise
         self._fourier = fourier = Fourier(len(test))
         self._functions = plants.basis.at(fourier)
@@ -70,7 +70,7 @@ class Simulator:
     def load_iae(self, control: Control, rows: Indices, loops: Sequence[Loop], samples: int) -> list[Array]:
         """Until the error has died away or, where it never does, over this many samples.
 
-        What is left at the test's end is a slow tail of one sign, so its area is the whole integral's remainder.
+        What is left at the test's end is a slow tail of one sign, so its area is the integral's remainder.
         """
         gain = self._slow_gain[:, :, None, rows]
         with np.errstate(all="ignore"):
@@ -112,7 +112,7 @@ class Simulator:
             return linear.signals(names)
         control, stepper, done = control.for_draws(rows), None, 0
         for _ in range(_SPELLS):
-            beyond = np.flatnonzero(linear.departures(control)[stable].any(axis=0)[done:])
+            beyond = np.flatnonzero(np.asarray(linear.departures(control)[stable].any(axis=0))[done:])
             if not len(beyond):
                 return linear.signals(names)
             stepper = stepper or self._stepper(control, rows)

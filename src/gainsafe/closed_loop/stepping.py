@@ -124,9 +124,10 @@ class _RunningStage:
         if isinstance(stage.law, MultivariableLaw):  # it runs on changes from rest
             low, high = stage.law.input_limits or (-np.inf, np.inf)
             self._law = replace(self._law, input_limits=(low - self.rests, high - self.rests))
-            self._state = np.zeros((*shape, stage.law.order))
+            self._state: Any = np.zeros((*shape, stage.law.order))
         else:
-            self._state = self._law.rest(*origins[:2], np.full(shape, rests[0]), *origins[2:])
+            levels: list[Any] = [*origins[:2], np.full(shape, rests[0]), *origins[2:]]
+            self._state = stage.law.rest(*levels)
         self._held = deque([self.rests[:, None, None]] * stage.hold, stage.hold) if stage.hold > 1 else None
 
     def step(self, now: dict[str, Any], writes: Array) -> None:

@@ -1,4 +1,4 @@
-"""From recordings to posteriors: one for each set of inputs that the logs show to be independent of the rest."""
+"""From recordings to posteriors: one for each set of inputs that the logs show to be independent."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

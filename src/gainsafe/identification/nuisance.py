@@ -1,4 +1,4 @@
-"""What differs from one log to the next: level, drift, initial state, a load, and the plant's gain and delay."""
+"""What differs between logs: level, drift, initial state, a load, and the plant's gain and delay."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -85,7 +85,7 @@ class Spreads:
         return Spreads(**found)
 
 
-_UNKNOWNS = (LEVEL, DRIFT, slice(INITIAL, None), GAIN, DELAY, OFFSET)  # of each field of Spreads
+_UNKNOWNS: tuple[int | slice, ...] = (LEVEL, DRIFT, slice(INITIAL, None), GAIN, DELAY, OFFSET)  # of each field of Spreads
 _IN_INNOVATIONS = [LEVEL, DRIFT, *range(INITIAL, INITIAL + _DECAYS)]
 _TRUST = 0.4  # observations that a default counts as: one log that shows otherwise outweighs it
 _WIDEST = Spreads(

@@ -14,6 +14,7 @@ from gainsafe.identification.resonance import HiddenModes, Ringing, smooth_gain
 from gainsafe.identification.roles import Roles
 from gainsafe.log import Array
 from gainsafe.metrics.noise import assess_sensor, denoise
+from gainsafe.signals.filters import Indices
 from gainsafe.signals.systems import Plants
 
 WIDENING = 1.15  # of the posterior's spread, for the doubt in its own hyperparameters
@@ -88,7 +89,7 @@ class Posterior:
         )
 
     def sensor_part(self, innovations: Array) -> Array:
-        """The part of these innovations that is the sensors' own noise: the steady Kalman filter's estimate."""
+        """The part of these innovations that is the sensors' own noise, by the steady Kalman filter."""
         variances = [
             self.scales[name] ** 2 * one.hyperparameters.variances.mean()
             for name, one in self.predictors.items()
@@ -129,17 +130,13 @@ class Posterior:
         return found
 
     def _changes(
-        self, one: Predictor, scatter: Array, like: Array, rng: np.random.Generator
+        self, one: Predictor, scatter: Array, like: Indices, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Factors on an input's gain, and samples added to its delay."""
         rows, spreads = [GAIN, DELAY], one.hyperparameters.spreads
         own = one.own_mean[like][:, rows] + (one.own.slope[:, rows, :-1][like] @ scatter[..., None])[..., 0]
-        own += (
-            WIDENING
-            * (one.own.root[:, rows][like] @ rng.standard_normal((len(like), one.own.root.shape[-1], 1)))[
-                ..., 0
-            ]
-        )
+        normal = rng.standard_normal((len(like), one.own.root.shape[-1], 1))
+        own += WIDENING * (one.own.root[:, rows][like] @ normal)[..., 0]
         strays = np.sqrt(2 / len(self.segments)) * rng.standard_normal((2, len(like)))
         timing, stale = np.array([(segment.timing, segment.stale) for segment in self.segments])[like].T
         delay = own[:, 1] + np.hypot(spreads.delay, timing) * strays[1] + stale

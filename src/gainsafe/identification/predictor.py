@@ -128,7 +128,7 @@ class Predictor:
 
 
 def fit(problem: Problem, noise: float, *, rough: bool = False) -> Predictor:
-    """`noise` is a first guess at the innovations' sd. A `rough` fit has no gain, delay or load for each log."""
+    """`noise` is a first guess at the innovations' sd. A `rough` fit gives no log a gain, delay or load."""
     logs = problem.logs
     weights = np.full((len(logs[0].signals), len(kernels(problem.basis))), 0.1)
     start = Hyperparameters(weights, np.full(len(logs), (2 * noise) ** 2 + NOISE_FLOOR**2), Spreads.unsure())
@@ -166,7 +166,7 @@ def _nuisances(predictor: Predictor) -> list[Nuisance]:
 
 
 def _load_onset(predictor: Predictor, log: int, step: Array) -> int | None:
-    """Where a step at the plant's input best explains a log, if that is beyond chance: coarsely, then finely."""
+    """Where a step at the plant's input best explains a log, if beyond chance: coarsely, then finely."""
     low, high = 0, len(step) - 1
     while True:
         onsets = np.unique(np.linspace(low, high, _ONSETS).astype(np.intp))
@@ -239,7 +239,7 @@ def _posterior(
 ) -> Predictor:
     shapes = kernels(problem.basis).covariances
     covariances = (at.weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])
-    priors = np.linalg.cholesky(covariances * (1 + 1e-9 * np.eye(shapes.shape[1])))
+    priors = np.asarray(np.linalg.cholesky(covariances * (1 + 1e-9 * np.eye(shapes.shape[1]))), float)
     sd = at.spreads.priors(problem.logs, np.sqrt(at.variances))
     own = eliminate(grams / at.variances[:, None, None], sd[:, None] * np.eye(sd.shape[1]))
     return Predictor(problem, at, nuisances, priors, own, eliminate(own.gram.sum(0), along_diagonal(priors)))

@@ -32,10 +32,8 @@ class Segment:
         return len(next(iter(self.signals.values())))
 
     def first(self, count: int) -> "Segment":
-        signals, valid = (
-            {name: x[:count] for name, x in part.items()} for part in (self.signals, self.valid)
-        )
-        return replace(self, signals=signals, valid=valid)
+        signals = {name: x[:count] for name, x in self.signals.items()}
+        return replace(self, signals=signals, valid={name: x[:count] for name, x in self.valid.items()})
 
     def change(self, name: str) -> Array:
         return self.signals[name] - self.levels[name]

@@ -1,4 +1,4 @@
-"""Ringing that a predictor leaves in its innovations: a mode to add, or modes that the noise may be hiding."""
+"""Ringing in a predictor's innovations: a mode to add, or modes that the noise may be hiding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Ringing:
         denominator = np.eye(1, length)[0] - predictor.pulse(problem.output, length)
         shape = multiply(np.array([0.0, 1.0, -1.0]), denominator)
         drives = [multiply(shape, log.signals[problem.main]) * log.valid for log in problem.logs]
-        whitening = _whitening(sum(autocorrelation(drive[None], _ORDER + 1) for drive in drives))
+        whitening = _whitening(np.sum([autocorrelation(drive[None], _ORDER + 1) for drive in drives], axis=0))
         correlations = np.zeros((2, 1, length))
         parts = zip(drives, free, predictor.innovations, predictor.hyperparameters.variances, strict=True)
         for drive, weight, innovations, variance in parts:

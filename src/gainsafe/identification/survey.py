@@ -32,7 +32,7 @@ _surveys: WeakKeyDictionary[Recording, dict[Roles, list[Stretch]]] = WeakKeyDict
 
 
 def survey(recording: Recording, roles: Roles) -> list[Stretch]:
-    """Its stretches that are long enough to learn from. A set-point that is blank marks a loop that is off."""
+    """Its stretches that are long enough to learn from. A blank set-point marks a loop that is off."""
     known = _surveys.setdefault(recording, {})
     if roles not in known:
         on = np.ones(len(recording.time), bool)

@@ -15,6 +15,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.log import Array
 from gainsafe.logs.angles import AXES
@@ -89,9 +90,9 @@ def _about_the_body(table: Table, axes: Sequence[_Names]) -> Iterator[Channel]:
         yield Channel(command - table.parameters[names.gain].at(time) * error, time)
 
 
-def _rotations(euler: Sequence[Channel], time: Array) -> "tuple[Rotation, Array]":
+def _rotations(euler: Sequence[Channel], time: Array) -> "tuple[Rotation, NDArray[np.bool_]]":
     """From roll, pitch and yaw, and whether all three are known at each time."""
     from scipy.spatial.transform import Rotation
 
     angles = np.column_stack([channel.at(time) for channel in euler])
-    return Rotation.from_euler("xyz", np.nan_to_num(angles)), np.isfinite(angles).all(axis=1)
+    return Rotation.from_euler("xyz", np.nan_to_num(angles)), np.logical_and.reduce(np.isfinite(angles), axis=1)

@@ -89,7 +89,7 @@ class LagFilter:
         return np.concatenate([hats @ basis.ramps, ringing * scale], axis=-1)
 
     def push(self, sample: Array) -> Array:
-        """Takes in the present sample, and gives the past as the next sample sees it, along a new first axis."""
+        """Takes in the present sample, and gives the past as the next sees it, along a new first axis."""
         self._sum += sample
         self._now += 1
         self._ramps[self._now] = self._ramps[self._now - 1] + self._sum

@@ -8,7 +8,6 @@ import numpy as np
 from gainsafe.identification.resampling import SAME_RATE
 from gainsafe.log import Array
 
-
 _ON_TICK = 0.2  # of a sample: how far an interval may lie from a whole number of them, where rows were lost
 _MAX_TICKS = 10  # for each row; a log with longer gaps is mostly gap, and the gaps are closed
 

@@ -25,7 +25,7 @@ _SHAPES = (
     (3.0, 0.0),
     (1 / 20, 1.0),
 )  # I and D over P at crossover: PID, PI, I, PD
-_FAILING = 0.05  # the chance of breaking a limit or of a hidden mode's instability that calls for a better test
+_FAILING = 0.05  # a higher chance of breaking a limit, or of an unstable hidden mode, calls for a better test
 _OFF = 1e-6  # of its first guess: the gain of a loop that is not closed yet
 
 
@@ -63,14 +63,14 @@ def around(space: Space, guess: Params) -> Space:
 
 
 def _guess(machine: Machine) -> Params:
-    """Each PID in turn, from the inside out. Other parameters begin at their start, or where they last ran."""
+    """Each PID in turn, from the inside out. Other parameters begin at their start or last value."""
     space, wiring = machine.space, machine.wiring
     ran = [run.trial.params for run in machine.runs.runs if run.trial]
     known = (ran[-1] if ran else {}) | {p.name: p.start for p in space.parameters if np.isfinite(p.start)}
     pids = [loop for loop in wiring.loops if isinstance(loop.controller, Pid)]
     params = dict(known)
     for loop in pids:
-        params |= _params(machine, loop, _OFF, _OFF**2, _OFF) if not ran else {}
+        params |= _opened(machine, loop, _OFF) if not ran else {}
     if missing := [name for name in space.names if name not in params]:
         raise StudyError(
             f"{missing[0]} is not a gain of a PID, so the model cannot find its scale. Give it a start."
@@ -89,10 +89,15 @@ def _params(
     return loop.controller.params_for(kp / factor, ki / factor, kd / factor, machine.space.names)
 
 
+def _opened(machine: Machine, loop: Loop, gain: float) -> Params:
+    """Gains so small that the loop is as good as open."""
+    return {name: float(x) for name, x in _params(machine, loop, gain, gain**2, gain).items()}
+
+
 def _with_loop(machine: Machine, one: Subsystem, loop: Loop, params: Params) -> Params:
     """With this loop as quick as it can gently be or, if it cannot be gentle, as robust as it can."""
     names, dt = machine.space.names, one.posterior.dt
-    closed = one.closed(one.control_of([params | _params(machine, loop, _OFF**2, _OFF**4, _OFF**2)]), ALL[:1])
+    closed = one.closed(one.control_of([params | _opened(machine, loop, _OFF**2)]), ALL[:1])
     angles = np.geomspace(closed.angles[0] * 5, 1.0, _CROSSOVERS)
     gain = np.interp(angles, closed.angles, abs(closed.transfer(loop.input, loop.output)[0, 0]))
     integral, derivative = np.array(_SHAPES).T[:, :, None, None]

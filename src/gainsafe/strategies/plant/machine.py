@@ -42,7 +42,8 @@ class Machine:
 
         Also whether the one that is taken is such a coarser one.
         """
-        runs, tried = self.runs, []
+        runs = self.runs
+        tried: list[tuple[float, bool, list[Subsystem]]] = []
         seed = (
             self.evidence.seed,
             len(runs.runs),

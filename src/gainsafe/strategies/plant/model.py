@@ -157,4 +157,4 @@ def _failed(machine: Machine, draws: Draws) -> Flags:
 
 
 def _breaks_a_limit(machine: Machine, metrics: Mapping[str, Array]) -> Flags:
-    return np.any([limit.margin(metrics[limit.metric]) < 0 for limit in machine.limits], axis=0)
+    return np.any([np.less(limit.margin(metrics[limit.metric]), 0) for limit in machine.limits], axis=0)

@@ -104,7 +104,7 @@ class Objective:
     def _cost(self, metrics: Mapping[str, Array]) -> Array:
         evidence, typical = self.machine.evidence, slice(len(self.typical))
         tracking = np.log(
-            np.clip(sum(metrics[name] for name in self._tracking)[:, typical], 1e-300, 1e300)
+            np.clip(np.sum([metrics[x][:, typical] for x in self._tracking], axis=0), 1e-300, 1e300)
         ).mean(axis=1)
         if evidence.objective not in metrics or evidence.objective not in self.machine.predictable:
             return _TIE_BREAK * tracking
@@ -119,7 +119,7 @@ class Objective:
         ) * tracking
 
     def _limit_violation(self, draws: Draws, rows: Indices) -> Array | float:
-        """A limit on the worst loop is judged on these loops alone, so that another's fault cannot hide theirs."""
+        """A limit on the worst loop is judged on these loops alone, lest another's fault hide theirs."""
         own = self.machine.combined(draws)
         others = {name: {k: x[:, rows] for k, x in loop.items()} for name, loop in self.others.items()}
         whole = self.machine.combined(others | draws) if others else own
@@ -148,7 +148,7 @@ def objectives(machine: Machine, *, strict: bool = False) -> list[Objective]:
 
 
 def peak_ceiling(machine: Machine, one: Subsystem, *, strict: bool = False) -> Array:
-    """The highest peak sensitivity allowed on each draw. Unless `strict`, the default yields to the start's."""
+    """The highest peak sensitivity allowed on each draw. Unless `strict`, the default yields to the start."""
     if machine.peak_limit is not None or strict or not machine.space.scaled:
         return np.full(len(one.scenarios.response.plants), machine.peak_limit or DEFAULT_PEAK_SENSITIVITY)
     start = ClosedLoop(one.scenarios.response, one.control(machine.space.start[None])).peak[0]

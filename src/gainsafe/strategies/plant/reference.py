@@ -38,7 +38,7 @@ class Reference:
 
 
 def reference_of(posterior: Posterior, wiring: Wiring, *, closed: bool, incomplete: bool) -> Reference:
-    """`closed`: the first segment ran with the loops closed. `incomplete`: it ended before its response did."""
+    """`closed`: the first segment ran in closed loop. `incomplete`: it ended before its response did."""
     segment, dt = posterior.segments[0], posterior.dt
     outer = [(loop.setpoint, loop.output) for loop in wiring.outermost]
     if not closed:
@@ -53,7 +53,8 @@ def reference_of(posterior: Posterior, wiring: Wiring, *, closed: bool, incomple
 
     time = dt * np.arange(scored, dtype=float)
     logs = {
-        pair: Log(time, *(segment.signals[name][rows] for name in pair)) for pair in posterior.roles.setpoints
+        (setpoint, output): Log(time, segment.signals[setpoint][rows], segment.signals[output][rows])
+ for setpoint, output in posterior.roles.setpoints
     }
     steps = {
         loop.name: tuple(replace(x, stop=length) if x.stop == scored else x for x in find_steps(logs[pair]))

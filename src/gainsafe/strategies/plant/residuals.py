@@ -48,7 +48,7 @@ class Scale:
 
     @property
     def prior(self) -> float:
-        """The error to expect of a real machine far from any trial: 3.5%, or 2 points on an overshoot of 16."""
+        """The error to expect far from any trial: 3.5%, or 2 points on an overshoot of 16."""
         return 0.25 if self.root else 0.035
 
     def warp(self, values: Array) -> Array:

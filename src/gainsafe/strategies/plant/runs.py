@@ -62,9 +62,8 @@ def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
         checks = {run.trial.number: run.checks[name] for run in runs if run.trial}
         if len(wrong := disagreements(checks)) == len(checks):
             which = f"logged {name}" if wiring.written[1:] else "logged input"
-            return Runs(
-                refusal=f"The declared controller does not match the {which} of trial {max(wrong)}: {wrong[max(wrong)]}"
-            )
+            cause = f"of trial {max(wrong)}: {wrong[max(wrong)]}"
+            return Runs(refusal=f"The declared controller does not match the {which} {cause}")
         factors[name], anti_windups[name] = (
             typical_factor([*checks.values()]),
             possible_anti_windups([*checks.values()]),
@@ -72,7 +71,8 @@ def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
         notes.append(factor_note(factors[name], name if wiring.written[1:] else ""))
         if not all(check.logged for check in checks.values()):
             notes.append(
-                f"With no logged {name if wiring.written[1:] else 'input'}, it is rebuilt from the declared controller, unchecked."
+                f"With no logged {name if wiring.written[1:] else 'input'}, "
+"it is rebuilt from the declared controller, unchecked."
             )
     runs = [*runs[:1], *tests, *runs[1:]]
     spacing = survey(runs[0].experiment.recording, roles)[0].spacing

@@ -73,7 +73,7 @@ def draw_scenarios(
     seed: tuple[int, ...],
     count: int = DRAWS,
 ) -> Scenarios:
-    """`stable` are the gains that were seen to be, and `typical` some of about the size that will be judged."""
+    """`stable` are gains that were seen to be, and `typical` some of the size that will be judged."""
     rng, length = np.random.default_rng(seed), max(map(len, posterior.segments))
     plants = posterior.draw(rng, count + count // 16)
     plants.coefficients[0] = posterior.mean.coefficients[0]
@@ -106,7 +106,7 @@ def slow_disturbance(posterior: Posterior, segment: int, rows: slice) -> Array:
 
 
 def _all_stable(response: PlantResponse, control: Control) -> Flags:
-    """A trial that the posterior mostly calls unstable, unlike the rest, may have grown too slowly to show."""
+    """A lone trial that the posterior mostly calls unstable may have grown too slowly to show."""
     stable = ClosedLoop(response, control).stable
     shares = stable.mean(axis=1)
     return stable[shares >= shares.max() / 2].all(axis=0)

@@ -42,7 +42,7 @@ class Step:
 
 
 def anchors(machine: Machine) -> list[Observation]:
-    """The trials that a proposal may step from, the best first; of those with no measured objective, the latest."""
+    """The trials that a proposal may step from: the best first or, with no objective, the latest."""
     return rules.best_first(machine.evidence, rules.safe_trials(machine.space, machine.history))
 
 

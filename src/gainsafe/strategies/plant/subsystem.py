@@ -73,7 +73,7 @@ class Subsystem:
 
     @cached_property
     def plausible(self) -> float:
-        """The share of the posterior that is stable in the safe trials; 0 if it shows no effect of any input."""
+        """The share of the posterior that is stable in the safe trials; 0 if no input has any effect."""
         gain = self.scenarios.response.gain[:, :, 0]
         return self.scenarios.plausible * bool(is_measured(np.moveaxis(gain, 2, 0)).any())
 
@@ -188,7 +188,8 @@ class Subsystem:
 
     def _measured(self, loop: Loop, signals: dict[str, Array], names: Sequence[str]) -> dict[str, Array]:
         """A step is followed to the test's end, and an integral only as far as a trial logs."""
-        reference, found = self.reference, {}
+        reference = self.reference
+        found: dict[str, Array] = {}
         writers = [block.controller for block in self.wiring.blocks if loop.input in block.writes]
         for end, own in (
             (None, [x for x in names if x in STEP_METRICS]),

@@ -39,7 +39,8 @@ def trust_in(runs: Runs, subsystems: Sequence[Subsystem], *, coarse: bool) -> Tr
         prefix = f"Loop{'s' * (', ' in names)} {names}: " if names else ""
         if not any(_excited(one, segment) for segment in one.posterior.segments):
             return Trust(
-                f"{prefix}The set-point moves too little, beside the noise, to show the plant. Log a larger step.",
+                f"{prefix}The set-point moves too little, beside the noise, to show the plant. "
+"Log a larger step.",
                 notes=runs.notes,
             )
         if one.plausible < PLAUSIBLE:
@@ -48,7 +49,8 @@ def trust_in(runs: Runs, subsystems: Sequence[Subsystem], *, coarse: bool) -> Tr
                 notes=runs.notes,
             )
         share = _unexplained(one)
-        said = f"{prefix}A linear model leaves {min(share, 1):.0%} of the response unexplained, so the plant is not linear or it was disturbed."
+        said = (f"{prefix}A linear model leaves {min(share, 1):.0%} of the response unexplained, "
+"so the plant is not linear or it was disturbed.")
         if share > NOT_LINEAR:
             return Trust(said, notes=runs.notes)
         doubts += [said] * (share > ROUGH)
@@ -57,7 +59,7 @@ def trust_in(runs: Runs, subsystems: Sequence[Subsystem], *, coarse: bool) -> Tr
 
 
 def _excited(one: Subsystem, segment: Segment) -> bool:
-    """A loop that only rejects loads shows its controller, and not the plant. So something known must move it."""
+    """A loop that only rejects loads shows its controller and not the plant, so something must move it."""
     noise, loops = one.posterior.sensor_noise, one.wiring.outermost
     if not any(np.ptp(segment.signals[name]) for name in one.posterior.roles.inputs):
         return False
@@ -108,7 +110,8 @@ def _notes(one: Subsystem) -> Iterator[str]:
     if (spread := one.posterior.gain_spread) > _CHANGING:
         yield f"The plant's gain differs by about {spread:.0%} between trials, which the margins allow for."
     if one.reference.windowed:
-        yield f"Candidates are compared on {one.reference.time[-1]:.4g} s of the first log, from its first step."
+        span = one.reference.time[-1]
+        yield f"Candidates are compared on {span:.4g} s of the first log, from its first step."
     for found in one.posterior.nonlinearities:
         if found.in_actuator:
             what = "a sticky valve or backlash" if found.kind == "stiction" else "a dead band"
