@@ -82,7 +82,9 @@ def test_a_resonance_under_the_noise_is_not_excited_and_a_chirp_is_asked_for():
     study = faults.study({"dt": 0.002}, 0.3, 0.6)
     while not (trial := study.ask()).test and trial.number < 7:
         assert np.isfinite(faults.peak(trial.params, shaft, 0.002))
-        study.tell(trial, log=faults.run(trial.params, step, shaft, dt=0.002, noise=0.01, seed=trial.number - 1))
+        study.tell(
+            trial, log=faults.run(trial.params, step, shaft, dt=0.002, noise=0.01, seed=trial.number - 1)
+        )
     assert "chirp" in " ".join(trial.notes)
 
 

@@ -128,7 +128,7 @@ class Response:
         signals, writes = dict(given), []
         for k, (stage, gains, hold) in enumerate(zip(self.stages, self.gains, self._holds, strict=True)):
             reads = [(j, signals[name]) for j, name in enumerate(stage.block.reads) if name in signals]
-            own = []
+            own: list[Any] = []
             for i, name in enumerate(stage.block.writes):
                 terms = [gains[:, :, i, j] * x for j, x in reads] + ([added[k][i]] if added else [])
                 own.append(sum(terms[1:], terms[0]) if terms else None)

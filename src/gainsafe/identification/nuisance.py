@@ -85,7 +85,14 @@ class Spreads:
         return Spreads(**found)
 
 
-_UNKNOWNS: tuple[int | slice, ...] = (LEVEL, DRIFT, slice(INITIAL, None), GAIN, DELAY, OFFSET)  # of each field of Spreads
+_UNKNOWNS: tuple[int | slice, ...] = (
+    LEVEL,
+    DRIFT,
+    slice(INITIAL, None),
+    GAIN,
+    DELAY,
+    OFFSET,
+)  # of each field of Spreads
 _IN_INNOVATIONS = [LEVEL, DRIFT, *range(INITIAL, INITIAL + _DECAYS)]
 _TRUST = 0.4  # observations that a default counts as: one log that shows otherwise outweighs it
 _WIDEST = Spreads(

@@ -29,8 +29,10 @@ def helpful_test(machine: Machine, barred: Array) -> Advice:
     a direction never moved, a mode under the noise, or too small a step."""
     for one in machine.subsystems:
         if len(one.wiring.actuators) > 1 and _moved_together(one):
-            note = ("The set-points have only moved together, so the logs do not show what each input does "
-"alone. Step them one at a time.")
+            note = (
+                "The set-points have only moved together, so the logs do not show what each input does "
+                "alone. Step them one at a time."
+            )
             return Advice(note, _one_at_a_time(machine))
     for one in machine.subsystems:
         closed = one.closed(one.control(barred[None]), ALL[:1])
@@ -41,11 +43,15 @@ def helpful_test(machine: Machine, barred: Array) -> Advice:
             low, high = np.clip(np.quantile(angles, [0.02, 0.98]) * [0.8, 1.2], 0, np.pi) / (
                 2 * np.pi * one.posterior.dt
             )
-            note = (f"A resonance between {low:.3g} and {high:.3g} Hz could lie under the noise, and higher "
-"gains would excite it. A chirp of the set-point over that band would show it.")
+            note = (
+                f"A resonance between {low:.3g} and {high:.3g} Hz could lie under the noise, and higher "
+                "gains would excite it. A chirp of the set-point over that band would show it."
+            )
             return Advice(note, _chirp(machine, one, low, high))
-    note = ("The logs leave too much doubt about the plant for a further step. "
-f"A set-point step {_LARGER:g} times as large would narrow it.")
+    note = (
+        "The logs leave too much doubt about the plant for a further step. "
+        f"A set-point step {_LARGER:g} times as large would narrow it."
+    )
     return Advice(
         note,
         _recording(machine, {name: x[0] + _LARGER * (x - x[0]) for name, x in _setpoints(machine).items()}),
@@ -63,7 +69,7 @@ def longer_test(machine: Machine) -> str:
             step = f"by about {size:.2g}" if size else f"by enough to move {output} by {wanted:.2g}"
             words.append(
                 f"step {input} {step}, hold it for {len(segment) * posterior.dt:.3g} s "
-f"or until {output} levels off, and step back"
+                f"or until {output} levels off, and step back"
             )
     plan = "; then ".join(words) or "step the input, hold it until the output levels off, and step back"
     return f"Run a test in manual mode, from rest: {plan}."
@@ -78,8 +84,8 @@ def bad_pairings(machine: Machine) -> Iterator[str]:
                 typical = np.median(gains, axis=0)
                 yield (
                     f"The pairing of {outputs[k]} with {inputs[k]} cannot work well: its relative gain is "
- f"{typical[k, k]:.2g}, so its sign changes when the other loops close. "
- f"Control {outputs[k]} with {inputs[np.argmax(typical[k])]} instead."
+                    f"{typical[k, k]:.2g}, so its sign changes when the other loops close. "
+                    f"Control {outputs[k]} with {inputs[np.argmax(typical[k])]} instead."
                 )
 
 

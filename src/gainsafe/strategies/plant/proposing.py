@@ -92,7 +92,7 @@ def _first(machine: Machine) -> Proposal:
     if machine.trust.refusal:
         raise StudyError(
             "No gains are known to be safe, and the logs give no model to find some. "
-f"{machine.trust.refusal} {longer_test(machine)}"
+            f"{machine.trust.refusal} {longer_test(machine)}"
         )
     choice = first_gains(machine)
     note = "These gains come from the model alone, with no safe trial to step from. Watch their first run."
@@ -165,7 +165,7 @@ def _handed_over(machine: Machine, reason: str) -> Proposal:
         if split_key(name)[1] in MODELLED and not any(name in seen.metrics for seen in evidence.history):
             raise StudyError(
                 f"{reason} So {name}, which only a model of the plant gives, cannot be judged. "
-f"{longer_test(machine)}"
+                f"{longer_test(machine)}"
             )
     if not machine.trust.refusal and anchors(machine):
         return _checked(machine, reason)

@@ -54,7 +54,7 @@ def reference_of(posterior: Posterior, wiring: Wiring, *, closed: bool, incomple
     time = dt * np.arange(scored, dtype=float)
     logs = {
         (setpoint, output): Log(time, segment.signals[setpoint][rows], segment.signals[output][rows])
- for setpoint, output in posterior.roles.setpoints
+        for setpoint, output in posterior.roles.setpoints
     }
     steps = {
         loop.name: tuple(replace(x, stop=length) if x.stop == scored else x for x in find_steps(logs[pair]))

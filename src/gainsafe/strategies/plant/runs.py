@@ -72,7 +72,7 @@ def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
         if not all(check.logged for check in checks.values()):
             notes.append(
                 f"With no logged {name if wiring.written[1:] else 'input'}, "
-"it is rebuilt from the declared controller, unchecked."
+                "it is rebuilt from the declared controller, unchecked."
             )
     runs = [*runs[:1], *tests, *runs[1:]]
     spacing = survey(runs[0].experiment.recording, roles)[0].spacing

@@ -40,7 +40,7 @@ def trust_in(runs: Runs, subsystems: Sequence[Subsystem], *, coarse: bool) -> Tr
         if not any(_excited(one, segment) for segment in one.posterior.segments):
             return Trust(
                 f"{prefix}The set-point moves too little, beside the noise, to show the plant. "
-"Log a larger step.",
+                "Log a larger step.",
                 notes=runs.notes,
             )
         if one.plausible < PLAUSIBLE:
@@ -49,8 +49,10 @@ def trust_in(runs: Runs, subsystems: Sequence[Subsystem], *, coarse: bool) -> Tr
                 notes=runs.notes,
             )
         share = _unexplained(one)
-        said = (f"{prefix}A linear model leaves {min(share, 1):.0%} of the response unexplained, "
-"so the plant is not linear or it was disturbed.")
+        said = (
+            f"{prefix}A linear model leaves {min(share, 1):.0%} of the response unexplained, "
+            "so the plant is not linear or it was disturbed."
+        )
         if share > NOT_LINEAR:
             return Trust(said, notes=runs.notes)
         doubts += [said] * (share > ROUGH)
