@@ -16,7 +16,7 @@ from gainsafe.controllers import PidLaw
 from gainsafe.controllers.pid_law import PidState
 from gainsafe.log import Array
 from gainsafe.plants.quadrotor.dynamics import ATTITUDE, DT, GRAVITY, POSITION, advance
-from gainsafe.plants.quadrotor.flight import Flight, close_loop, completed, record
+from gainsafe.plants.quadrotor.flight import Flight, close_loop, completed
 from gainsafe.plants.quadrotor.mission import Mission
 from gainsafe.plants.quadrotor.pid import (
     ATTITUDE_LIMIT,
@@ -24,6 +24,7 @@ from gainsafe.plants.quadrotor.pid import (
     POSITION_FILTER,
     POSITION_LIMIT,
     START_GAINS,
+    fly_loops,
     speeds_for_accelerations,
 )
 
@@ -42,11 +43,7 @@ _LIMITS = dict(
 
 def fly_cascade(gains: Mapping[str, float], mission: Mission, *, seed: int | Sequence[int] = 0) -> Flight:
     """Fly with gains named like `x_kp` and `roll_kd`. Those left out keep their CASCADE_GAINS."""
-    table = np.array(list(completed(gains, CASCADE_GAINS).values()), dtype=float).reshape(2, 3, 2)
-    errors, pushes = mission.draw(seed)
-    with jax.enable_x64(True):
-        states, rpm, signals = map(np.asarray, _fly(table, mission.targets, errors, pushes, mission.mass))
-    return record(mission, states, rpm, errors, dict(zip(AXES, signals.T, strict=True)))
+    return fly_loops(_fly, completed(gains, CASCADE_GAINS), mission, seed)
 
 
 def cascade_loops() -> list[dict[str, Any]]:
@@ -97,7 +94,7 @@ def _speeds(seen: jax.Array, inputs: jax.Array) -> jax.Array:
 
 @jax.jit
 def _fly(gains: jax.Array, *conditions: jax.Array) -> tuple[jax.Array, ...]:
-    limits = np.reshape([*_LIMITS.values()], (2, 3))
+    limits: Any = np.reshape([*_LIMITS.values()], (2, 3))
     outer, inner = (
         PidLaw(kp=kp, ki=0.0, kd=kd, dt=DT, filter_time=_filter_time(first), input_limits=(-limit, limit))
         for (kp, kd), first, limit in zip(gains.transpose(0, 2, 1), AXES[::3], limits, strict=True)

@@ -3,7 +3,7 @@
 Every loop's input is an acceleration, in m/s² or rad/s², so kp is in 1/s² and kd in 1/s on each axis.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -50,10 +50,17 @@ _MIXER = np.linalg.inv(ALLOCATION) * np.array([MASS, *INERTIA])  # accelerations
 
 def fly(gains: Mapping[str, float], mission: Mission, *, seed: int | Sequence[int] = 0) -> Flight:
     """Fly with gains named like `x_kp` and `roll_kd`. Those left out keep their START_GAINS."""
-    table = np.array(list(completed(gains, START_GAINS).values()), dtype=float).reshape(2, 3, 3)
+    return fly_loops(_fly, completed(gains, START_GAINS), mission, seed)
+
+
+def fly_loops(
+    compiled: Callable[..., Any], gains: Mapping[str, float], mission: Mission, seed: int | Sequence[int]
+) -> Flight:
+    """`compiled` flies six loops. It takes their gains as (position or attitude, axis, term)."""
+    table = np.array([*gains.values()], dtype=float).reshape(2, 3, -1)
     errors, pushes = mission.draw(seed)
     with jax.enable_x64(True):
-        states, rpm, signals = map(np.asarray, _fly(table, mission.targets, errors, pushes, mission.mass))
+        states, rpm, signals = map(np.asarray, compiled(table, mission.targets, errors, pushes, mission.mass))
     return record(mission, states, rpm, errors, dict(zip(AXES, signals.T, strict=True)))
 
 
