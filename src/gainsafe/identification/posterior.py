@@ -59,7 +59,7 @@ class Posterior:
                 paths += share * (np.where(delay[:, None, None] > 0, paths @ later, paths @ sooner) - paths)
         return plants
 
-    def like(self, rng: np.random.Generator, count: int, among: Sequence[int] | None = None) -> Array:
+    def like(self, rng: np.random.Generator, count: int, among: Sequence[int] | None = None) -> Indices:
         """Numbers of segments, more often of late ones."""
         numbers = np.arange(len(self.segments)) if among is None else np.array(among)
         recency = _RECENCY ** np.argsort(np.argsort(numbers))
