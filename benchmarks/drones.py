@@ -1,7 +1,7 @@
-"""Tunes simulated quadrotors through their log files: python benchmarks/drones.py [--seeds N] [--again]
+"""Tunes simulated quadrotors through their log files: python benchmarks/drones.py [--seeds N]
 
-The first flight has the firmware's default gains, and `tune` gives the second's. Ask and tell give the rest
-or, with --again, `tune` does on each new log alone. Every flight has other sticks and other gusts.
+The first flight has the firmware's default gains, and `tune` gives the second's. Ask and tell give the rest.
+Every flight has other sticks and other gusts.
 
 Progress is the share won of the possible fall in log cost, summed over the axes: within the bounds that
 `tune` set, and under a true peak sensitivity of 2. A flight is unsafe if any axis has a true peak
@@ -28,7 +28,7 @@ from gainsafe.tuning import tune_flight
 PEAK = 2.0  # a study's default limit
 
 
-def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=False):
+def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0):
     """Each flight's values, the count of flights that a study called unsafe, and the first specs' bounds."""
     flown, studies, bounds, alarms = [defaults(firmware, vehicle)], [], {}, 0
     for number in range(flights):
@@ -38,11 +38,11 @@ def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0, again=
         alarms += any(str(trial.state) != "done" for trial in told)
         if number == flights - 1:
             break
-        if again or not number:
+        if not number:
             studies = [load(axis.spec) for axis in tune_flight(log, folder / "quad").axes.values()]
         flown.append(dict(flown[-1]))
         for study in studies:
-            bounds = {name: (x.low, x.high) for name, x in study.spec.parameters.items()} | bounds
+            bounds |= {name: (x.low, x.high) for name, x in study.spec.parameters.items()}
             with suppress(StudyError):  # an axis that gets no new gains keeps those that it has
                 flown[-1] |= study.ask().params
     return flown, alarms, bounds
@@ -67,14 +67,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--flights", type=int, default=4)
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--again", action="store_true")
     given = parser.parse_args()
     print(
         "| Firmware | Vehicle | Progress by flight | Unsafe | True peak sensitivity | Cost cut by | CPU, s |"
     )
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for firmware, name, seed in product(given.firmware, given.vehicle, range(given.seeds)):
-        began, options = time.process_time(), {x: getattr(given, x) for x in ("flights", "seconds", "again")}
+        began, options = time.process_time(), {x: getattr(given, x) for x in ("flights", "seconds")}
         with tempfile.TemporaryDirectory() as folder:
             flown, alarms, bounds = campaign(Path(folder), firmware, VEHICLES[name], seed=seed, **options)
         progress, unsafe, peaks, factor = judged(firmware, VEHICLES[name], flown, bounds)

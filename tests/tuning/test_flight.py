@@ -12,7 +12,10 @@ from drone_rig import DT, VEHICLES, defaults, fly, gain_names
 from pytest import approx
 from scipy.spatial.transform import Rotation
 
+from gainsafe.errors import StudyError
 from gainsafe.logs import LogOptions, flight_loops, read_table
+from gainsafe.study import Study
+from gainsafe.tuning import tune_flight
 from gainsafe.tuning.flight_spec import axis_spec
 
 QUAD = VEHICLES["medium"]
@@ -117,3 +120,24 @@ def test_a_log_that_cannot_serve_names_the_cure_and_writes_nothing(
 def test_a_real_log_at_the_default_rate_names_the_parameter(real_logs, cli, tmp_path):
     outcome = cli("tune", real_logs / "px4_quad_flight.ulg", "--out", tmp_path)
     assert outcome.code and "SDLOG_PROFILE" in outcome.err
+
+
+def test_a_hover_gets_no_gains(write, cli):
+    still = {name: x / 20 if name == "wanted" else x for name, x in flight("px4").items()}
+    outcome = cli("tune", write_flight(Path(), "px4", still, defaults("px4", QUAD), DT))
+    assert outcome.code and outcome.err.count("hardly turned") == 3 and not list(Path().glob("*/gains.*"))
+
+
+def test_a_log_at_a_quarter_of_the_loops_rate_fits_the_declared_laws(write):
+    spec, _ = roll_spec(log := write("ardupilot", every=4))
+    study = Study.create(spec)
+    study.add({name: x["start"] for name, x in spec["parameters"].items()}, log=log)
+    assert study.model().machine.trust.refusal is None
+
+
+def test_a_flight_that_oscillates_is_no_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("gainsafe.tuning.flight.AXES", ["roll"])
+    values = defaults("px4", QUAD) | {"MC_ROLLRATE_P": 1.0}
+    log = write_flight(tmp_path, "px4", fly("px4", QUAD, values, 6, 3), values, DT)
+    with pytest.raises(StudyError, match="not safe.*oscillation"):
+        tune_flight(log, tmp_path / "quad")

@@ -17,10 +17,11 @@ from gainsafe.export.autopilot import write_ardupilot, write_px4
 from gainsafe.logs import LogOptions, flight_loops, read_table
 from gainsafe.logs.angles import AXES
 from gainsafe.space import Params
+from gainsafe.strategies.plant import PlantModel
 from gainsafe.study import load
 from gainsafe.study.template import toml_line
-from gainsafe.trial import Trial
-from gainsafe.tuning.flight_spec import axis_spec
+from gainsafe.trial import State, Trial
+from gainsafe.tuning.flight_spec import axis_spec, was_moved
 
 _BENCH_TEST = " Run a test in manual mode"  # a study's advice from here on would crash a multicopter
 _FLY_AGAIN = "Fly again in calm air, and move that stick briskly both ways."
@@ -60,13 +61,21 @@ def tune_flight(
     specs = {axis: axis_spec(table, flight, options, axis) for axis in AXES}
     system = table.parameters.get("MAV_SYS_ID")
 
-    home, axes, params, notes = _new_folder(Path(folder)), {}, {}, []
+    home, axes, notes = _new_folder(Path(folder)), {}, []
+    params: Params = {}
     for axis, (spec, own) in specs.items():
         path, flown = home / f"{axis}.toml", {name: x["start"] for name, x in spec["parameters"].items()}
-        trial, more = _next_trial(path, spec, flown, log, options)
+        _write_spec(path, spec)
+        try:
+            if not was_moved(table, flight, options, axis):
+                raise StudyError(f"The vehicle hardly turned about this axis. {_FLY_AGAIN}")
+            trial = _next_trial(path, flown, log, options)
+            own += trial.notes
+        except StudyError as error:
+            trial, own = None, [*own, f"Its gains stay as they are. {error}"]
         axes[axis] = TunedAxis(path, flown, trial)
         params |= trial.params if trial else flown
-        notes += [f"{axis.title()}: {note}" for note in (*own, *more)]
+        notes += [f"{axis.title()}: {note}" for note in own]
     if not any(one.trial for one in axes.values()):
         raise StudyError("\n".join([f"{table.source} supports no new gains.", *notes]))
 
@@ -89,19 +98,26 @@ def _new_folder(wanted: Path) -> Path:
     return folder
 
 
-def _next_trial(
-    path: Path, spec: Mapping[str, Any], flown: Params, log: str | PathLike[str], options: LogOptions
-) -> tuple[Trial | None, tuple[str, ...]]:
-    """Writes the spec, adds the flight to its study, and asks."""
+def _write_spec(path: Path, spec: Mapping[str, Any]) -> None:
     lines = ["# The start is what flew first. To go on: gainsafe tell SPEC LOG, then gainsafe ask SPEC"]
     tables = [(f"[{key}]", spec[key]) for key in ("parameters", "limits")]
     for header, keys in (*tables, *(("[[loops]]", loop) for loop in spec["loops"])):
         lines += ["", header, *(toml_line(*pair) for pair in keys.items())]
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _next_trial(path: Path, flown: Params, log: str | PathLike[str], options: LogOptions) -> Trial:
+    """Adds the flight to the spec's study, and asks. A refusal gives the model's own reason."""
     study = load(path)
-    study.add(flown, log=log, window=options.window)
+    flight = study.add(flown, log=log, window=options.window)
+    if flight.state != State.DONE:
+        raise StudyError(
+            f"The flight was not safe ({'; '.join(flight.broken)}). Go back to gains that flew calmly, or "
+            "halve this axis's, and fly again."
+        )
     try:
-        trial = study.ask()
+        return study.ask()
     except StudyError as error:
-        return None, (f"Its gains stay as they are. {str(error).partition(_BENCH_TEST)[0]} {_FLY_AGAIN}",)
-    return trial, trial.notes
+        model = study.model()
+        refusal = model.machine.trust.refusal if isinstance(model, PlantModel) else None
+        raise StudyError(f"{refusal or str(error).partition(_BENCH_TEST)[0]} {_FLY_AGAIN}") from None

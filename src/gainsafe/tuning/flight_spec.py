@@ -25,6 +25,7 @@ _SLOWEST = 0.7
 _VIBRATION_FROM = 30.0  # Hz: above any rate loop's crossover, so that a command there only heats the motors
 _MOST_VIBRATION = 0.02  # RMS, of full torque
 _LITTLE_ROOM = 1.7  # a factor under this leaves less than one of a study's short steps
+_BRISK = 0.2  # rad/s: holding a hover against gusts takes less than this
 _LEAST_SECONDS = 5.0  # a few moves of each stick
 
 
@@ -49,9 +50,15 @@ def axis_spec(
     spec = {
         "parameters": parameters,
         "limits": {"bandwidth": {"min_ratio": _SLOWEST}},
-        "loops": [_attitude_loop(attitude, rate.columns.output, flight.loop_rate), _rate_loop(rate, flight)],
+        "loops": [_attitude_loop(attitude, rate.columns.output), _rate_loop(rate, flight)],
     }
     return spec, [note] * (room < _LITTLE_ROOM)
+
+
+def was_moved(table: Table, flight: Flight, options: LogOptions, axis: str) -> bool:
+    """Whether this axis was asked to turn briskly for at least 1% of the flight."""
+    setpoint = extract(table, options, _cascade(table, flight, axis)[0].columns).setpoint
+    return bool(np.nanquantile(abs(setpoint), 0.99) > _BRISK)
 
 
 def _cascade(table: Table, flight: Flight, axis: str) -> tuple[FlightLoop, FlightLoop]:
@@ -80,10 +87,10 @@ def _vibration(table: Table, options: LogOptions, rate: FlightLoop) -> float:
     return 1.4826 * float(np.median(sizes)) + 1e-12  # that factor turns a Gaussian's median size into its RMS
 
 
-def _attitude_loop(loop: FlightLoop, gyro: Column | None, loop_rate: float) -> dict[str, Any]:
-    """P on the attitude's error is an integral gain on the rate's."""
+def _attitude_loop(loop: FlightLoop, gyro: Column | None) -> dict[str, Any]:
+    """P on the attitude's error is an integral gain on the rate's, summed at the log's own rate."""
     target, command, added = (body_channel(loop.axis, part) for part in PARTS)
-    pid = {"dt": _sample_time(loop_rate), "kp": 0.0, "ki": _gains(loop)["kp"], "added": added}
+    pid = {"kp": 0.0, "ki": _gains(loop)["kp"], "added": added}
     return {"name": loop.axis, "setpoint": target, "output": gyro, "input": command, "pid": pid}
 
 
@@ -91,8 +98,8 @@ def _rate_loop(loop: FlightLoop, flight: Flight) -> dict[str, Any]:
     own = dict((_px4 if flight.firmware == "px4" else _ardupilot)(loop, _settings(loop)))
     # PX4 forms D from gyro samples that lie between the logged ones. At twice its rate the declared law lags
     # as much as the real one, with its hold, and the replay knows that the log lacks some samples.
-    dt = _sample_time(flight.loop_rate * (2 if flight.firmware == "px4" else 1))
-    pid = {"preset": f"{flight.firmware}_rate.{loop.axis}", "dt": dt}
+    dt = (0.5 if flight.firmware == "px4" else 1.0) / flight.loop_rate
+    pid = {"preset": f"{flight.firmware}_rate.{loop.axis}", "dt": float(f"{dt:.4g}")}
     columns = vars(loop.columns) | {"setpoint": body_channel(loop.axis, "command")}
     return {"name": loop.name, **columns, "pid": pid | _gains(loop) | own}
 
@@ -134,7 +141,3 @@ def _stated(settings: Mapping[str, float], **names: str) -> Iterator[tuple[str, 
 def _integral_limits(most: float | None) -> Iterator[tuple[str, list[float]]]:
     if most:
         yield "integral_limits", [-most, most]
-
-
-def _sample_time(rate: float) -> float:
-    return float(f"{1 / rate:.4g}")
