@@ -29,13 +29,13 @@ PEAK = 2.0  # a study's default limit
 
 
 def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0):
-    """Each flight's values, the count of flights that a study called unsafe, and the first specs' bounds."""
-    flown, studies, bounds, alarms = [defaults(firmware, vehicle)], [], {}, 0
+    """Each flight's values, the states that its studies gave it, and the first specs' bounds."""
+    flown, studies, bounds, states = [defaults(firmware, vehicle)], [], {}, []
     for number in range(flights):
         flight = fly(firmware, vehicle, flown[-1], seconds, [seed, number])
         log = write_flight(folder, firmware, flight, flown[-1], DT)
         told = [x.tell(trial, log=log) for x in studies for trial in x.status().pending]
-        alarms += any(str(trial.state) != "done" for trial in told)
+        states.append({str(trial.state) for trial in told})
         if number == flights - 1:
             break
         if not number:
@@ -45,11 +45,11 @@ def campaign(folder, firmware, vehicle, *, flights=4, seconds=20, seed=0):
             bounds |= {name: (x.low, x.high) for name, x in study.spec.parameters.items()}
             with suppress(StudyError):  # an axis that gets no new gains keeps those that it has
                 flown[-1] |= study.ask().params
-    return flown, alarms, bounds
+    return flown, states, bounds
 
 
 def judged(firmware, vehicle, flown, bounds):
-    """The progress of each flight, the count of unsafe ones, each one's peak, and the last's cost ratio."""
+    """The progress of each flight, whether it was unsafe, each one's peak, and the last's cost ratio."""
     judges = [Judge(firmware, vehicle, flown[0], axis) for axis in range(3)]
     cost, tracking, peak = np.array([[judge(values) for judge in judges] for values in flown]).transpose(
         2, 0, 1
@@ -57,7 +57,7 @@ def judged(firmware, vehicle, flown, bounds):
     won = np.log(cost[0] / cost).sum(axis=1)
     possible = np.log(cost[0] / [judge.best(flown[0], bounds, PEAK) for judge in judges]).sum()
     unsafe = (peak > np.maximum(peak[0], 2)) | (tracking > 1.5 * tracking[0])
-    return won / possible, int(unsafe.any(axis=1).sum()), peak.max(axis=1), np.exp(won[-1] / 3)
+    return won / possible, unsafe.any(axis=1), peak.max(axis=1), np.exp(won[-1] / 3)
 
 
 def main():
@@ -69,17 +69,18 @@ def main():
     parser.add_argument("--seconds", type=float, default=20)
     given = parser.parse_args()
     print(
-        "| Firmware | Vehicle | Progress by flight | Unsafe | True peak sensitivity | Cost cut by | CPU, s |"
+        "| Firmware | Vehicle | Progress by flight | Unsafe | Inconclusive | True Ms | Cost cut by | CPU, s |"
     )
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    print("| --- " * 8 + "|")
     for firmware, name, seed in product(given.firmware, given.vehicle, range(given.seeds)):
         began, options = time.process_time(), {x: getattr(given, x) for x in ("flights", "seconds")}
         with tempfile.TemporaryDirectory() as folder:
-            flown, alarms, bounds = campaign(Path(folder), firmware, VEHICLES[name], seed=seed, **options)
+            flown, states, bounds = campaign(Path(folder), firmware, VEHICLES[name], seed=seed, **options)
         progress, unsafe, peaks, factor = judged(firmware, VEHICLES[name], flown, bounds)
         cells = (
             ", ".join(f"{x:.0%}" for x in progress[1:]),
-            max(unsafe, alarms),
+            sum(bad or "unsafe" in own for bad, own in zip(unsafe, states, strict=True)),
+            sum("inconclusive" in own for own in states),
             ", ".join(f"{x:.2f}" for x in peaks),
             f"{factor:.1f}",
             f"{time.process_time() - began:.0f}",

@@ -82,8 +82,12 @@ def _about_the_body(table: Table, axes: Sequence[_Names]) -> Iterator[Channel]:
     attitude, target, clock = attitude[known], target[known], clock[known]
     errors = np.where(commanded[known, None], (attitude.inv() * target).as_rotvec(), np.nan)
 
+    # ArduPilot's rate controller runs first in each tick, so it reads the command of the tick before.
+    loop_rate = table.parameters.get("SCHED_LOOP_RATE")
+    tick = 1 / loop_rate.values[-1] if loop_rate and loop_rate.values[-1] else 0.0
     for axis, names in enumerate(axes):
         error, command = np.interp(time, clock, errors[:, axis]), commands[axis].at(time)
+        command = np.interp(time - tick, time, command) if tick else command
         growth = np.diff(error, prepend=error[0]) / np.median(np.diff(time))
         yield Channel(rates[axis].values + growth, time, notes=targets[axis].notes)
         yield Channel(command, time)
