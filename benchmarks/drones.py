@@ -79,7 +79,7 @@ def main():
         progress, unsafe, peaks, factor = judged(firmware, VEHICLES[name], flown, bounds)
         cells = (
             ", ".join(f"{x:.0%}" for x in progress[1:]),
-            sum(bad or "unsafe" in own for bad, own in zip(unsafe, states, strict=True)),
+            sum(bad or "broke a limit" in own for bad, own in zip(unsafe, states, strict=True)),
             sum("inconclusive" in own for own in states),
             ", ".join(f"{x:.2f}" for x in peaks),
             f"{factor:.1f}",
