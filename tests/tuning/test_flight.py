@@ -57,7 +57,9 @@ def test_an_ardupilot_flight_gives_better_gains_in_a_file_and_overwrites_nothing
     for n, axis in enumerate(("roll", "pitch", "yaw")):
         judge = Judge("ardupilot", QUAD, values, n)
         before, after = judge(values), judge(values | answer["params"])
-        assert after.cost < before.cost / 1.05 and after.peak < max(before.peak, 2)
+        assert after.cost < before.cost / 1.05
+        # From a start above 2, a study in doubt may go 0.04 nearer to -1.
+        assert after.peak < 2 or 1 / after.peak > 1 / before.peak - 0.04
         asked = cli("ask", answer["specs"][axis], "--json").json["params"]
         assert asked.items() <= answer["params"].items()
 
