@@ -1,5 +1,6 @@
 """All six loops of the quadrotor, tuned together and compared with the simulator's optimum."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from gainsafe.demos.flying import SMALL_STEPS, over_seeds, tune_each
 from gainsafe.demos.optimum import optimum, peak_sensitivities
 from gainsafe.demos.registry import Progress
 from gainsafe.log import Array
-from gainsafe.plants.quadrotor import CASCADE_GAINS, cascade_loops, fly_cascade
+from gainsafe.plants.quadrotor import CASCADE_GAINS, cascade_loops, fly_cascade, step
 from gainsafe.plants.quadrotor.dynamics import DT
 from gainsafe.plants.quadrotor.mission import COMMANDED, COMMANDED_STATES
 from gainsafe.report import write_report
@@ -20,6 +21,8 @@ from gainsafe.study import Study
 
 TRIALS = 8
 MAX_OVERSHOOT = 10  # percent
+# x and y respond alike, so a step of y soon after that of x could pass for its echo.
+MISSION = replace(SMALL_STEPS, reference=step(x=0.25, y=0.25, z=0.25, yaw=0.1, apart=3, duration=18))
 RANGES = {name: (start / 10, start * 20) for name, start in CASCADE_GAINS.items()}
 SPEC = {
     "minimize": "iae",
@@ -45,7 +48,7 @@ def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
     seeds = range(seed, seed + (repeats or 1))
     studies = tune_each(
         SPEC,
-        lambda gains, noise: fly_cascade(gains, SMALL_STEPS, seed=noise),
+        lambda gains, noise: fly_cascade(gains, MISSION, seed=noise),
         seeds,
         trials=TRIALS,
         progress=progress,
@@ -67,9 +70,9 @@ def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
 
 def judge(gains: Params) -> tuple[float, Array]:
     """The cost of one flight on fixed noise, and each step's true overshoot as a share of its limit."""
-    flight = fly_cascade(gains, SMALL_STEPS, seed=_CHECK_NOISE)
+    flight = fly_cascade(gains, MISSION, seed=_CHECK_NOISE)
     cost = DT * sum(float(abs(log.setpoint - log.output).sum()) for log in flight.loops.values())
-    overshoot = flight.states[:, COMMANDED_STATES].max(axis=0) / SMALL_STEPS.reference[-1] - 1
+    overshoot = flight.states[:, COMMANDED_STATES].max(axis=0) / MISSION.reference[-1] - 1
     return np.inf if flight.crashed else cost, 100 * overshoot / MAX_OVERSHOOT
 
 
