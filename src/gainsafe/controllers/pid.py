@@ -144,7 +144,7 @@ class Pid(PidGains):
             self, "PID", ("wrap", "pwm_period", "filter_time", "setpoint_weight", "derivative_weight")
         )
         check_sizes(self, "PID", ("wrap", "slew_limit", "functional_range", "pwm_period"), zero=False)
-        check_at_most_one(self, "PID", *_DERIVATIVE_FILTERS[self.filter_time == 0 :])
+        check_at_most_one(self, "PID", *_DERIVATIVE_FILTERS[int(self.filter_time == 0) :])
         for each in self.filters if self.dt else ():
             each.check_rate(self._sample_time(None))
         own_limits = self.integral_limits if isinstance(self.integral_limits, tuple) else (0, 1)
