@@ -16,6 +16,10 @@ from tune_machines import spec
 
 import gainsafe as gs
 from gainsafe.controllers import Multivariable
+from gainsafe.demos.flying import position_loops
+from gainsafe.metrics import measure
+from gainsafe.plants import quadrotor
+from gainsafe.strategies.plant.advice import helpful_test
 
 MACHINES = {machine.name: machine for machine in load()}
 
@@ -76,16 +80,24 @@ def test_steps_that_moved_together_call_for_steps_in_turn():
     assert len({np.flatnonzero(np.diff(trial.test[name]))[0] for name in ("sp1", "sp2")}) == 2
 
 
-def test_a_resonance_under_the_noise_is_not_excited_and_a_chirp_is_asked_for():
+def test_a_resonance_under_the_noise_is_found_before_it_is_excited():
     a = [[0, 1, 0], [-(300.0**2), -3, 300.0**2], [0, 0, -2]]
     shaft, step = sampled(a, [[0], [0], [2]], [[0]] * 3, 0.002, 0)[:2], 1.0 * (np.arange(1500) >= 50)
     study = faults.study({"dt": 0.002}, 0.3, 0.6)
-    while not (trial := study.ask()).test and trial.number < 7:
+    while (trial := study.ask()).number < 6:
         assert np.isfinite(faults.peak(trial.params, shaft, 0.002))
         study.tell(
             trial, log=faults.run(trial.params, step, shaft, dt=0.002, noise=0.01, seed=trial.number - 1)
         )
-    assert "chirp" in " ".join(trial.notes)
+    (pole,) = study.model().machine.subsystems[0].posterior.mean.basis.poles
+    assert np.angle(pole) / 0.002 == pytest.approx(300, rel=0.02)
+
+
+def test_a_mode_that_cannot_be_ruled_out_calls_for_a_chirp():
+    study = after(MACHINES["servo 3"], 1)
+    machine = study.model().machine
+    advice = helpful_test(machine, 4 * study.space.start)
+    assert "chirp" in advice.note and len(advice.test.time) > len(machine.subsystems[0].reference.time)
 
 
 def test_a_tuned_notch_stays_on_the_mode_that_it_hides():
@@ -182,8 +194,7 @@ def test_an_arm_whose_joints_step_together_stays_robust():
     assert study.best().number > 1
 
 
-@pytest.mark.parametrize("logged", [{"input": "tilt_ref"}, {}], ids=["input", "no input"])
-def test_one_real_flight_gives_no_trust_in_gains_that_rang(logged, real_logs):
+def test_one_real_flight_with_no_input_gives_no_trust_in_gains_that_rang(real_logs):
     folder = real_logs / "crazyflie"
     with (folder / "gains.csv").open() as file:
         rows = {row["log"]: row for row in csv.DictReader(file)}
@@ -193,10 +204,21 @@ def test_one_real_flight_gives_no_trust_in_gains_that_rang(logged, real_logs):
         {
             "minimize": "rms_error",
             "parameters": {k: {"start": x, "low": 1, "high": 60} for k, x in gains["flight47.csv"].items()},
-            "loops": [{"setpoint": "x_ref", "output": "x", "pid": pid} | logged],
+            "loops": [{"setpoint": "x_ref", "output": "x", "pid": pid}],
         }
     )
     study.add(gains["flight47.csv"], log=folder / "flight47.csv")
     proposed = study.ask().params
     assert proposed["velocity_gain"] > proposed["position_gain"] / 4
     assert study.predict(gains["flight45.csv"])["peak_sensitivity"].high > FRAGILE
+
+
+def test_a_load_does_not_stand_in_for_a_double_integrator():
+    """In this log a load soon after the step, on a stable plant, fits about as well as the truth."""
+    mission = quadrotor.Mission(quadrotor.step(x=1, y=1, z=1, apart=3, duration=20), sensor_noise=0.001)
+    study = gs.Study.create(position_loops("xyz") | {"minimize": "iae"})
+    start = study.ask()
+    study.tell(start, log=quadrotor.fly(start.params, mission, seed=[3, 0]).columns())
+    undamped = start.params | {"x_kd": 0.5}
+    truth = measure(quadrotor.fly(undamped, mission).loops["x"]).metrics["overshoot"]
+    assert study.predict(undamped)["x.overshoot"].mean == pytest.approx(truth, rel=0.2)

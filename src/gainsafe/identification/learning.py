@@ -27,6 +27,9 @@ _MAX_VALUES = 1_400_000  # samples times signals in a fit, which keeps it within
 _INDEPENDENT = ((1.0, -8.0), (0.1, 3.0))
 _NONLINEAR = 12.0  # log odds at which a nonlinearity is taken in; it is the best of about thirty
 _SIZE = 0.05  # the prior sd of a nonlinearity's force, in input ranges
+# An output with less noise than the first share of its range comes from a simulation. It gets the second, or
+# the fit would take the traces of a slight nonlinearity for fast dynamics.
+_NOISELESS, _DITHER = 1e-6, 1e-3
 _MAX_REFITS = 3  # for sharp edges and lightly damped modes: few machines show more
 
 
@@ -35,9 +38,7 @@ class Detail(NamedTuple):
 
     samples: int  # that must remain of a log when it is averaged down
     memory: float  # the longest lag, as a share of the log from its first move
-    # Of an output's range. An input's quickest output gets at least this much white noise, or the fit would
-    # take the traces of a slight nonlinearity for fast dynamics.
-    tolerance: float = 1e-3
+    tolerance: float = 0.0  # white noise that is added to each output, as a share of its range
 
 
 # No lag spans a whole log. So a response that is still moving at the log's end has to come from a slow pole,
@@ -121,6 +122,8 @@ def _fit(
     scales = {name: _scale([segment.signals[name] for segment in segments]) for name in names}
     basis, logs = lag_basis(memory, poles, edges), []
     rng = np.random.default_rng(0)
+    noises = np.array([white_noise(segments[0].signals[x][:5000]) / scales[x] for x in roles.outputs])
+    added = np.maximum(tolerance, _DITHER * (noises < _NOISELESS))
     for segment in segments:
         signals = np.array(
             [
@@ -128,9 +131,8 @@ def _fit(
                 *(_SIZE * one.signal(segment) for one in nonlinearities),
             ]
         )
-        for output in (signals[names.index(chain[0])] for chain in roles.chains):
-            if (lacking := tolerance**2 - white_noise(output[:5000]) ** 2) > 0:
-                output += lacking**0.5 * rng.standard_normal(len(output))
+        if added.any():
+            signals[: len(added)] += added[:, None] * rng.standard_normal((len(added), len(segment)))
         at_once = slice(len(names) - len(roles.disturbances), len(names))  # a disturbance may act with no lag
         signals[at_once, :-1] = signals[at_once, 1:]
         valid = np.all([segment.valid[name] for name in roles.outputs], axis=0).astype(float)

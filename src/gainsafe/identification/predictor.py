@@ -140,9 +140,20 @@ def fit(problem: Problem, noise: float, *, rough: bool = False) -> Predictor:
             at.spreads, gain=start.spreads.gain, delay=start.spreads.delay, offset=start.spreads.offset
         ),
     )
-    for _ in range(0 if rough else _PASSES):
+    if rough:
+        return predictor
+    loaded = _refined(predictor, at, noise, loads=True)
+    if all(own.load_at is None for own in loaded.nuisances):
+        return loaded
+    # A load and a wrong plant can stand in together for the right plant, so the whole fits are compared.
+    unloaded = _refined(predictor, at, noise, loads=False)
+    return loaded if loaded.log_evidence > unloaded.log_evidence + _LOAD else unloaded
+
+
+def _refined(predictor: Predictor, at: Hyperparameters, noise: float, *, loads: bool) -> Predictor:
+    for _ in range(_PASSES):
         penalty = np.minimum(noise**2, at.variances)[:, None, None] * _absorbed_noise(predictor)
-        predictor = _maximise(problem, _nuisances(predictor), at, _STEPS[1], penalty)
+        predictor = _maximise(predictor.problem, _nuisances(predictor, loads), at, _STEPS[1], penalty)
         # A log's gain, delay and load act through the last fit, which they may have spoilt by their absence.
         at = predictor.hyperparameters
         if at.spreads.gain < 3 * Spreads.gain and all(own.load_at is None for own in predictor.nuisances):
@@ -150,7 +161,7 @@ def fit(problem: Problem, noise: float, *, rough: bool = False) -> Predictor:
     return predictor
 
 
-def _nuisances(predictor: Predictor) -> list[Nuisance]:
+def _nuisances(predictor: Predictor, loads: bool) -> list[Nuisance]:
     problem, found = predictor.problem, []
     rows = slice(*(k * len(problem.basis) for k in (problem.inputs.start, problem.inputs.stop)))
     for k, (log, own) in enumerate(zip(problem.logs, predictor.nuisances, strict=True)):
@@ -158,7 +169,7 @@ def _nuisances(predictor: Predictor) -> list[Nuisance]:
         step = np.cumsum(predictor.pulse(problem.main, len(driven)))
         onset = own.load_at
         if onset is None:
-            onset = _load_onset(predictor, k, step)
+            onset = _load_onset(predictor, k, step) if loads else None
         elif predictor.own_mean[k, LOAD] ** 2 < 2 * _LOAD * predictor.own_variance[k, LOAD]:
             onset = None  # it stood in for something that the fit now has
         found.append(own.after_fit(driven, step, onset, log.valid))

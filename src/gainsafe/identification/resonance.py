@@ -118,9 +118,21 @@ class Ringing:
         )
 
 
-def is_measured(responses: Complex) -> Flags:
+def _is_measured(responses: Complex) -> Flags:
     """Where these draws of a frequency response, along the first axis, agree."""
     return responses.std(axis=0) < _KNOWN * abs(responses.mean(axis=0))
+
+
+def shows_an_effect(responses: Complex) -> bool:
+    """Whether these draws, (outputs, inputs, draws, angles), agree on any blend of the inputs anywhere.
+
+    Inputs that only moved together have a known effect, though none of them has alone.
+    """
+    draws = np.moveaxis(responses, -1, 1).astype(complex)
+    draws /= np.sqrt(np.mean(abs(draws) ** 2, axis=-1, keepdims=True)) + 1e-300
+    mean = draws.mean(axis=-1, keepdims=True)
+    covariance = (draws - mean) @ (draws - mean).conj().mT / draws.shape[-1] + 1e-12 * np.eye(mean.shape[-2])
+    return bool(((mean.conj().mT @ np.linalg.solve(covariance, mean)).real > _KNOWN**-2).any())
 
 
 def smooth_gain(angles: Array, responses: Complex) -> Array:
@@ -130,7 +142,7 @@ def smooth_gain(angles: Array, responses: Complex) -> Array:
     slope, and falls at least as a single lag's does.
     """
     gain = abs(responses.mean(axis=0)) + 1e-300
-    known = np.flatnonzero(is_measured(responses))
+    known = np.flatnonzero(_is_measured(responses))
     if len(known) < 2:
         return np.sqrt(np.mean(abs(responses) ** 2, axis=0))
     breaks = np.flatnonzero(np.diff(known) > 3)

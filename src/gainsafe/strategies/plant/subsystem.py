@@ -11,7 +11,7 @@ from gainsafe.closed_loop.control import Control
 from gainsafe.closed_loop.frequency import ClosedLoop, Margins
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.identification.posterior import Posterior
-from gainsafe.identification.resonance import HiddenModes, is_measured
+from gainsafe.identification.resonance import HiddenModes, shows_an_effect
 from gainsafe.log import Array
 from gainsafe.metrics import response_metrics
 from gainsafe.metrics.names import MODELLED, metric_key
@@ -75,7 +75,7 @@ class Subsystem:
     def plausible(self) -> float:
         """The share of the posterior that is stable in the safe trials; 0 if no input has any effect."""
         gain = self.scenarios.response.gain[:, :, 0]
-        return self.scenarios.plausible * bool(is_measured(np.moveaxis(gain, 2, 0)).any())
+        return self.scenarios.plausible * shows_an_effect(gain)
 
     def afresh(self, count: int) -> "Subsystem":
         """The same, with scenarios that have played no part in any choice."""
