@@ -14,7 +14,7 @@ AXES = ("x", "y", "z")
 TRIALS = 10
 MAX_OVERSHOOT = 10  # percent of the 1 m step
 # A log shows what each input moves only if the axes step in turn.
-MISSION = Mission(step(x=1, y=1, z=1, apart=6, duration=26), sensor_noise=SENSOR_NOISE)
+MISSION = Mission(step(x=1, y=1, z=1, apart=3, duration=20), sensor_noise=SENSOR_NOISE)
 
 ABOUT = f"""\
 A simulated 100 g quadrotor hovers, then moves 1 m north, east and up in turn. Each position loop is a PD \

@@ -21,7 +21,6 @@ from gainsafe.study import Study
 
 TRIALS = 8
 MAX_OVERSHOOT = 10  # percent
-# Steps that follow closely leave open which input moved which output.
 MISSION = replace(SMALL_STEPS, reference=step(x=0.25, y=0.25, z=0.25, yaw=0.1, apart=3, duration=18))
 RANGES = {name: (start / 10, start * 20) for name, start in CASCADE_GAINS.items()}
 SPEC = {
