@@ -92,7 +92,7 @@ def test_a_plant_that_seizes_is_no_ground_for_a_bold_step(oven, started):
 def test_a_surprise_shortens_the_next_step(oven, started):
     study = started(oven)
     second = study.ask()
-    study.tell(second, log=replace(oven, num=[2.7]).log(second.params, np.random.default_rng(1)))
+    study.tell(second, log=replace(oven, num=[2.4]).log(second.params, np.random.default_rng(1)))
     third = study.ask()
     assert said(third, "far from its prediction")
     assert min(max(factors(third, earlier)) for earlier in (oven.start, second.params)) <= SHORT_STEP + 1e-6

@@ -29,7 +29,7 @@ _NONLINEAR = 12.0  # log odds at which a nonlinearity is taken in; it is the bes
 _SIZE = 0.05  # the prior sd of a nonlinearity's force, in input ranges
 # An output with less noise than the first share of its range comes from a simulation. It gets the second, or
 # the fit would take the traces of a slight nonlinearity for fast dynamics.
-_NOISELESS, _DITHER = 1e-6, 1e-3
+_NOISELESS, _DITHER = 1e-6, 2e-3
 _MAX_REFITS = 3  # for sharp edges and lightly damped modes: few machines show more
 
 
