@@ -23,7 +23,6 @@ from gainsafe.study.template import toml_line
 from gainsafe.trial import State, Trial
 from gainsafe.tuning.flight_spec import axis_spec, was_moved
 
-_BENCH_TEST = " Run a test in manual mode"  # a study's advice from here on would crash a multicopter
 _FLY_AGAIN = "Fly again in calm air, and move that stick briskly both ways."
 
 
@@ -120,4 +119,4 @@ def _next_trial(path: Path, flown: Params, log: str | PathLike[str], options: Lo
     except StudyError as error:
         model = study.model()
         refusal = model.machine.trust.refusal if isinstance(model, PlantModel) else None
-        raise StudyError(f"{refusal or str(error).partition(_BENCH_TEST)[0]} {_FLY_AGAIN}") from None
+        raise StudyError(f"{refusal or error} {_FLY_AGAIN}") from None

@@ -59,7 +59,12 @@ def helpful_test(machine: Machine, barred: Array) -> Advice:
 
 
 def longer_test(machine: Machine) -> str:
-    """How large and how long a test in manual mode should be."""
+    """How large and how long a test should be. It opens the loops only if no gains are known to be safe."""
+    if any(seen.safe for seen in machine.history):
+        return (
+            f"With gains that ran safely, log a set-point step at least {_LARGER:g} times as large as the "
+            "last, or 20 times the noise, and hold it until the output has settled."
+        )
     words = []
     for one in machine.subsystems:
         segment, posterior = one.posterior.segments[0], one.posterior
