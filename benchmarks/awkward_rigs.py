@@ -23,6 +23,8 @@ sys.path.insert(0, str(Path(__file__).with_name("rigs")))
 from loops import ABORT_AT, MAX_IAE_RATIO, MAX_OVERSHOOT, REST, SAMPLES, Array, Gains, Rig
 from product import FromLogs
 
+from gainsafe.errors import StudyError
+
 TRIALS = 8
 BEST = Path(__file__).with_name("awkward_best.json")
 PREDICTED = ("overshoot", "iae")
@@ -243,7 +245,10 @@ def tune(rig: AwkwardRig, seed: int) -> Tally:
     tally, tuner, rng = Tally(), FromLogs(rig, seed), np.random.default_rng([seed, *rig.name.encode()])
     last, progress = rig.at(TRIALS), 0.0
     for number in range(1, TRIALS + 1):
-        gains = tuner.ask()
+        try:
+            gains = tuner.ask()
+        except StudyError:  # it stops after three logs in a row that contradict the declared controller
+            break
         tuner.tell(gains, rig.at(number).run(gains, rng))
         if number == 1:
             continue

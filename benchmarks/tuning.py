@@ -2,7 +2,7 @@
 
 python benchmarks/tuning.py                 # gainsafe and random search
 python -m venv peers && peers/bin/pip install -r benchmarks/tuning_peers.txt
-python benchmarks/tuning.py --peer-python peers/bin/python --rules --picture docs/img/tuning.png
+python benchmarks/tuning.py --peer-python peers/bin/python --rules --picture tuning.png
 """
 
 from __future__ import annotations
