@@ -73,11 +73,10 @@ def test_steps_that_moved_together_call_for_steps_in_turn():
         start={f"loop{k}_{term}": x for k in (1, 2) for term, x in start.items()},
         script=lambda rng: {"sp1": step, "sp2": -step},
     )
-    study, rng = after(zones, 1), np.random.default_rng(2)
-    while not (trial := study.ask()).test and trial.number < 6:
-        study.tell(trial, log=zones.run(trial.params, rng))
-    assert "one at a time" in " ".join(trial.notes)
-    assert len({np.flatnonzero(np.diff(trial.test[name]))[0] for name in ("sp1", "sp2")}) == 2
+    study = after(zones, 1)
+    advice = helpful_test(study.model().machine, 4 * study.space.start)
+    assert "one at a time" in advice.note
+    assert len({np.flatnonzero(np.diff(advice.test.signals[name]))[0] for name in ("sp1", "sp2")}) == 2
 
 
 def test_a_resonance_under_the_noise_is_found_before_it_is_excited():
