@@ -10,10 +10,6 @@ def unit_of(column: str) -> str:
     return column[at : at + len(unit)] if at >= 0 else unit
 
 
-def in_units_of(column: str) -> str:
-    return unit_of(column) or f"units of {column}"
-
-
 def per_unit(output: str, input: str) -> str:
     """ "°C per %" or, where the log names no units, "temp per unit of heater"."""
     return f"{unit_of(output) or output} per {unit_of(input) or f'unit of {input}'}"
