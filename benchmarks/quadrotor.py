@@ -7,14 +7,14 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.section import Options, Table
-from gainsafe.demos.comparison import Default, Experiment, Published, compare
+from gainsafe.demos.comparison import Default, PaperExperiment, Published, compare
 from gainsafe.demos.registry import run_demo
 
 CONDITIONS = (
-    Experiment("Noise, 10 mm", sensor_noise=0.01),
-    Experiment("Noise, 40 mm", sensor_noise=0.04),
-    Experiment("Pushes, 3 mm", disturbance=0.003, score="gentle_score"),
-    Experiment("Neither"),
+    PaperExperiment("Noise, 10 mm", sensor_noise=0.01),
+    PaperExperiment("Noise, 40 mm", sensor_noise=0.04),
+    PaperExperiment("Pushes, 3 mm", disturbance=0.003, score="gentle_score"),
+    PaperExperiment("Neither"),
 )
 
 
@@ -32,7 +32,7 @@ def six_axes(options: Options) -> Iterator[Table]:
     yield Table("six-axes", [row], seeds)
 
 
-def condition(experiment: Experiment, seeds: range) -> dict[str, str]:
+def condition(experiment: PaperExperiment, seeds: range) -> dict[str, str]:
     """The score is the mean of five fresh flights with each study's best gains."""
     tuners = {"Default": Default(), "With Ms 3": Default(3.0), "SafeOpt": Published()}
     outcomes = compare(experiment, [*tuners.values()], seeds, lambda: None).outcomes

@@ -2,8 +2,10 @@
 
 import doctest
 import pydoc
+import re
 import subprocess
 import sys
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -38,3 +40,10 @@ def test_the_examples_in_the_docstrings_run(module, tmp_path, monkeypatch):
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     results = doctest.testmod(import_module(module), optionflags=flags, verbose=False)
     assert results.attempted and not results.failed
+
+
+def test_no_two_types_share_a_name():
+    texts = (path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    counts = Counter(name for text in texts for name in re.findall(r"^class ([A-Z]\w*)", text, re.MULTILINE))
+    # The runnable study extends the stored one. A linear kernel and a linear controller are both public.
+    assert {name for name, count in counts.items() if count > 1} == {"Study", "Linear"}

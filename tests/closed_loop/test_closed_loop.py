@@ -13,7 +13,7 @@ from machines import Machine, Plant
 from scipy.signal import lfilter
 
 from gainsafe.closed_loop.control import Control, Tuning
-from gainsafe.closed_loop.frequency import ClosedLoop, PlantResponse
+from gainsafe.closed_loop.frequency import LoopResponse, PlantResponse
 from gainsafe.closed_loop.nyquist import Contour
 from gainsafe.closed_loop.simulation import Simulator
 from gainsafe.closed_loop.stepping import Test
@@ -65,7 +65,7 @@ def laws(wiring, gains):
 
 def closed(plants, wiring, gains):
     contour = Contour.of(LENGTH, 1e-3, np.zeros(0), len(plants.outputs))
-    return ClosedLoop(PlantResponse.of(plants, contour), laws(wiring, gains))
+    return LoopResponse(PlantResponse.of(plants, contour), laws(wiring, gains))
 
 
 def simulator(machine, plants, wiring):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gainsafe.demos import comparison, outlook, paper
-from gainsafe.demos.comparison import Default, Experiment, Published, compare
+from gainsafe.demos.comparison import Default, PaperExperiment, Published, compare
 from gainsafe.demos.flying import position_loops, tune, unsafe_trials
 from gainsafe.demos.registry import run_demo
 from gainsafe.plants.quadrotor import Mission, fly, step
@@ -31,14 +31,16 @@ def test_a_crash_counts_as_an_unsafe_trial():
 
 
 def test_the_default_is_safer_than_safeopt_as_published():
-    published, default = compare(Experiment("x"), [Published(), Default()], [0], lambda: None).outcomes
+    published, default = compare(PaperExperiment("x"), [Published(), Default()], [0], lambda: None).outcomes
     assert len(published.scores[0]) == 30 and published.unsafe[0] == published.scores[0].count(0) > 0
     assert default.unsafe == [0] and default.final[0] > 4 * default.scores[0][0]
 
 
 def test_a_series_says_so_and_stops_where_the_start_is_unsafe(tmp_path, monkeypatch):
     monkeypatch.setattr(comparison, "TRIALS", 3)
-    levels = [Experiment(f"{mm} mm", "xz", disturbance=mm / 1000, score="gentle_score") for mm in (3, 40, 0)]
+    levels = [
+        PaperExperiment(f"{mm} mm", "xz", disturbance=mm / 1000, score="gentle_score") for mm in (3, 40, 0)
+    ]
     series = replace(paper.disturbance.args[0], experiments=levels)
     steps = []
     results = paper.run_series(

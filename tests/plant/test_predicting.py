@@ -7,7 +7,7 @@ from product import FromLogs
 
 import gainsafe as gs
 from benchmarks import real_logs as real
-from gainsafe.demos.comparison import Experiment
+from gainsafe.demos.comparison import PaperExperiment
 from gainsafe.demos.flying import position_loops
 from gainsafe.strategies import plant
 
@@ -107,7 +107,7 @@ def test_an_interval_allows_for_another_disturbance():
 
 
 def test_noise_beyond_the_settling_band_is_not_counted_as_swings():
-    noisy, gains = Experiment("", sensor_noise=0.04), {"x_kp": 0.9, "x_kd": 1.6}
+    noisy, gains = PaperExperiment("", sensor_noise=0.04), {"x_kp": 0.9, "x_kd": 1.6}
     study = gs.Study.create(position_loops("x") | {"maximize": "score"})
     start = study.ask()
     study.tell(start, log=noisy.fly(start.params, [0, 0]).columns())

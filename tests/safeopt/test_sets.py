@@ -52,8 +52,8 @@ def test_skipping_tiles_changes_neither_the_safe_set_nor_the_choice(seed, points
 
 @given(st.integers(0, 10**6), st.sampled_from(KERNELS), st.floats(0.01, 0.6))
 def test_a_boxs_ceiling_is_above_every_point_in_it(seed, kernel, size):
-    guard, rng = (
-        problem_of(seed, GRIDS[1], kernel=kernel, scale="linear").guards[seed % 2],
+    constraint, rng = (
+        problem_of(seed, GRIDS[1], kernel=kernel, scale="linear").constraints[seed % 2],
         np.random.default_rng(seed),
     )
     centres, trials, extent = (
@@ -61,23 +61,26 @@ def test_a_boxs_ceiling_is_above_every_point_in_it(seed, kernel, size):
         rng.uniform(1.5, 3, (5, 2)),
         np.array([size, size / 2]),
     )
-    inside, gp = centres + extent * rng.choice([-1, -0.5, 0.3, 1], (200, 2)), guard.model.gp
+    inside, gp = centres + extent * rng.choice([-1, -0.5, 0.3, 1], (200, 2)), constraint.model.gp
     assert (
-        guard.clearance(centres, gp.predict(centres), extent) >= guard.clearance(inside, gp.predict(inside))
+        constraint.clearance(centres, gp.predict(centres), extent)
+        >= constraint.clearance(inside, gp.predict(inside))
     ).all()
-    assert (guard.clearance_after(trials, centres, extent) >= guard.clearance_after(trials, inside)).all()
+    assert (
+        constraint.clearance_after(trials, centres, extent) >= constraint.clearance_after(trials, inside)
+    ).all()
 
 
 @pytest.mark.parametrize("which", [0, 1])
 def test_the_rank_one_update_equals_conditioning_again(which):
-    guard = problem_of(0, GRIDS[1], kernel=KERNELS[0]).guards[which]
-    gp, points = guard.model.gp, np.random.default_rng(0).uniform(1, 3.5, (50, 2))
+    constraint = problem_of(0, GRIDS[1], kernel=KERNELS[0]).constraints[which]
+    gp, points = constraint.model.gp, np.random.default_rng(0).uniform(1, 3.5, (50, 2))
     at_trial = gp.predict(points[:1])
-    after = gp.condition(points[:1], at_trial.mean + (-2 if guard.limit.upper else 2) * at_trial.sd).predict(
-        points
-    )
-    expected = guard.limit.margin(after.mean) - 2 * after.sd
-    assert guard.clearance_after(points[:1], points)[0] == pytest.approx(expected, abs=1e-7)
+    after = gp.condition(
+        points[:1], at_trial.mean + (-2 if constraint.limit.upper else 2) * at_trial.sd
+    ).predict(points)
+    expected = constraint.limit.margin(after.mean) - 2 * after.sd
+    assert constraint.clearance_after(points[:1], points)[0] == pytest.approx(expected, abs=1e-7)
 
 
 def test_where_the_whole_grid_is_safe_it_still_chooses():

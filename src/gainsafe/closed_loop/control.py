@@ -109,7 +109,7 @@ def _equations(law: Law | MultivariableLaw) -> Equations:
     return Equations(on_input, np.stack([on_setpoint, -on_output, *others], axis=-2)[..., None, :, :])
 
 
-class Response:
+class ControlResponse:
     """The small-signal response of a Control at some points: arrays (candidates, 1, points)."""
 
     def __init__(self, control: Control, evaluate: AtPoints, dtype: type = complex) -> None:

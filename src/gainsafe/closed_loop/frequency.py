@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gainsafe.closed_loop.control import Control, Response
+from gainsafe.closed_loop.control import Control, ControlResponse
 from gainsafe.closed_loop.nyquist import Contour, is_stable
 from gainsafe.controllers.wiring import Loop
 from gainsafe.identification.resonance import HiddenModes
@@ -45,13 +45,13 @@ class Margins(NamedTuple):
     delay_margin: Array  # seconds
 
 
-class ClosedLoop:
+class LoopResponse:
     """The sensitivity at an input is what remains of a signal that is added there, with every loop closed."""
 
     def __init__(self, plant: PlantResponse, control: Control) -> None:
         self._plants, self._wiring, self._axis = plant.plants, control.wiring, plant.contour.axis
         self.angles = plant.contour.angles
-        self._control = Response(control, plant.contour.evaluate, np.complex64)
+        self._control = ControlResponse(control, plant.contour.evaluate, np.complex64)
         self._gain = plant.gain
         with np.errstate(all="ignore"):
             loop = self._control.feed_back(self._plants.inputs, self._plants.outputs, -plant.gain)
@@ -83,9 +83,9 @@ class ClosedLoop:
         """The highest at any input."""
         return np.max([*self.peaks.values()], axis=0)
 
-    def first(self) -> "ClosedLoop":
+    def first(self) -> "LoopResponse":
         """The same on the first plant alone."""
-        first = ClosedLoop.__new__(ClosedLoop)
+        first = LoopResponse.__new__(LoopResponse)
         vars(first).update(
             {name: x for name, x in vars(self).items() if name not in ("peaks", "_from_noise")}
         )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gainsafe.closed_loop.control import Control, Response, Spectra
+from gainsafe.closed_loop.control import Control, ControlResponse, Spectra
 from gainsafe.closed_loop.stepping import Test
 from gainsafe.controllers.wiring import Loop
 from gainsafe.log import Array
@@ -34,7 +34,7 @@ class Feedback:
     It never forms A⁻¹ B, which for many loops would cost ten times as much.
     """
 
-    def __init__(self, control: Response, plants: Plants, fraction: Fraction) -> None:
+    def __init__(self, control: ControlResponse, plants: Plants, fraction: Fraction) -> None:
         self.control, self.plants = control, plants
         self._numerator = fraction.numerator[:, :, None]
         matrix = np.repeat(fraction.denominator[:, :, None], len(control), axis=2)

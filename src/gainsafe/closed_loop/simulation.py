@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gainsafe.closed_loop.control import Control, Response
+from gainsafe.closed_loop.control import Control, ControlResponse
 from gainsafe.closed_loop.linear import Feedback, LinearLoop, Transforms
 from gainsafe.closed_loop.stepping import Stepper, Test
 from gainsafe.controllers.wiring import Loop
@@ -61,12 +61,12 @@ class Simulator:
         fraction = self._fraction(rows)
         disturbance, noise = (self._fourier(x[rows]).swapaxes(0, 1) for x in (self._disturbance, self._noise))
         terms = disturbance[:, None] + product(fraction.denominator, noise[:, None])
-        feedback = Feedback(Response(control, self._fourier), self.plants, fraction)
+        feedback = Feedback(ControlResponse(control, self._fourier), self.plants, fraction)
         return LinearLoop(control, self.test, self._transforms, feedback, terms)
 
     def load_responses(self, control: Control, rows: Indices, loops: Sequence[Loop]) -> list[Array]:
         """Each loop's error after a unit step at its actuator, with no limits. It is valid where stable."""
-        feedback = Feedback(Response(control, self._fourier), self.plants, self._fraction(rows))
+        feedback = Feedback(ControlResponse(control, self._fourier), self.plants, self._fraction(rows))
         return [self._fourier.inverse(feedback.load_error(loop) * self._transforms.step) for loop in loops]
 
     def load_iae(self, control: Control, rows: Indices, loops: Sequence[Loop], samples: int) -> list[Array]:
@@ -76,7 +76,9 @@ class Simulator:
         """
         fraction = self.plants[rows].fraction(self._slow_functions)
         with np.errstate(all="ignore"):
-            slow = map(Feedback(Response(control, self._slowly), self.plants, fraction).load_error, loops)
+            slow = map(
+                Feedback(ControlResponse(control, self._slowly), self.plants, fraction).load_error, loops
+            )
             found = []
             for error, ending in zip(self.load_responses(control, rows, loops), slow, strict=True):
                 whole = (ending / -np.expm1(-self._slowly.points)).real

@@ -23,7 +23,7 @@ _CHECK_NOISE = 10_000
 
 
 @dataclass(frozen=True)
-class Experiment:
+class PaperExperiment:
     label: str
     axes: str = "x"
     sensor_noise: float = SENSOR_NOISE
@@ -56,7 +56,7 @@ class Published:
     def label(self) -> str:
         return f"SafeOpt, σ = {self.sd:g}, l = {self.length_scale:g}"
 
-    def settings(self, experiment: Experiment, start_score: float) -> dict[str, Any]:
+    def settings(self, experiment: PaperExperiment, start_score: float) -> dict[str, Any]:
         options = {
             "kernel": "squared_exponential",
             "variance": (self.sd * start_score) ** 2,
@@ -83,7 +83,7 @@ Tuner = Published | Default
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Tally:
     """One tuner's results on one experiment: an entry for each seed whose start was safe."""
 
     tuner: str
@@ -95,9 +95,9 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Comparison:
-    experiment: Experiment
+    experiment: PaperExperiment
     start_scores: dict[int, float]  # by seed
-    outcomes: list[Outcome]  # one for each tuner; none if the start was unsafe on most seeds
+    outcomes: list[Tally]  # one for each tuner; none if the start was unsafe on most seeds
 
     @property
     def stopped(self) -> list[int]:
@@ -105,7 +105,7 @@ class Comparison:
 
 
 def compare(
-    experiment: Experiment, tuners: Sequence[Tuner], seeds: Sequence[int], advance: Callable[[], None]
+    experiment: PaperExperiment, tuners: Sequence[Tuner], seeds: Sequence[int], advance: Callable[[], None]
 ) -> Comparison:
     """`advance` is called after each study."""
     start_scores = {seed: experiment.judge(_start(seed), [seed, 0]) for seed in seeds}
@@ -121,8 +121,8 @@ def _start(seed: int) -> Params:
 
 
 def _outcome(
-    experiment: Experiment, tuner: Tuner, starts: dict[int, float], advance: Callable[[], None]
-) -> Outcome:
+    experiment: PaperExperiment, tuner: Tuner, starts: dict[int, float], advance: Callable[[], None]
+) -> Tally:
     scores, unsafe, final = [], [], []
     examples: list[Study] = []
     for seed, start_score in starts.items():
@@ -150,4 +150,4 @@ def _outcome(
         unsafe.append(unsafe_trials(study))
         examples = examples or [study]
         advance()
-    return Outcome(tuner.label, examples[0], scores, unsafe, final)
+    return Tally(tuner.label, examples[0], scores, unsafe, final)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.demos.comparison import CHECK_FLIGHTS, LOWEST_SCORE, TRIALS, Comparison, Default, Outcome
+from gainsafe.demos.comparison import CHECK_FLIGHTS, LOWEST_SCORE, TRIALS, Comparison, Default, Tally
 from gainsafe.report.chart import Chart
 from gainsafe.report.page import Fact, Section, TextTable, write_page
 from gainsafe.report.responses import responses
@@ -95,7 +95,7 @@ def _flights(comparison: Comparison) -> list[Chart]:
     return [figure for row in grouped for figure in row]
 
 
-def _study_figures(outcome: Outcome, axes: str) -> list[Chart]:
+def _study_figures(outcome: Tally, axes: str) -> list[Chart]:
     view = View.of(outcome.example, None)
     flown, mapped = responses(view), safe_map(view) if len(axes) == 1 else None
     titled = [

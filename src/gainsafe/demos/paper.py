@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gainsafe.demos.comparison import Default, Experiment, Published, Tuner, compare
+from gainsafe.demos.comparison import Default, PaperExperiment, Published, Tuner, compare
 from gainsafe.demos.comparison_page import notes, rows, write_comparisons
 from gainsafe.demos.flying import counter
 from gainsafe.demos.registry import Progress
@@ -21,7 +21,7 @@ class Series:
     name: str
     title: str
     about: str
-    experiments: Sequence[Experiment]
+    experiments: Sequence[PaperExperiment]
     tuners: Sequence[Tuner] = (Published(), Default())
 
 
@@ -52,7 +52,7 @@ one_axis = partial(
         "The paper's Figure 4. The quadrotor steps 1 m along x, and that loop's kp and kd are tuned. SafeOpt "
         "searches a grid of 100 by 100 gains. The default also keeps the peak sensitivity Ms within 2, which "
         "SafeOpt does not; the last tuner shows what that robustness costs.",
-        [Experiment("x")],
+        [PaperExperiment("x")],
         [
             Published(1.0, 1.0),
             Published(0.5, 1.0),
@@ -70,7 +70,7 @@ many_axes = partial(
         "Two and three axes at once",
         "The paper's Figures 5 and 6. The quadrotor steps 1 m along each axis at once, and their scores are "
         "averaged. The paper ran out of memory and made its grid coarser; here SafeOpt needs no grid.",
-        [Experiment("-".join(axes), axes) for axes in ("xy", "xz", "xyz")],
+        [PaperExperiment("-".join(axes), axes) for axes in ("xy", "xz", "xyz")],
     ),
 )
 
@@ -81,7 +81,7 @@ sensor_noise = partial(
         "Noise on the measured position",
         "The paper's Figure 7. The noise doubles until the start itself is unsafe. The controller and the "
         "score both see the noisy position.",
-        [Experiment(f"{mm} mm", sensor_noise=mm / 1000) for mm in (10, 20, 40, 80, 160)],
+        [PaperExperiment(f"{mm} mm", sensor_noise=mm / 1000) for mm in (10, 20, 40, 80, 160)],
     ),
 )
 
@@ -94,6 +94,9 @@ disturbance = partial(
         "along each axis, and turns it by as many milliradians. The score is the gentler one: the largest "
         "deviation after the rise replaces the overshoot, and an oscillation weighs 0.1. The last level goes "
         "beyond the paper's, to where the start is unsafe.",
-        [Experiment(f"{mm} mm", disturbance=mm / 1000, score="gentle_score") for mm in (0, 3, 5, 10, 40)],
+        [
+            PaperExperiment(f"{mm} mm", disturbance=mm / 1000, score="gentle_score")
+            for mm in (0, 3, 5, 10, 40)
+        ],
     ),
 )

@@ -7,7 +7,13 @@ import numpy as np
 
 from gainsafe.identification.algebra import eliminate
 from gainsafe.identification.nuisance import LOAD, Nuisance, Spreads
-from gainsafe.identification.predictor import NOISE_FLOOR, Hyperparameters, Predictor, Problem, Regressors
+from gainsafe.identification.predictor import (
+    NOISE_FLOOR,
+    FitProblem,
+    Hyperparameters,
+    Predictor,
+    Regressors,
+)
 from gainsafe.identification.prior import kernels
 from gainsafe.log import Array
 from gainsafe.signals.filters import autocorrelation, delayed
@@ -24,7 +30,9 @@ _LOAD = 8.0  # log odds at which a load is taken in: noise does not reach them i
 COUPLING = 0.6  # the least weight of one input, over another's: a direction that no log moved stays wide
 
 
-def fit(problem: Problem, noise: float, *, rough: bool = False, like: Predictor | None = None) -> Predictor:
+def fit(
+    problem: FitProblem, noise: float, *, rough: bool = False, like: Predictor | None = None
+) -> Predictor:
     """`noise` is a first guess at the innovations' sd. A `rough` fit gives no log a gain, delay or load.
 
     `like` is a fit of this output or of another, whose weights save most of the search.
@@ -94,7 +102,7 @@ def _load_onset(predictor: Predictor, log: int, step: Array) -> int | None:
 
 
 def _maximise(
-    problem: Problem,
+    problem: FitProblem,
     nuisances: Sequence[Nuisance],
     start: Hyperparameters,
     steps: int,
@@ -151,7 +159,7 @@ def _gram(log: Regressors, own: Nuisance, output: int) -> Array:
 
 
 def _posterior(
-    problem: Problem, nuisances: Sequence[Nuisance], grams: Array, at: Hyperparameters
+    problem: FitProblem, nuisances: Sequence[Nuisance], grams: Array, at: Hyperparameters
 ) -> Predictor:
     shapes = kernels(problem.basis).covariances
     covariances = (at.weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])

@@ -9,7 +9,7 @@ from gainsafe.identification.evidence import fit
 from gainsafe.identification.feedback import FedBack
 from gainsafe.identification.nonlinearity import Nonlinearity
 from gainsafe.identification.posterior import Posterior
-from gainsafe.identification.predictor import Predictor, Problem, Regressors
+from gainsafe.identification.predictor import FitProblem, Predictor, Regressors
 from gainsafe.identification.prior import lag_basis
 from gainsafe.identification.resampling import Segment
 from gainsafe.identification.roles import Roles
@@ -54,7 +54,7 @@ class Fitting:
         predictors: dict[str, Predictor] = {}
         for main, chain in enumerate(roles.chains, inputs.start):
             for name in chain:
-                problem = Problem(logs, basis, names.index(name), inputs, main)
+                problem = FitProblem(logs, basis, names.index(name), inputs, main)
                 # Many loops are mostly alike, and each one's search grows with the cube of their number.
                 alike = predictors.get(roles.outputs[0]) if name == chain[0] and roles.chains[_FEW:] else None
                 start = like.predictors[name] if like else alike

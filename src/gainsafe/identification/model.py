@@ -12,7 +12,7 @@ from gainsafe.errors import GainsafeError, import_extra
 from gainsafe.identification.columns import read_signals
 from gainsafe.identification.ensemble import Ensemble
 from gainsafe.identification.process_model import ProcessModel, process_model
-from gainsafe.identification.reduction import Reduced, reduce
+from gainsafe.identification.reduction import ModalModel, reduce
 from gainsafe.identification.simulation import MAX_SAMPLES, Band, likeliest_and_band, simulate
 from gainsafe.identification.validation import Check, check
 from gainsafe.log import Array
@@ -159,7 +159,7 @@ class IdentifiedModel:
 
     @cached_property
     @on_one_thread
-    def _reduced(self) -> Reduced:
+    def _reduced(self) -> ModalModel:
         return reduce(self._ensemble)
 
     def _path(self, output: Column | None, input: Column | None) -> tuple[int, int]:

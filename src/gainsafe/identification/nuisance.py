@@ -16,7 +16,7 @@ _DECAYS = 6  # from half a sample to a quarter of the log
 _RESTED = 0.005  # of an input's range: how well a quiet start shows its level
 
 
-class Logged(Protocol):
+class LogTraits(Protocol):
     @property
     def at_rest(self) -> bool: ...
     @property
@@ -61,7 +61,7 @@ class Spreads(NamedTuple):
         """Wide enough for the evidence to move them."""
         return cls(level=1.0, drift=0.3, initial=3.0, gain=0.1, delay=0.5, offset=0.05)
 
-    def priors(self, logs: Sequence[Logged], noise: Array) -> Array:
+    def priors(self, logs: Sequence[LogTraits], noise: Array) -> Array:
         """(logs, unknowns), for each log's standard deviation of the innovations."""
         rows = []
         for log, sd in zip(logs, noise.tolist(), strict=True):
@@ -73,7 +73,7 @@ class Spreads(NamedTuple):
             rows.append([*own, 1.0, *[initial * sd] * _DECAYS])
         return np.array(rows)
 
-    def learned(self, logs: Sequence[Logged], noise: Array, mean: Array, variance: Array) -> "Spreads":
+    def learned(self, logs: Sequence[LogTraits], noise: Array, mean: Array, variance: Array) -> "Spreads":
         """MacKay's update of each width, with its default counted as some observations."""
         seen = (1 - variance / self.priors(logs, noise) ** 2).sum(axis=0) @ _FIELDS
         # What all logs share of a gain or a delay is no difference between them.

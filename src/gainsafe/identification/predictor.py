@@ -36,7 +36,7 @@ class Regressors:
 
 
 @dataclass(frozen=True)
-class Problem:
+class FitProblem:
     logs: Sequence[Regressors]
     basis: LagBasis
     output: int  # which signal is predicted
@@ -55,7 +55,7 @@ class Hyperparameters:
 class Predictor:
     """The posterior at one setting of the hyperparameters. Its unknowns are the coefficients' negatives."""
 
-    problem: Problem
+    problem: FitProblem
     hyperparameters: Hyperparameters
     nuisances: Sequence[Nuisance]
     priors: Array  # (signals, functions, functions): the root of each signal's prior covariance

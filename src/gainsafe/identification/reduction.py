@@ -21,7 +21,7 @@ _WITHIN = 1.0  # standard deviations of the posterior, at the worst frequencies
 
 
 @dataclass(frozen=True, eq=False)
-class Reduced:
+class ModalModel:
     """Each path is `residues[output, input] @ (zI - A)⁻¹ b`, where (A, b) is the real form of the poles."""
 
     poles: Complex  # one of each complex pair
@@ -40,7 +40,7 @@ class Reduced:
         return np.kron(np.eye(outputs), a.T), entries, np.kron(np.eye(outputs), b[None])
 
 
-def reduce(ensemble: Ensemble) -> Reduced:
+def reduce(ensemble: Ensemble) -> ModalModel:
     """The lowest order that is close enough, or else the closest. It is stable if the likeliest plant is."""
     plants, length = ensemble.plants, ensemble.length
     angles = np.geomspace(0.05 / length, np.pi, _POINTS)
@@ -57,7 +57,7 @@ def reduce(ensemble: Ensemble) -> Reduced:
         basis = _partial_fractions(poles, z)
         residues = np.array([_solve(basis * w[:, None], x * w) for x, w in zip(target, weights, strict=True)])
         error = float(np.quantile(abs(residues @ basis.T - target) * weights, 0.98, axis=1).max())
-        fits.append((error, Reduced(poles, residues.reshape(len(plants.outputs), len(plants.inputs), -1))))
+        fits.append((error, ModalModel(poles, residues.reshape(len(plants.outputs), len(plants.inputs), -1))))
         if error < 1:
             break
     return min(fits, key=lambda fit: fit[0])[1]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.metrics.predictor import FLOOR, Predictor
+from gainsafe.metrics.autoregression import FLOOR, Autoregression
 
 MIN_SAMPLES = 16  # three or four equations for each coefficient of the smallest useful predictor
 _MAX_ROWS = 2048  # at each rate; this bounds the work on a long log
@@ -22,7 +22,7 @@ class Mode:
 
     pole: complex  # growth rate + j frequency, in 1/s
     error: float  # standard error of the growth rate
-    fit: Predictor
+    fit: Autoregression
 
     @property
     def duration(self) -> float:
@@ -85,7 +85,7 @@ def find_modes(
     while (count := data.shape[1]) >= MIN_SAMPLES:
         if np.ptp(data[0, -_MAX_ROWS:]) > max(least, FLOOR * span):
             slowest = _SLOWEST if count >= 2 * MIN_SAMPLES else 0.0
-            fit = Predictor(data[:, -_MAX_ROWS:], interval, span)
+            fit = Autoregression(data[:, -_MAX_ROWS:], interval, span)
             yield from (Mode(pole, error, fit) for pole, error in fit.poles(slowest, fastest))
         data = (data[:, count % 2 :: 2] + data[:, count % 2 + 1 :: 2]) / 2
         interval, fastest = 2 * interval, 0.6 * np.pi  # above that, averaging lets aliases through

@@ -10,7 +10,7 @@ from gainsafe.report.chart import Chart
 from gainsafe.report.page import show
 from gainsafe.report.style import BLUE, GREY, GRID, INK, RED, faint, joined, padded
 from gainsafe.report.units import per_unit, unit_of
-from gainsafe.strategies.diagnosis import Bode, LoopShape, Margins
+from gainsafe.strategies.diagnosis import Bode, LoopShape, MarginIntervals
 from gainsafe.strategies.evidence import Forecast
 
 _DEPTH = 45  # dB either side of one that are drawn: beyond, the loop does all or nothing
@@ -21,7 +21,7 @@ class Shaped(NamedTuple):
     label: str
     colour: str
     shape: LoopShape
-    margins: Margins
+    margins: MarginIntervals
 
     @property
     def hertz(self) -> Array:

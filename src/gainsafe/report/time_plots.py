@@ -12,7 +12,7 @@ from gainsafe.metrics import Step, find_steps
 from gainsafe.report.chart import Chart
 from gainsafe.report.style import BLUE, GREEN, INK, padded, thin
 from gainsafe.report.units import per_unit
-from gainsafe.strategies.diagnosis import Response
+from gainsafe.strategies.diagnosis import PredictedRun
 from gainsafe.strategies.evidence import Forecast
 
 LEAD_IN = 0.08  # time shown before the first step, as a share of that after it
@@ -35,7 +35,7 @@ def step_response(title: str, curves: Sequence[Curve], *, wide: bool = False) ->
 
 def load_response(prefix: str, curves: Sequence[Curve], loop: Loop, actuator: str) -> Chart:
     return _settling(
-        f"{prefix}Response to a load step at {actuator}", per_unit(loop.output, actuator), curves, 0
+        f"{prefix}PredictedRun to a load step at {actuator}", per_unit(loop.output, actuator), curves, 0
     )
 
 
@@ -44,7 +44,9 @@ def cross_response(curves: Sequence[Curve], stepped: Loop, other: Loop) -> Chart
     return _settling(title, per_unit(other.output, stepped.setpoint), curves, 0)
 
 
-def repeat(title: str, response: Response, output: str, measured: str = "", *, wide: bool = False) -> Chart:
+def repeat(
+    title: str, response: PredictedRun, output: str, measured: str = "", *, wide: bool = False
+) -> Chart:
     """The logged test as the model predicts it, with the run of those gains if there is one."""
     predicted = response.predicted
     step = first_step(Log(response.time, response.setpoint, predicted.mean))

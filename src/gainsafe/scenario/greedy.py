@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.scenario.local import Iterate, Reduced, minimum
+from gainsafe.scenario.local import Iterate, Subproblem, minimum
 from gainsafe.scenario.program import Program
 from gainsafe.scenario.stream import Stream, rows
 
@@ -55,7 +55,7 @@ class Greedy:
         while True:
             reach = fences[0] * max(abs(self.start).max(), 1.0)
             low, high = np.maximum(self.low, -reach), np.minimum(self.high, reach)
-            problem = Reduced(self.program.restricted(list(picks.values())), low, high)
+            problem = Subproblem(self.program.restricted(list(picks.values())), low, high)
             point, converged = minimum(problem, theta, self.start, self.iterations)
             theta = point.theta
             worst, *others = self.worst(theta, count, 1 + int(self.growth * len(picks)))

@@ -40,7 +40,7 @@ class Minimum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reduced:
+class Subproblem:
     """The problem with only the picked scenarios, within bounds."""
 
     at: Callable[[Array], Iterate]
@@ -51,7 +51,7 @@ class Reduced:
         return self.at(np.clip(theta, self.low, self.high))
 
 
-def minimum(problem: Reduced, warm: Array, start: Array, iterations: int) -> Minimum:
+def minimum(problem: Subproblem, warm: Array, start: Array, iterations: int) -> Minimum:
     """From `warm` if that leads anywhere feasible, else from `start` and from points scattered round it.
 
     Where none does, the result is the least violated point found.
@@ -69,7 +69,7 @@ def minimum(problem: Reduced, warm: Array, start: Array, iterations: int) -> Min
     return min(failures, key=lambda found: found.point.values.max())
 
 
-def _starts(problem: Reduced, warm: Array, start: Array) -> Iterator[Array]:
+def _starts(problem: Subproblem, warm: Array, start: Array) -> Iterator[Array]:
     yield warm
     yield start  # the last solution may sit where a constraint is flat, such as a squared amplitude of zero
     rng = np.random.default_rng(0)
@@ -81,7 +81,7 @@ def _starts(problem: Reduced, warm: Array, start: Array) -> Iterator[Array]:
             yield start + side * np.minimum(reach, room)
 
 
-def _descended(problem: Reduced, first: Iterate, iterations: int) -> Minimum:
+def _descended(problem: Subproblem, first: Iterate, iterations: int) -> Minimum:
     """In common units, then with each parameter in its own."""
     patience = iterations if first.feasible else min(iterations, 15)  # most such searches are hopeless
     point = _better(first, _restored(problem, _slsqp(problem, first, _unit(first.theta), patience)))
@@ -92,7 +92,7 @@ def _descended(problem: Reduced, first: Iterate, iterations: int) -> Minimum:
     return Minimum(point, _settled(first, point, TOLERANCE_SMALL))
 
 
-def _stepped(problem: Reduced, first: Iterate, iterations: int) -> Minimum:
+def _stepped(problem: Subproblem, first: Iterate, iterations: int) -> Minimum:
     """Only a short way. Left free, many parameters fit the few picks in ways that the next cannot undo."""
     reach = STRIDE * np.maximum(abs(first.theta), 1)
     near = replace(
@@ -118,7 +118,7 @@ def _unit(theta: Array) -> float:
     return max(float(abs(theta).max()), 1.0)
 
 
-def _scales(problem: Reduced, point: Iterate, unit: float | Array) -> tuple[float, Array]:
+def _scales(problem: Subproblem, point: Iterate, unit: float | Array) -> tuple[float, Array]:
     """How much the cost and each constraint change when the parameters move by `unit`."""
     nearby = problem.clipped(point.theta + 0.1 * unit)
     cost = max(np.linalg.norm(p.gradient * unit) for p in (point, nearby))
@@ -126,7 +126,7 @@ def _scales(problem: Reduced, point: Iterate, unit: float | Array) -> tuple[floa
     return float(cost) or 1.0, np.where(rows > 0, rows, 1.0)
 
 
-def _slsqp(problem: Reduced, point: Iterate, unit: float | Array, iterations: int) -> Iterate:
+def _slsqp(problem: Subproblem, point: Iterate, unit: float | Array, iterations: int) -> Iterate:
     cost_scale, rows = _scales(problem, point, unit)
 
     def at(step: Array) -> Iterate:
@@ -154,7 +154,7 @@ def _slsqp(problem: Reduced, point: Iterate, unit: float | Array, iterations: in
     return at(found.x)
 
 
-def _augmented(problem: Reduced, point: Iterate, iterations: int) -> Iterate:
+def _augmented(problem: Subproblem, point: Iterate, iterations: int) -> Iterate:
     unit = max(float(np.median(abs(point.theta))), 1.0)
     cost_scale, rows = _scales(problem, point, unit)
     multipliers, penalty = np.zeros(len(rows)), 10.0
@@ -182,7 +182,7 @@ def _augmented(problem: Reduced, point: Iterate, iterations: int) -> Iterate:
     return point
 
 
-def _restored(problem: Reduced, point: Iterate) -> Iterate:
+def _restored(problem: Subproblem, point: Iterate) -> Iterate:
     """Newton steps to just inside every constraint, so that rounding cannot leave one violated."""
     best = point
     for attempt in range(30):
@@ -202,7 +202,7 @@ def _restored(problem: Reduced, point: Iterate) -> Iterate:
     return best
 
 
-def _shortest_step(problem: Reduced, theta: Array, normals: Array, outside: Array) -> Array:
+def _shortest_step(problem: Subproblem, theta: Array, normals: Array, outside: Array) -> Array:
     """The least p with normals @ p ≤ -outside that leaves no bound it is on, by its dual; else zero."""
     identity = np.eye(len(theta))
     size = outside.max()

@@ -17,7 +17,7 @@ class Bode:
 
 
 @dataclass(frozen=True)
-class Response:
+class PredictedRun:
     """A repeat of the reference experiment."""
 
     time: Array  # s, from the start of the model's window
@@ -28,7 +28,7 @@ class Response:
 
 
 @dataclass(frozen=True)
-class Margins:
+class MarginIntervals:
     """Each is infinite where the loop has no such crossing, and zero where it is unstable."""
 
     gain: Interval  # the factor by which the loop's gain may grow or shrink
@@ -70,8 +70,8 @@ class Diagnosis:
     notes: tuple[str, ...]
     gain_factor: float | None = None  # how strongly the stated gains act; None with no logged input
     bode: Bode | None = None  # the plant alone, from the loop's actuator to its output
-    response: Response | None = None
-    margins: Margins | None = None
+    response: PredictedRun | None = None
+    margins: MarginIntervals | None = None
     shape: LoopShape | None = None
     steps: UnitSteps | None = None  # None for an inner loop, and for gains that are likely to be unstable
 

@@ -26,7 +26,7 @@ _MIXES = np.sign(ALLOCATION[[2, 1, 0, 3]]) / 4  # the rotors' changes -> one inp
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class LqrDesign:
     """next state = transition @ state + drive @ input, and the LQR's input is -gain @ state."""
 
     transition: Array
@@ -35,7 +35,7 @@ class Design:
     curvature: Array  # of the remaining cost, in an input's departure from the LQR's
 
 
-def design(weights: Mapping[str, float]) -> Design:
+def design(weights: Mapping[str, float]) -> LqrDesign:
     """Weights that are left out keep their START_WEIGHTS."""
     weights = completed(weights, START_WEIGHTS)
     if min(weights.values()) <= 0:
@@ -43,7 +43,7 @@ def design(weights: Mapping[str, float]) -> Design:
     a, b = _hover_model()
     cost_to_go = solve_discrete_are(a, b, np.diag([weights[name] for name in _WEIGHT_OF_STATE]), np.eye(4))
     curvature = np.eye(4) + b.T @ cost_to_go @ b
-    return Design(a, b, np.linalg.solve(curvature, b.T @ cost_to_go @ a), curvature)
+    return LqrDesign(a, b, np.linalg.solve(curvature, b.T @ cost_to_go @ a), curvature)
 
 
 def fly_lqr(weights: Mapping[str, float], mission: Mission, *, seed: int | Sequence[int] = 0) -> Flight:

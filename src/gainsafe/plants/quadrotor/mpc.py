@@ -15,7 +15,7 @@ from gainsafe.errors import GainsafeError, import_extra
 from gainsafe.log import Array
 from gainsafe.plants.quadrotor.dynamics import HOVER_RPM, RPM_LIMITS, advance
 from gainsafe.plants.quadrotor.flight import Flight, record
-from gainsafe.plants.quadrotor.lqr import Design, design, speeds_for
+from gainsafe.plants.quadrotor.lqr import LqrDesign, design, speeds_for
 from gainsafe.plants.quadrotor.mission import Mission
 
 HORIZON = 15  # samples
@@ -25,7 +25,7 @@ _SLACK_WEIGHT = 1e6  # on the squared excess of tilt, against a departure's curv
 class Mpc:
     """Call it with the state's distance from its target, for each rotor's change of thrust."""
 
-    def __init__(self, lqr: Design, *, max_tilt: float) -> None:
+    def __init__(self, lqr: LqrDesign, *, max_tilt: float) -> None:
         self._gain = lqr.gain
         (free_input, forced_input), (free_tilt, forced_tilt) = _predictions(lqr)
         slack = np.ones((2 * HORIZON, 1))
@@ -94,7 +94,7 @@ def _apply(state: jax.Array, change: jax.Array, mass: jax.Array) -> tuple[jax.Ar
     return advance(state, rpm, mass), rpm
 
 
-def _predictions(lqr: Design) -> list[tuple[Array, Array]]:
+def _predictions(lqr: LqrDesign) -> list[tuple[Array, Array]]:
     """The horizon's inputs, then its roll and pitch: each as maps from the state and from the departures."""
     state = np.eye(12, 12 + 4 * HORIZON)
     inputs, tilts = [], []

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from gainsafe.closed_loop.control import Control
-from gainsafe.closed_loop.frequency import ClosedLoop
+from gainsafe.closed_loop.frequency import LoopResponse
 from gainsafe.controllers.wiring import Loop
 from gainsafe.signals.filters import Indices, padded
 from gainsafe.space import Params
-from gainsafe.strategies.diagnosis import Coupling, Diagnosis, Margins, Response
+from gainsafe.strategies.diagnosis import Coupling, Diagnosis, MarginIntervals, PredictedRun
 from gainsafe.strategies.evidence import Evidence
 from gainsafe.strategies.plant.advice import paired_outputs, relative_gains
 from gainsafe.strategies.plant.loop_shape import loop_shape, plant_bode
@@ -76,8 +76,8 @@ def _gain_factor(one: Subsystem, loop: Loop) -> float | None:
 
 
 def _responses(
-    one: Subsystem, control: Control, closed: ClosedLoop, params: Params, rows: Indices
-) -> dict[str, Response]:
+    one: Subsystem, control: Control, closed: LoopResponse, params: Params, rows: Indices
+) -> dict[str, PredictedRun]:
     reference, segments, wiring = one.reference, one.posterior.segments, one.wiring
     signals = one.scenarios.simulator.run(
         control, rows, [*wiring.outputs, *wiring.written], closed.stable if closed.stable.all() else None
@@ -96,12 +96,12 @@ def _responses(
             segment, number = same[-1]
             logged = segment.change(loop.output)[reference.rows] + segments[0].levels[loop.output]
             measured = np.where(np.arange(len(setpoint)) < len(logged), padded(logged, len(setpoint)), np.nan)
-        found[loop.name] = Response(
+        found[loop.name] = PredictedRun(
             reference.time, setpoint, band(signals[loop.output][0].T), measured, number
         )
     return found
 
 
-def _margins(closed: ClosedLoop, loop: Loop) -> Margins:
+def _margins(closed: LoopResponse, loop: Loop) -> MarginIntervals:
     bands = band(np.vstack([*closed.margins(loop.input), closed.peaks[loop.input]]))
-    return Margins(*map(bands.at, range(4)))
+    return MarginIntervals(*map(bands.at, range(4)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gainsafe.closed_loop.frequency import ClosedLoop
+from gainsafe.closed_loop.frequency import LoopResponse
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import FRAGILE
 from gainsafe.strategies.plant.subsystem import Subsystem
@@ -16,7 +16,7 @@ _USUAL_MARGIN, _MOST_CAUTION = 10.0, 20.0
 _STEEPNESS = 0.2  # of the violation, for each factor of e in risk: no gain in the objective pays for that
 
 
-def hidden_risks(one: Subsystem, closed: ClosedLoop, ceiling: float) -> tuple[Array, Array]:
+def hidden_risks(one: Subsystem, closed: LoopResponse, ceiling: float) -> tuple[Array, Array]:
     """The chances that a mode under the noise makes the first plant unstable, and makes it fragile.
 
     A mode counts only where it would do worse than it did in the safe trials.
@@ -29,7 +29,7 @@ def hidden_risks(one: Subsystem, closed: ClosedLoop, ceiling: float) -> tuple[Ar
     return unstable, fragile
 
 
-def resonance_violation(one: Subsystem, closed: ClosedLoop, ceiling: float) -> Array:
+def resonance_violation(one: Subsystem, closed: LoopResponse, ceiling: float) -> Array:
     """For each candidate: zero if both chances are acceptable, and otherwise larger the more they are not."""
     unstable, fragile = hidden_risks(one, closed, ceiling)
     excess = np.maximum(unstable / _UNSTABLE, fragile / _FRAGILE)

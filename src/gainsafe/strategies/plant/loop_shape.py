@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gainsafe.closed_loop.frequency import ClosedLoop
+from gainsafe.closed_loop.frequency import LoopResponse
 from gainsafe.controllers.wiring import Loop
 from gainsafe.log import Array
 from gainsafe.signals.filters import Complex
@@ -24,7 +24,7 @@ def plant_bode(one: Subsystem, loop: Loop) -> Bode:
     return _bode(frequency, gains, int(np.argmax(doubt <= max(doubt.min(), _AGREED))), -0.75 * np.pi)
 
 
-def loop_shape(one: Subsystem, closed: ClosedLoop, loop: Loop) -> LoopShape:
+def loop_shape(one: Subsystem, closed: LoopResponse, loop: Loop) -> LoopShape:
     dt, sensors = one.posterior.dt, one.posterior.sensor_noise
     with np.errstate(all="ignore"):
         sensitivity, gains = closed.sensitivity(loop.input)[0], closed.open_loop(loop.input)[0]

@@ -22,7 +22,6 @@ from gainsafe.strategies.evidence import (
     Verification,
 )
 from gainsafe.strategies.plant.diagnosis import Diagnoser, coupling
-from gainsafe.strategies.plant.guard import Guard, scores_model
 from gainsafe.strategies.plant.hidden_risk import hidden_risks
 from gainsafe.strategies.plant.machine import Machine, band
 from gainsafe.strategies.plant.objective import peak_ceiling
@@ -30,6 +29,7 @@ from gainsafe.strategies.plant.proposing import forecasts, propose
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.strategies.plant.trade_offs import trade_offs
 from gainsafe.strategies.plant.trial_metrics import Draws
+from gainsafe.strategies.plant.veto import Veto, scores_model
 from gainsafe.strategies.trade_offs import TradeOffs
 from gainsafe.threads import on_one_thread
 
@@ -85,7 +85,7 @@ class PlantModel:
             for one in machine.subsystems
         )
         failed = _failed(machine, machine.draws(values, _limited(machine)))
-        return np.maximum(np.minimum(failed.mean(axis=1) + hidden, 1), Guard(machine, values[0]).risk(values))
+        return np.maximum(np.minimum(failed.mean(axis=1) + hidden, 1), Veto(machine, values[0]).risk(values))
 
     @on_one_thread
     def overview(self, values: Array) -> Overview | None:
@@ -100,7 +100,7 @@ class PlantModel:
         )
         failed = np.isinf(peaks) | (peaks > (machine.peak_limit or np.inf)) | _breaks_a_limit(machine, draws)
         return Overview(
-            risk=np.maximum(failed.mean(axis=1), Guard(machine, values[0]).risk(values)),
+            risk=np.maximum(failed.mean(axis=1), Veto(machine, values[0]).risk(values)),
             objective=expected.mean if expected else np.full(len(values), np.nan),
             peak_sensitivity=band(peaks).mean,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gainsafe.closed_loop.frequency import ClosedLoop
+from gainsafe.closed_loop.frequency import LoopResponse
 from gainsafe.identification.roles import linked
 from gainsafe.log import Array
 from gainsafe.metrics.names import METRICS, MODELLED, metric_key, split_key
@@ -13,7 +13,7 @@ from gainsafe.signals.filters import Indices
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Limit
 from gainsafe.strategies.plant.hidden_risk import resonance_violation
 from gainsafe.strategies.plant.machine import Machine
-from gainsafe.strategies.plant.residuals import Scale
+from gainsafe.strategies.plant.residuals import ErrorScale
 from gainsafe.strategies.plant.subsystem import ALL, Subsystem, merged
 from gainsafe.strategies.plant.trial_metrics import Draws
 
@@ -77,7 +77,7 @@ class Objective:
             *(limit.metric for limit in machine.limits),
         }
         known = self._metric in METRICS | MODELLED
-        self._scale = Scale.of(self._metric if known else "iae", subsystems[0].posterior.dt)
+        self._scale = ErrorScale.of(self._metric if known else "iae", subsystems[0].posterior.dt)
         self.smooth = not (self._scale.jumps or machine.space.integer[self.columns].any())
         self.typical = ALL[: _ACROSS_JUMPS if self._scale.jumps else 1]
 
@@ -121,7 +121,7 @@ class Objective:
         limits[:, hopeful] = violations
         return Evaluation(cost, peaks, limits, resonance[None], draws)
 
-    def _peaks(self, loops: Sequence[ClosedLoop], rows: Indices) -> Array:
+    def _peaks(self, loops: Sequence[LoopResponse], rows: Indices) -> Array:
         """1 / peak is the Nyquist curve's distance from -1. Any unstable loop ranks below any stable one."""
         return np.array(
             [
@@ -177,7 +177,7 @@ def peak_ceiling(machine: Machine, one: Subsystem, *, strict: bool = False) -> A
     """The highest peak sensitivity allowed on each draw. Unless `strict`, the default yields to the start."""
     if machine.peak_limit is not None or strict or not machine.space.scaled:
         return np.full(len(one.scenarios.response.plants), machine.peak_limit or DEFAULT_PEAK_SENSITIVITY)
-    start = ClosedLoop(one.scenarios.response, one.control(machine.space.start[None])).peak[0]
+    start = LoopResponse(one.scenarios.response, one.control(machine.space.start[None])).peak[0]
     least, most = np.quantile(start, [0.05, 0.95], method="nearest")
     undecided = least <= DEFAULT_PEAK_SENSITIVITY < most
     doubt = min(_DOUBT * (1 / least - 1 / most), _MOST_DOUBT) if undecided else 0.0
@@ -185,7 +185,7 @@ def peak_ceiling(machine: Machine, one: Subsystem, *, strict: bool = False) -> A
     return np.where(np.isfinite(start), ceiling, DEFAULT_PEAK_SENSITIVITY)
 
 
-def noise_level(one: Subsystem, closed: ClosedLoop) -> Array:
+def noise_level(one: Subsystem, closed: LoopResponse) -> Array:
     """The mean logarithm of the noise at the actuators. A sensor with no noise in its logs still has some."""
     sensors = {
         name: sd + 1e-6 * one.posterior.scales[name] for name, sd in one.posterior.sensor_noise.items()

@@ -86,21 +86,21 @@ class Search:
         best = self._minimise(judged, pool, 0.25, box, 2)[0]
         return best, costs[bytes(best)]
 
-    def best(self, anchor: Array, guess: Array, box: Box, guard: Term, pull: Term) -> Found:
+    def best(self, anchor: Array, guess: Array, box: Box, veto: Term, pull: Term) -> Found:
         """The best values in the box that pass, or else that fail by no more than the anchor does.
 
-        `guard` adds to a candidate's violation, and `pull` to its cost.
+        `veto` adds to a candidate's violation, and `pull` to its cost.
         """
-        found = self._best(anchor, guess, box, guard, pull)
+        found = self._best(anchor, guess, box, veto, pull)
         if not 0 < (slack := float(found.evaluation.peaks.max())) < _MOST_SLACK:
             return found
         # Whatever fails no worse lies in a thin valley nearby. To miss it would be to repeat the trial.
-        near = self._best(found.values, found.values, box, guard, pull, slack)
+        near = self._best(found.values, found.values, box, veto, pull, slack)
         no_worse = (x for x in (found, near) if x.violation <= found.violation)
         return min(no_worse, key=lambda x: x.evaluation.cost[0])
 
     def _best(
-        self, anchor: Array, guess: Array, box: Box, guard: Term, pull: Term, slack: float = 0.0
+        self, anchor: Array, guess: Array, box: Box, veto: Term, pull: Term, slack: float = 0.0
     ) -> Found:
         """With `slack`, a close search for values no more than that past the ceiling on peak sensitivity."""
         objective, space = self.objective, self.space
@@ -113,12 +113,12 @@ class Search:
 
         def judged(values: Array) -> Evaluation:
             found = objective(values, rows, screen=screen)
-            cost, others = weight * (found.cost + pull(values)), np.vstack([found.others, guard(values)])
+            cost, others = weight * (found.cost + pull(values)), np.vstack([found.others, veto(values)])
             return replace(found, cost=cost, peaks=found.peaks - slack, others=others)
 
         def check(values: Array) -> Found:
             found = objective(values[None], ALL)
-            broken = np.mean(found.limit_violation > 0) + found.others.sum() + guard(values[None])[0]
+            broken = np.mean(found.limit_violation > 0) + found.others.sum() + veto(values[None])[0]
             return Found(values, found, float(max(found.peaks.max(), 0) + broken))
 
         seeds = np.array([np.clip(guess, *box), np.clip(anchor, *box)])
@@ -210,7 +210,7 @@ class Search:
 
 
 def no_term(values: Array) -> Array:
-    """For a search with no guard, or no pull."""
+    """For a search with no veto, or no pull."""
     return np.zeros(len(values))
 
 

@@ -13,12 +13,12 @@ from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Forecast, Proposal
 from gainsafe.strategies.plant.advice import bad_pairings, helpful_test, longer_test
 from gainsafe.strategies.plant.first_gains import first_gains
-from gainsafe.strategies.plant.guard import scores_model
 from gainsafe.strategies.plant.machine import Machine, band
 from gainsafe.strategies.plant.objective import objectives
-from gainsafe.strategies.plant.selection import SHORT_STEP, Step, anchors, next_step
+from gainsafe.strategies.plant.selection import SHORT_STEP, NextStep, anchors, next_step
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.strategies.plant.trial_metrics import Draws
+from gainsafe.strategies.plant.veto import scores_model
 from gainsafe.trial import Interval, Progress
 
 NAME = "plant"
@@ -52,7 +52,7 @@ def propose(machine: Machine) -> Proposal:
     held_back = rules.LITTLE_LEFT < step.possible_gain < np.inf and step.next_gain < _HELD_BACK * min(
         step.possible_gain, rules.LITTLE_LEFT * 2
     )
-    advice = helpful_test(machine, step.beyond) if held_back and not step.guarded else None
+    advice = helpful_test(machine, step.beyond) if held_back and not step.vetoed else None
     return Proposal(
         machine.space.params(choice.values),
         NAME,
@@ -106,7 +106,7 @@ def _first(machine: Machine) -> Proposal:
     )
 
 
-def _progress(machine: Machine, step: Step, *, doubted: bool) -> Progress:
+def _progress(machine: Machine, step: NextStep, *, doubted: bool) -> Progress:
     """Little is left only by a model that has foretold a trial of its own, and is not in doubt."""
     proven = (
         not doubted and any(seen.origin == NAME for seen in machine.history) and len(machine.history) >= 3

@@ -30,7 +30,7 @@ Uncorrected = Callable[[Array, dict[str, list[str]], Indices], Draws]  # (values
 
 
 @dataclass(frozen=True)
-class Scale:
+class ErrorScale:
     """Errors are taken as equally large everywhere on this scale."""
 
     root: bool  # square roots suit what is often zero; logarithms suit the rest
@@ -38,7 +38,7 @@ class Scale:
     jumps: bool  # it leaps when a swing crosses the settling band
 
     @classmethod
-    def of(cls, metric: str, dt: float) -> "Scale":
+    def of(cls, metric: str, dt: float) -> "ErrorScale":
         unit = (METRICS | MODELLED)[metric].unit
         jumps = metric in JUMPING
         if unit == "%" or metric == "oscillations":
@@ -60,12 +60,14 @@ class Scale:
 
 @dataclass(frozen=True)
 class Residual:
-    scale: Scale
+    scale: ErrorScale
     process: GP
     noise: float  # of a new measurement
 
     @classmethod
-    def fit(cls, scale: Scale, points: Array, measured: Array, noise: Array, predicted: Array) -> "Residual":
+    def fit(
+        cls, scale: ErrorScale, points: Array, measured: Array, noise: Array, predicted: Array
+    ) -> "Residual":
         """From trials at `points`, with each one's standard error and its (trials, draws) predictions."""
         low, middle, high = np.quantile(scale.warp(predicted), [0.16, 0.5, 0.84], axis=1, method="nearest")
         known = np.isfinite(measured) & np.isfinite(high)
@@ -127,7 +129,7 @@ class Residuals:
             if past and ((self._reference.windowed and name not in STEP_METRICS) or name == "input_travel"):
                 ratio = measured[0] / (np.median(draws[0]) + 1e-300)
                 stretch = ratio if 0 < ratio < 1e6 else 1.0
-            scale = Scale.of(name, self._reference.dt)
+            scale = ErrorScale.of(name, self._reference.dt)
             residual = Residual.fit(scale, self._points(values), measured, noise, stretch * draws)
             self._fitted[loop, name] = stretch, residual
 

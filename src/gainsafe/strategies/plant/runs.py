@@ -26,7 +26,7 @@ _LATEST = 7  # trials besides the reference, and tests: older ones show a plant 
 
 
 @dataclass(frozen=True)
-class Run:
+class ReplayedRun:
     experiment: Experiment
     trial: Observation | None = None  # None for a test in manual mode, or a run whose gains are not known
     checks: dict[str, InputCheck] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Run:
 class Runs:
     """The first is the reference: predictions describe a repeat of it. With a `refusal` there are none."""
 
-    runs: Sequence[Run] = ()
+    runs: Sequence[ReplayedRun] = ()
     roles: Roles = Roles((), ())
     tuning: Tuning = Tuning()
     notes: tuple[str, ...] = ()
@@ -51,7 +51,9 @@ def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
     first = (whole or [seen for seen in logged if seen.metrics] or logged)[:1]
     later = [seen for seen in logged if seen is not first[0]][-_LATEST:]
     runs = [run for seen in first + later if (run := _replayed(seen, wiring, roles))]
-    tests = [Run(Experiment(one)) for read in evidence.tests[-_LATEST:] if _usable(one := read(), roles)]
+    tests = [
+        ReplayedRun(Experiment(one)) for read in evidence.tests[-_LATEST:] if _usable(one := read(), roles)
+    ]
     if not runs and not tests:
         return Runs(
             refusal=f"No finished trial has a log{' under these conditions' if evidence.conditions else ''}."
@@ -87,7 +89,7 @@ def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
     )
 
 
-def _replayed(trial: Observation, wiring: Wiring, roles: Roles) -> Run | None:
+def _replayed(trial: Observation, wiring: Wiring, roles: Roles) -> ReplayedRun | None:
     """An aborted trial may leave a stump of a log, which teaches nothing."""
     assert trial.recording is not None
     try:
@@ -96,7 +98,7 @@ def _replayed(trial: Observation, wiring: Wiring, roles: Roles) -> Run | None:
         return None
     rests = tuple((name, check.rest) for name, check in found.inputs.items())
     return (
-        Run(Experiment(found.recording, rests), trial, dict(found.inputs))
+        ReplayedRun(Experiment(found.recording, rests), trial, dict(found.inputs))
         if _usable(found.recording, roles)
         else None
     )

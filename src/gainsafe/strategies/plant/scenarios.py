@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gainsafe.closed_loop.control import Control, Response
-from gainsafe.closed_loop.frequency import ClosedLoop, PlantResponse
+from gainsafe.closed_loop.control import Control, ControlResponse
+from gainsafe.closed_loop.frequency import LoopResponse, PlantResponse
 from gainsafe.closed_loop.nyquist import Contour, fine_angles, where_it_turns
 from gainsafe.closed_loop.simulation import Simulator
 from gainsafe.identification.posterior import Posterior
@@ -114,7 +114,7 @@ def slow_disturbance(posterior: Posterior, segment: int, rows: slice) -> Array:
 
 def _all_stable(response: PlantResponse, control: Control) -> Flags:
     """A lone trial that the posterior mostly calls unstable may have grown too slowly to show."""
-    stable = ClosedLoop(response, control).stable
+    stable = LoopResponse(response, control).stable
     shares = stable.mean(axis=1)
     return stable[shares >= _CONTRADICTED * shares.max()].all(axis=0)
 
@@ -127,5 +127,5 @@ def _extra_angles(plant: Plants, control: Control | None, length: int) -> Array:
         return where_it_turns(
             angles, (gain / np.median(abs(gain), axis=-1, keepdims=True)).reshape(-1, len(angles)) / 10
         )
-    feedback = Response(control[-1:], points).matrix(plant.inputs, plant.outputs)[:, :, 0, 0]
+    feedback = ControlResponse(control[-1:], points).matrix(plant.inputs, plant.outputs)[:, :, 0, 0]
     return where_it_turns(angles, np.einsum("ijf,jif->if", feedback, gain))

@@ -9,12 +9,12 @@ from gainsafe.log import Array
 from gainsafe.space import Space
 from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, Observation
-from gainsafe.strategies.plant.guard import Guard
 from gainsafe.strategies.plant.machine import Machine
 from gainsafe.strategies.plant.objective import Objective, objectives, peak_ceiling
 from gainsafe.strategies.plant.optimising import Box, Found, Search, Term
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.strategies.plant.trial_metrics import Draws
+from gainsafe.strategies.plant.veto import Veto
 
 SHORT_STEP = 1.7  # the largest factor of change while the model is in doubt: within a gain margin of 2
 _COMPARED = 6  # of the best trials
@@ -33,10 +33,10 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     choice: Choice
     beyond: Array  # a short step further toward the likeliest plant's optimum
-    guarded: bool  # that step is barred by a told metric or a failed trial
+    vetoed: bool  # that step is barred by a told metric or a failed trial
     next_gain: float  # in log objective, over the best robust trial
     possible_gain: float
 
@@ -46,7 +46,7 @@ def anchors(machine: Machine) -> list[Observation]:
     return rules.best_first(machine.evidence, rules.safe_trials(machine.space, machine.history))
 
 
-def next_step(machine: Machine, *, short: bool) -> Step:
+def next_step(machine: Machine, *, short: bool) -> NextStep:
     """From a start that rings, it goes to robust gains if any are in reach."""
     ceilings = (np.quantile(peak_ceiling(machine, one), 0.05) for one in machine.subsystems)
     if machine.peak_limit is None and max(ceilings) > FRAGILE * DEFAULT_PEAK_SENSITIVITY:
@@ -73,7 +73,7 @@ def best_in(
     optimum: Array,
     box: Box,
     rng: np.random.Generator,
-    guard: Term,
+    veto: Term,
     pull: Term,
 ) -> Choice:
     """Each group in turn, with the others where they then stand."""
@@ -85,7 +85,7 @@ def best_in(
         objective.others = {name: loop for evaluation in latest for name, loop in evaluation.draws.items()}
         guess = values.copy()
         guess[objective.columns] = optimum[objective.columns]
-        found.append(Search(objective, space, rng).best(values, guess, box, guard, pull))
+        found.append(Search(objective, space, rng).best(values, guess, box, veto, pull))
         values = found[-1].values
     final = [one.evaluation for one in found]
     breaking, fragile = np.any([(x.limit_violation > 0, x.peak_violation > 0) for x in final], axis=0).mean(
@@ -96,7 +96,7 @@ def best_in(
     return Choice(values, draws, cost, sum(one.violation for one in found), float(breaking), float(fragile))
 
 
-def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> Step:
+def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> NextStep:
     space, rng = machine.space, machine.evidence.rng()
     safe = np.array([space.vector(seen.params) for seen in anchors(machine)])
     anchor = safe[0]
@@ -111,14 +111,14 @@ def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> Step:
             axis=1
         )
 
-    guard = Guard(machine, anchor)
-    choice = best_in(groups, space, anchor, optimum, _box(space, anchor, short), rng, guard, pull)
+    veto = Veto(machine, anchor)
+    choice = best_in(groups, space, anchor, optimum, _box(space, anchor, short), rng, veto, pull)
     # Trials are compared on the model, so that a lucky or a fragile one ends nothing.
     judged = [objective(safe[:_COMPARED], objective.typical) for objective in groups]
     robust = np.all([one.peak_violation.mean(axis=1) <= _NEARLY for one in judged], axis=0)
     tried = float(np.min(np.mean([one.cost for one in judged], axis=0)[robust], initial=np.inf))
     beyond = np.clip(optimum, *_box(space, choice.values, short=True))
-    return Step(choice, beyond, bool(guard(beyond[None])[0] > 0), tried - choice.cost, tried - least)
+    return NextStep(choice, beyond, bool(veto(beyond[None])[0] > 0), tried - choice.cost, tried - least)
 
 
 def _box(space: Space, anchor: Array, short: bool) -> Box:

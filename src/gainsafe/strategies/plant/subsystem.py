@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.closed_loop.control import Control
-from gainsafe.closed_loop.frequency import ClosedLoop, Margins
+from gainsafe.closed_loop.frequency import LoopResponse, Margins
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.resonance import HiddenModes, shows_an_effect
@@ -118,8 +118,8 @@ class Subsystem:
         logged = (x for x in RESPONSE_METRICS if x not in STEP_METRICS or self.reference.steps.get(loop.name))
         return (*logged, *MODELLED)
 
-    def closed(self, control: Control, rows: Indices) -> ClosedLoop:
-        return ClosedLoop(self.scenarios.response[rows], control)
+    def closed(self, control: Control, rows: Indices) -> LoopResponse:
+        return LoopResponse(self.scenarios.response[rows], control)
 
     def draws(self, values: Array, names: Collection[str], rows: Indices, *, cycles: bool = False) -> Draws:
         """What the study's metrics of these names depend on, and the peak sensitivity.
@@ -141,7 +141,7 @@ class Subsystem:
             )
         return _joined(parts, 0)
 
-    def analysed(self, closed: ClosedLoop, names: Collection[str]) -> Draws:
+    def analysed(self, closed: LoopResponse, names: Collection[str]) -> Draws:
         """The metrics that follow from the frequency response."""
         found: Draws = {}
         for loop in self.wiring.loops:

@@ -12,7 +12,7 @@ from gainsafe.strategies.safeopt.safe_set import safe_set
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class SafeChoice:
     """The next trial's values, and the safe set that they came from."""
 
     values: Array
@@ -21,7 +21,7 @@ class Choice:
     possible_gain: float  # of the objective over the safe set: its most hopeful bound, less its best mean
 
 
-def choose(problem: SafeOptProblem, domain: Domain) -> Choice | None:
+def choose(problem: SafeOptProblem, domain: Domain) -> SafeChoice | None:
     """None if no point is safe."""
     safe = safe_set(problem, domain)
     if not len(safe.indices):
@@ -43,8 +43,8 @@ def choose(problem: SafeOptProblem, domain: Domain) -> Choice | None:
     candidates = np.flatnonzero(wide)
     candidates = candidates[np.argsort(-(sd[:, candidates] / unit).max(axis=0))]
     candidates = candidates[: np.flatnonzero(width[candidates] > width[chosen]).max(initial=-1) + 1]
-    first = first_expander(problem.guards, domain, safe, safe.indices[candidates])
+    first = first_expander(problem.constraints, domain, safe, safe.indices[candidates])
     if first is not None and width[candidates[first]] > width[chosen]:
         chosen = candidates[first]
     possible_gain = float((value + problem.beta * safe.sd[0]).max() - value.max())
-    return Choice(domain.values(safe.indices[[chosen]])[0], sd[:, chosen], safe.indices, possible_gain)
+    return SafeChoice(domain.values(safe.indices[[chosen]])[0], sd[:, chosen], safe.indices, possible_gain)

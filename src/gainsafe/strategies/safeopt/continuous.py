@@ -3,7 +3,7 @@
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.safeopt.choice import Choice, choose
+from gainsafe.strategies.safeopt.choice import SafeChoice, choose
 from gainsafe.strategies.safeopt.domains import Cloud, scatter
 from gainsafe.strategies.safeopt.problem import SafeOptProblem
 from gainsafe.strategies.safeopt.safe_set import safe_set
@@ -15,7 +15,7 @@ _SPREAD = 0.4  # of the first choice's distance from a safe trial: about the gap
 _ROUNDS, _POPULATION = 3, 130  # enough to reach the safe set's edge, at less than the cloud's own cost
 
 
-def choose_anywhere(problem: SafeOptProblem) -> Choice | None:
+def choose_anywhere(problem: SafeOptProblem) -> SafeChoice | None:
     inputs, space, rng = problem.inputs, problem.evidence.space, problem.evidence.rng()
     anchors = np.unique(np.clip(problem.anchors, space.low, space.high), axis=0)
     centres = anchors[rng.integers(len(anchors), size=_POINTS)]

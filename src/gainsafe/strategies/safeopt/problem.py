@@ -12,8 +12,8 @@ from gainsafe.gp import GP
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.strategies.rules import measurable_limits, safe_trials
+from gainsafe.strategies.safeopt.constraints import Constraint, LipschitzConstraint
 from gainsafe.strategies.safeopt.domains import Mask
-from gainsafe.strategies.safeopt.guards import Guard, LipschitzGuard
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.models import MetricModel, build_model
 from gainsafe.strategies.safeopt.options import SafeOptOptions, pick
@@ -56,16 +56,18 @@ class SafeOptProblem:
         return beta
 
     @cached_property
-    def guards(self) -> list[Guard]:
-        options, guards = self.inputs.options, []
+    def constraints(self) -> list[Constraint]:
+        options, constraints = self.inputs.options, []
         for limit in self.limits:
             common = limit, self.models[limit.metric], self.beta
             slope, noise_bound = (
                 pick(options.lipschitz, limit.metric),
                 pick(options.noise_bound, limit.metric),
             )
-            guards.append(Guard(*common) if slope is None else LipschitzGuard(*common, slope, noise_bound))
-        return guards
+            constraints.append(
+                Constraint(*common) if slope is None else LipschitzConstraint(*common, slope, noise_bound)
+            )
+        return constraints
 
     @cached_property
     def anchors(self) -> Array:

@@ -23,9 +23,9 @@ class SafeSet:
 def safe_set(problem: SafeOptProblem, domain: Domain) -> SafeSet:
     def may_be_safe(centres: Array, extent: Array) -> Mask:
         alive = np.ones(len(centres), dtype=bool)
-        for guard in problem.guards:
+        for constraint in problem.constraints:
             points = centres[alive]
-            alive[alive] = guard.clearance(points, guard.model.gp.predict(points), extent) >= 0
+            alive[alive] = constraint.clearance(points, constraint.model.gp.predict(points), extent) >= 0
         return alive
 
     block = block_size(len(problem.evidence.history))
@@ -52,8 +52,8 @@ def _screen(problem: SafeOptProblem, points: Array) -> tuple[Indices, Array]:
         posterior = model.gp.predict(points)
         moments[:, row, alive] = posterior.mean, posterior.sd
         clear = np.ones(len(alive), dtype=bool)
-        for guard in problem.guards:
-            if guard.model is model:
-                clear &= guard.clearance(points, posterior) > 0
+        for constraint in problem.constraints:
+            if constraint.model is model:
+                clear &= constraint.clearance(points, posterior) > 0
         alive, points = alive[clear], points[clear]
     return alive, moments[..., alive]

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from gainsafe.log import Array
 from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import Forecast, Progress, Proposal
-from gainsafe.strategies.safeopt.choice import Choice, choose
+from gainsafe.strategies.safeopt.choice import SafeChoice, choose
 from gainsafe.strategies.safeopt.continuous import choose_anywhere
 from gainsafe.strategies.safeopt.domains import Grid
 from gainsafe.strategies.safeopt.problem import SafeOptProblem
@@ -79,7 +79,7 @@ def _next_trial(problem: SafeOptProblem) -> Proposal:
     return Proposal(evidence.space.params(values), "safeopt", predicted, progress, tuple(notes))
 
 
-def _on_grid(problem: SafeOptProblem) -> Choice | None:
+def _on_grid(problem: SafeOptProblem) -> SafeChoice | None:
     """None where the grid holds nothing safe, or only the one point that it would repeat for ever."""
     choice = choose(problem, Grid(problem.inputs))
     if choice is None or len(choice.safe) > 1:
@@ -101,12 +101,14 @@ def _fallback(problem: SafeOptProblem) -> Array:
     inputs, space = problem.inputs, problem.evidence.space
     values = space.snap(problem.anchors, problem.anchors)
     points, room = inputs.points(values), np.full(len(values), np.inf)
-    for guard in problem.guards:
-        room = np.minimum(room, guard.clearance(points, guard.model.gp.predict(points)) / guard.model.scale)
+    for constraint in problem.constraints:
+        room = np.minimum(
+            room, constraint.clearance(points, constraint.model.gp.predict(points)) / constraint.model.scale
+        )
     return values[np.lexsort([room, problem.clear_of_failures(values)])[-1]]
 
 
-def _progress(problem: SafeOptProblem, choice: Choice) -> Progress:
+def _progress(problem: SafeOptProblem, choice: SafeChoice) -> Progress:
     """The search is over once one more trial would tell less than the models already know."""
     evidence, models = problem.evidence, problem.models.values()
     spreads = zip(choice.sd, models, strict=True)

@@ -17,7 +17,7 @@ from gainsafe.strategies.safeopt.models import MetricModel
 
 
 @dataclass(frozen=True)
-class Guard:
+class Constraint:
     """The GP's rule: mean ± beta · sd must clear the limit."""
 
     limit: Limit
@@ -66,7 +66,7 @@ class Guard:
 
 
 @dataclass(frozen=True)
-class LipschitzGuard(Guard):
+class LipschitzConstraint(Constraint):
     """The metric changes by at most `slope` per unit of distance. That alone picks the expanders.
 
     With a `noise_bound` it also decides what is safe, whatever the GP says (Fiedler et al., 2024).

@@ -19,7 +19,7 @@ FLOOR = 5e-4  # white noise assumed at least, as a share of the signal's range: 
 _ORDER = 12  # two modes, a drift, and room to model the sensor's noise
 
 
-class Predictor:
+class Autoregression:
     """The least-squares fit to one stretch at one rate. `data` holds the signal, then the references."""
 
     def __init__(self, data: Array, interval: float, span: float) -> None:

@@ -17,7 +17,7 @@ _FAILURE_RISK = 0.1  # of meeting what stopped a trial; the failure model is bro
 _APART = 0.12  # from a pending trial, in search coordinates: nearer, it would show nothing new
 
 
-class Guard:
+class Veto:
     """Called on rows of values, it gives how far each is from being allowed: zero if it is."""
 
     def __init__(self, machine: Machine, anchor: Array) -> None:
