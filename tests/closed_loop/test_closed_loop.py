@@ -13,7 +13,7 @@ from machines import Machine, Plant
 from scipy.signal import lfilter
 
 from gainsafe.closed_loop.control import Control, Tuning
-from gainsafe.closed_loop.frequency import LoopResponse, PlantResponse
+from gainsafe.closed_loop.frequency import LoopResponse, PlantResponse, extra_angles
 from gainsafe.closed_loop.nyquist import Contour
 from gainsafe.closed_loop.simulation import Simulator
 from gainsafe.closed_loop.stepping import Test
@@ -64,8 +64,9 @@ def laws(wiring, gains):
 
 
 def closed(plants, wiring, gains):
-    contour = Contour.of(LENGTH, 1e-3, np.zeros(0), len(plants.outputs))
-    return LoopResponse(PlantResponse.of(plants, contour), laws(wiring, gains))
+    control = laws(wiring, gains)
+    contour = Contour.of(LENGTH, 1e-3, extra_angles(plants, control, LENGTH), len(plants.outputs))
+    return LoopResponse(PlantResponse.of(plants, contour), control)
 
 
 def simulator(machine, plants, wiring):
@@ -80,9 +81,7 @@ def test_stability_and_peak_sensitivity_are_the_judges(kind, logarithms):
     gains = used(
         machine, {name: x * np.exp(k) for (name, x), k in zip(GAINS.items(), logarithms, strict=True)}
     )
-    assert 1 / closed(plants, wiring, gains).peak[0, 0] == pytest.approx(
-        1 / machine.peak(gains)[0], abs=0.035
-    )
+    assert 1 / closed(plants, wiring, gains).peak[0, 0] == pytest.approx(1 / machine.peak(gains)[0], abs=0.01)
 
 
 @pytest.mark.parametrize("count", [1, 6, 12, 30])
@@ -106,7 +105,7 @@ def test_every_signal_is_the_judges(kind, limited, stepped):
     machine, plants, wiring = both(kind, limited)
     gains, names = used(machine, GAINS), [*wiring.outputs, *wiring.written]
     stable = None if stepped else np.ones((1, 1), bool)
-    ours = simulator(machine, plants, wiring).run(laws(wiring, gains), FIRST, names, stable)
+    ours = simulator(machine, plants, wiring)(laws(wiring, gains), FIRST).run(names, stable)
     theirs = machine.run(gains, np.random.default_rng(0))
     for name in names:
         np.testing.assert_allclose(ours[name][0, 0], theirs[name], atol=1e-4)
@@ -131,7 +130,7 @@ def test_quiet_stretches_between_spells_of_saturation_are_skipped_exactly(more):
     test = Test({"r": np.repeat([0.0, 1.0, 0.0, 1.0], 300)}, dict.fromkeys(names, 0.0))
     noise = 0.003 * np.random.default_rng(0).standard_normal((2, 1, 2, len(test)))
     stepped, skipped = (
-        Simulator(plants, test, *noise).run(control, FIRST, names, stable)
+        Simulator(plants, test, *noise)(control, FIRST).run(names, stable)
         for stable in (None, np.ones((1, 1), bool))
     )
     assert (abs(stepped["u1"][0, 0, 900:]) == 1.2).any()
@@ -165,9 +164,7 @@ def test_margins_bandwidth_and_noise_are_python_controls():
 def test_a_load_is_followed_until_it_has_died_away(ki):
     machine, plants, wiring = both("coupled", False)
     gains = used(machine, GAINS | {"a_ki": ki})
-    (ours,) = simulator(machine, plants, wiring).load_iae(
-        laws(wiring, gains), FIRST, wiring.loops[:1], LENGTH
-    )
+    ours = simulator(machine, plants, wiring)(laws(wiring, gains), FIRST).load_iae(wiring.loops[0], LENGTH)
     assert ours[0, 0] == pytest.approx(machine.load_error(gains)[0], rel=0.005)
 
 
@@ -176,7 +173,7 @@ def test_with_no_integral_a_load_counts_for_one_trial():
     wiring = Wiring(wiring.loops[:1])
     control, running = laws(wiring, {"a_kp": 2.0, "a_ki": 0.0}), simulator(machine, plants, wiring)
     gain = -np.linalg.solve(A, B)[1, 0]
-    assert running.load_iae(control, FIRST, wiring.loops, 200)[0][0, 0] == pytest.approx(
+    assert running(control, FIRST).load_iae(wiring.loops[0], 200)[0, 0] == pytest.approx(
         200 * gain / (1 + 2 * gain), rel=0.04
     )
 
@@ -193,7 +190,7 @@ def test_a_multivariable_controller_is_the_loops_that_it_spells_out():
     wiring = Wiring(tuple(replace(x, controller=None) for x in wiring.loops), multivariable=joint)
     assert closed(plants, wiring, gains).peak[0, 0] == pytest.approx(machine.peak(gains)[0], rel=0.01)
     for stable in (None, np.ones((1, 1), bool)):
-        ours = simulator(machine, plants, wiring).run(laws(wiring, gains), FIRST, ["y1"], stable)
+        ours = simulator(machine, plants, wiring)(laws(wiring, gains), FIRST).run(["y1"], stable)
         np.testing.assert_allclose(
             ours["y1"][0, 0], machine.run(gains, np.random.default_rng(0))["y1"], atol=1e-4
         )
@@ -205,7 +202,7 @@ def test_a_slower_outer_loop_is_late_by_its_hold():
     slow = Wiring((replace(outer, controller=replace(outer.controller, dt=5.0)), inner))
     gains, running = used(machine, GAINS), simulator(machine, plants, wiring)
     ours, quick = (
-        running.run(laws(x, gains), FIRST, ["y2"], np.ones((1, 1), bool))["y2"][0, 0] for x in (slow, wiring)
+        running(laws(x, gains), FIRST).run(["y2"], np.ones((1, 1), bool))["y2"][0, 0] for x in (slow, wiring)
     )
     truths = []
     for phase in range(5):  # of the outer loop's samples against the step

@@ -18,6 +18,7 @@ _NOTCH = 0.25  # zeros with less damping than this are there to block a frequenc
 _NEAR_NYQUIST = 0.95 * np.pi  # every low-pass that is sampled by Tustin's rule has zeros beyond this
 
 Spectra = dict[str, Any]  # by signal; one that is absent is zero
+UNIT = 1.0  # the spectrum of a pulse, which nothing needs to be multiplied by
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Tuning:
 class Control:
     wiring: Wiring
     stages: tuple[Stage, ...]
+    limited: bool = True  # false: the laws act as if they had no limits
 
     @classmethod
     def of(cls, wiring: Wiring, params: Mapping[str, Array], dt: float, tuning: Tuning) -> Self:
@@ -82,7 +84,13 @@ class Control:
         return len(self.stages[0].equations.denominator)
 
     def __getitem__(self, rows: Rows) -> Self:
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         return replace(self, stages=tuple(stage[rows] for stage in self.stages))
+
+    @property
+    def linear(self) -> bool:
+        return not self.limited or all(stage.linear for stage in self.stages)
 
     def notches(self) -> Array:
         """The frequencies that the first candidate blocks, in radians a sample."""
@@ -115,11 +123,14 @@ class ControlResponse:
     def __init__(self, control: Control, evaluate: AtPoints, dtype: type = complex) -> None:
         self.wiring, self.stages, self._dtype = control.wiring, control.stages, dtype
         self._shape = (len(control), 1, len(evaluate.points))
-        self.denominators = [evaluate(stage.equations.denominator) for stage in self.stages]
-        self.gains: list[Complex] = [
-            (evaluate(stage.equations.numerators) / denominator[:, :, None, None]).astype(dtype, copy=False)
-            for stage, denominator in zip(self.stages, self.denominators, strict=True)
-        ]
+        self.denominators: list[Complex] = []
+        self.gains: list[Complex] = []  # each (writes, reads, candidates, 1, points)
+        for denominator, numerators in (stage.equations for stage in self.stages):
+            if (denominator == denominator[0]).all():  # as it is unless a filter is tuned
+                denominator = denominator[:1]
+            self.denominators.append(evaluate(denominator).astype(dtype, copy=False))
+            self.gains.append(evaluate(numerators.transpose(2, 3, 0, 1, 4)).astype(dtype, copy=False))
+            self.gains[-1] *= np.reciprocal(self.denominators[-1])
         self._holds: list[Complex | None] = [
             evaluate(np.full(x.hold, 1 / x.hold)).astype(dtype) if x.hold > 1 else None for x in self.stages
         ]
@@ -128,18 +139,19 @@ class ControlResponse:
         return self._shape[0]
 
     def through(
-        self, given: Spectra, added: Sequence[Sequence[Any]] | None = None
+        self, given: Spectra, added: Sequence[Complex | None] = ()
     ) -> tuple[Spectra, list[list[Any]]]:
         """`given` and all that the controllers write on reading it; and each stage's writes before its hold.
 
-        A written signal that is given is added to. `added` is a term in each stage's writes.
+        A written signal that is given is added to. `added` holds any term in each stage's writes.
         """
         signals, writes = dict(given), []
         for k, (stage, gains, hold) in enumerate(zip(self.stages, self.gains, self._holds, strict=True)):
             reads = [(j, signals[name]) for j, name in enumerate(stage.block.reads) if name in signals]
             own: list[Any] = []
             for i, name in enumerate(stage.block.writes):
-                terms = [gains[:, :, i, j] * x for j, x in reads] + ([added[k][i]] if added else [])
+                terms = [gains[i, j] if x is UNIT else gains[i, j] * x for j, x in reads]
+                terms += [added[k][i]] if added and added[k] is not None else []
                 own.append(sum(terms[1:], terms[0]) if terms else None)
                 if terms:
                     held = own[-1] if hold is None else own[-1] * hold
@@ -147,15 +159,17 @@ class ControlResponse:
             writes.append(own)
         return signals, writes
 
-    def feed_back(self, inputs: Sequence[str], outputs: Sequence[str], values: Complex) -> Complex:
-        """`matrix(inputs, outputs)` times `values`, at no cost for the many entries that are zero."""
-        signals, _ = self.through(dict(zip(outputs, values, strict=True)))
-        return np.array([signals[name] for name in inputs])
+    def loop_gain(self, inputs: Sequence[str], outputs: Sequence[str], plant: Complex) -> Complex:
+        """Minus `matrix(inputs, outputs)` times `plant`, at no cost for the many entries that are zero."""
+        loop = np.zeros((len(inputs), len(inputs), len(self), *plant.shape[3:]), self._dtype)
+        for i, j, path in self.paths(inputs, outputs):
+            loop[i] -= path * plant[j]
+        return loop
 
     def paths(self, rows: Sequence[str], columns: Sequence[str]) -> Iterator[tuple[int, int, Complex]]:
         """The entries of `matrix` that are not zero, each after its row and column."""
         for j, name in enumerate(columns):
-            signals, _ = self.through({name: 1.0})
+            signals, _ = self.through({name: UNIT})
             yield from ((i, j, signals[row]) for i, row in enumerate(rows) if row in signals)
 
     def matrix(self, rows: Sequence[str], columns: Sequence[str]) -> Complex:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainsafe.closed_loop.control import Control, ControlResponse
-from gainsafe.closed_loop.nyquist import Contour, is_stable
+from gainsafe.closed_loop.nyquist import Contour, fine_angles, is_stable, nearest_approach, where_it_turns
 from gainsafe.controllers.wiring import Loop
 from gainsafe.identification.resonance import HiddenModes
 from gainsafe.log import Array
-from gainsafe.signals.filters import Complex, Flags, Rows
+from gainsafe.signals.filters import AtPoints, Complex, Flags, Rows
 from gainsafe.signals.matrices import add_identity, inverse, product
 from gainsafe.signals.systems import Plants
 
@@ -30,7 +30,7 @@ class PlantResponse:
     @classmethod
     def of(cls, plants: Plants, contour: Contour) -> Self:
         gain, characteristic = plants.transfer(plants.basis.at(contour.evaluate))
-        phase = characteristic / abs(characteristic)
+        phase = characteristic * (1 / abs(characteristic))
         return cls(plants, contour, gain[:, :, None].astype(np.complex64), phase.astype(np.complex64))
 
     def __getitem__(self, rows: Rows) -> Self:
@@ -50,15 +50,15 @@ class LoopResponse:
 
     def __init__(self, plant: PlantResponse, control: Control) -> None:
         self._plants, self._wiring, self._axis = plant.plants, control.wiring, plant.contour.axis
-        self.angles = plant.contour.angles
+        self._contour, self.angles = plant.contour, plant.contour.angles
         self._control = ControlResponse(control, plant.contour.evaluate, np.complex64)
         self._gain = plant.gain
         with np.errstate(all="ignore"):
-            loop = self._control.feed_back(self._plants.inputs, self._plants.outputs, -plant.gain)
+            loop = self._control.loop_gain(self._plants.inputs, self._plants.outputs, plant.gain)
             self._inverse, characteristic = inverse(add_identity(loop))
             characteristic *= plant.phase
             for denominator in self._control.denominators:
-                characteristic *= (denominator / abs(denominator)).astype(np.complex64)
+                characteristic *= denominator * (1 / abs(denominator))
             self.stable: Flags = is_stable(characteristic)
 
     def sensitivity(self, input: str) -> Complex:
@@ -73,10 +73,10 @@ class LoopResponse:
     def peaks(self) -> dict[str, Array]:
         """The peak sensitivity at each input: infinite where the whole is unstable."""
         with np.errstate(all="ignore"):
-            peaks = {name: abs(self.sensitivity(name)).max(axis=-1) for name in self._wiring.written}
-        return {
-            name: np.where(self.stable & (x < np.inf), x, np.inf).astype(float) for name, x in peaks.items()
-        }
+            peaks = 1 / nearest_approach(np.array([*map(self.sensitivity, self._wiring.written)]))
+        return dict(
+            zip(self._wiring.written, np.where(self.stable & (peaks < np.inf), peaks, np.inf), strict=True)
+        )
 
     @property
     def peak(self) -> Array:
@@ -149,7 +149,7 @@ class LoopResponse:
         with np.errstate(all="ignore"):
             responses = zip(self._plants.outputs, self.noise_response(input), strict=True)
             power = sum((sensors[name] * abs(x).astype(float)) ** 2 for name, x in responses)
-            return np.where(self.stable, np.sqrt(np.trapezoid(power, self.angles) / np.pi), np.inf)
+            return np.where(self.stable, np.sqrt(power @ self._contour.shares), np.inf)
 
     def peaks_with(self, modes: HiddenModes) -> Array:
         """(candidates, modes): the peak sensitivity near each mode, were it added to the first plant.
@@ -157,12 +157,11 @@ class LoopResponse:
         Near its frequency a mode draws a circle in the Nyquist plot, whose diameter is its peak.
         """
         at = np.searchsorted(self.angles[:-1], modes.angle)
-        loop = -self.noise_response(modes.input)[self._plants.outputs.index(modes.output), :, 0][:, at]
-        radius = loop * (modes.peak / 2).astype(np.complex64)
+        loop = self.noise_response(modes.input)[self._plants.outputs.index(modes.output), :, 0]
+        radius = loop.take(at, axis=1) * (modes.peak / -2).astype(np.complex64)
+        size = abs(self.sensitivity(modes.input)[:, 0]).take(at, axis=1)
         with np.errstate(all="ignore"):
-            return abs(self.sensitivity(modes.input)[:, 0])[:, at] / np.maximum(
-                abs(1 + radius) - abs(radius), 0
-            )
+            return size / np.maximum(abs(1 + radius) - abs(radius), 0)
 
     @cached_property
     def _from_noise(self) -> Complex:
@@ -173,6 +172,19 @@ class LoopResponse:
         return product(
             self._gain, product(self._inverse, self._control.matrix(self._plants.inputs, [signal]))
         )
+
+
+def extra_angles(plant: Plants, control: Control | None, length: int) -> Array:
+    """Where the loops' curves turn too fast for the plain contour, for gains of about this size."""
+    angles = fine_angles(length)
+    points = AtPoints(1j * angles)
+    gain = plant.transfer(plant.basis.at(points)).gain[:, :, 0]
+    if control is None:  # any loop's gain is about 1 somewhere in the band that a log shows
+        return where_it_turns(
+            angles, (gain / np.median(abs(gain), axis=-1, keepdims=True)).reshape(-1, len(angles)) / 10
+        )
+    feedback = ControlResponse(control[-1:], points).matrix(plant.inputs, plant.outputs)[:, :, 0, 0]
+    return where_it_turns(angles, np.einsum("ijf,jif->if", feedback, gain))
 
 
 def _crossings(values: NDArray, signal: NDArray[np.floating]) -> tuple[NDArray, Flags]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gainsafe.closed_loop.control import Control, ControlResponse, Spectra
+from gainsafe.closed_loop.control import UNIT, Control, ControlResponse, Spectra
 from gainsafe.closed_loop.stepping import Test
 from gainsafe.controllers.wiring import Loop
 from gainsafe.log import Array
@@ -54,7 +54,7 @@ class Feedback:
     def load_error(self, loop: Loop) -> Complex:
         """The transfer function from a load at the loop's actuator to its error."""
         wiring = self.control.wiring
-        signals = self.outputs({wiring.actuators_of(loop)[0]: 1.0})
+        signals = self.outputs({wiring.actuators_of(loop)[0]: UNIT})
         setpoint = self.control.through(signals)[0][loop.setpoint] if loop.setpoint in wiring.written else 0.0
         return setpoint - signals[loop.output]
 
@@ -69,16 +69,23 @@ class LinearLoop:
         self._feedback, self._terms = feedback, terms
         self._response = response = feedback.control
         # A controller that starts with an error reads a step at the first sample.
-        self._starts = []
+        self._added: list[Complex | None] = []
         for stage, gains in zip(control.stages, response.gains, strict=True):
-            errors = np.subtract([*map(test.level, stage.block.reads)], test.origins(control.wiring, stage))
-            self._starts.append(np.moveaxis(errors @ gains * transforms.step, 2, 0))
-        self._solve(self._starts)
+            pairs = zip(stage.block.reads, test.origins(control.wiring, stage), strict=True)
+            errors = [test.level(name) - origin for name, origin in pairs]
+            starts = [gains[:, j] * (error * transforms.step) for j, error in enumerate(errors) if error]
+            self._added.append(sum(starts[1:], starts[0]) if starts else None)
+        self._solve()
 
-    def correct(self, residuals: Sequence[Array]) -> None:
-        """Solves again with each stage's equation broken by these terms, as its limits broke it."""
-        parts = zip(self._starts, residuals, self._response.denominators, strict=True)
-        self._solve([start + self._transforms.fourier(residual) / x for start, residual, x in parts])
+    def correct(self, residuals: Sequence[Array], first: int) -> None:
+        """Solves again with each stage's equation broken by these further terms, from this sample on."""
+        for k, (stage, residual) in enumerate(zip(self._response.stages, residuals, strict=True)):
+            if not stage.linear:
+                late = np.zeros((*residual.shape[:-1], first + residual.shape[-1]))
+                late[..., first:] = residual
+                term = self._transforms.fourier(late) * np.reciprocal(self._response.denominators[k])
+                self._added[k] = term if (before := self._added[k]) is None else term + before
+        self._solve()
 
     def signals(self, names: Collection[str]) -> dict[str, Array]:
         """Of the measured outputs and the inputs."""
@@ -101,10 +108,9 @@ class LinearLoop:
         ]
         return np.logical_or.reduce(flags)
 
-    def _solve(self, added: Sequence[Any]) -> None:
-        asked, _ = self._response.through(self._transforms.references, added)
+    def _solve(self) -> None:
+        asked, _ = self._response.through(self._transforms.references, self._added)
         self._spectra = self._feedback.outputs(asked, self._terms)
-        self._added = added
         vars(self).pop("writes", None)
         self._times: dict[str, Array] = {}
         self._through: tuple[Spectra, list[list[Any]]] | None = None

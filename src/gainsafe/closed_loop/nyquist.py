@@ -1,6 +1,7 @@
 """The Nyquist contour, and stability from the winding of the characteristic function along it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from gainsafe.log import Array
 from gainsafe.signals.filters import AtPoints, Complex, Flags
 
 _ARC = 7  # points on the quarter circle: each of up to six integrators then turns by under 90° a step
-_RATIO = 1.075  # between neighbouring frequencies, which reads a peak sensitivity of 2 to within 1%
+_RATIO = 1.075  # between neighbouring frequencies, which follows a loop's curve to within 1%
 _COARSE_RATIO = 2.0  # below the frequencies that a log shows, where only slow poles turn the phase
 _OUTPUTS = 6  # for which those three do. Each output adds its own turn of phase, so more need finer steps
 _WIDEST = 0.5  # radians between angles, times the outputs: a pole at -0.8 for each then turns by under 180°
 _STRIDE = 0.2  # the most that the loop's curve may move between points, as a share of its size
 _MAX_EXTRA = 250  # points that a long delay or a resonance may add
+_NEIGHBOURS = np.array([[0], [-1], [1]])
 SLOWEST = 0.3  # radians over a log: any slower, and neither the log nor a trial shows a swing
 
 
@@ -43,9 +45,14 @@ class Contour:
             AtPoints(np.concatenate([arc, 1j * below, 1j * angles])), slice(len(arc) + len(below), None)
         )
 
-    @property
+    @cached_property
     def angles(self) -> Array:
         return np.asarray(self.evaluate.points[self.axis].imag, float)
+
+    @cached_property
+    def shares(self) -> Array:
+        """Of the band from zero to π, that each angle stands for by the trapezoid rule."""
+        return np.convolve(np.diff(self.angles), [0.5, 0.5]) / np.pi
 
 
 def fine_angles(length: int) -> Array:
@@ -71,14 +78,25 @@ def is_stable(characteristic: Complex) -> Flags:
 
     Several roots just inside the stable region, between two points, count as unstable.
     """
-    above = characteristic.imag > 0
-    above[..., 0], above[..., -1] = above[..., 1], above[..., -2]  # both ends lie on the real axis
-    *rows, at = np.nonzero(above[..., 1:] != above[..., :-1])
-    before, after = characteristic[(*rows, at)], characteristic[(*rows, at + 1)]
+    curves = characteristic.reshape(-1, characteristic.shape[-1])
+    above = curves.imag > 0
+    above[:, 0], above[:, -1] = above[:, 1], above[:, -2]  # both ends lie on the real axis
+    row, at = np.divmod(np.flatnonzero(above[:, 1:] != above[:, :-1]), curves.shape[1] - 1)
+    before, after = curves[row, at], curves[row, at + 1]
     turn = np.sign((before.conj().astype(complex) * after).imag)
-    windings = np.zeros(above.shape[:-1])
-    np.add.at(windings, tuple(rows), turn * (turn == np.where(before.imag > 0, 1, -1)))
-    return (windings == 0) & (characteristic[..., 0].real > 0) & (characteristic[..., -1].real > 0)
+    windings = np.bincount(row, turn * (turn == np.where(before.imag > 0, 1, -1)), len(curves))
+    stable = (windings == 0) & (curves[:, 0].real > 0) & (curves[:, -1].real > 0)
+    return stable.reshape(characteristic.shape[:-1])
+
+
+def nearest_approach(sensitivity: Complex) -> Array:
+    """A loop's least distance from -1, which is 1 / |S|, on the chords either side of the nearest point."""
+    curves = sensitivity.reshape(-1, sensitivity.shape[-1])
+    at = np.minimum(np.maximum(abs(curves).argmax(axis=1) + _NEIGHBOURS, 0), curves.shape[1] - 1)
+    points = np.reciprocal(curves[np.arange(len(curves)), at], dtype=complex)
+    chords = points[1:] - points[0]
+    along = np.fmin(np.fmax(-(points[0] / chords).real, 0), 1)
+    return np.fmin(*abs(points[0] + along * chords)).reshape(sensitivity.shape[:-1])
 
 
 def _spread(low: float, high: float, ratio: float) -> Array:

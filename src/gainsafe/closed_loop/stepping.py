@@ -107,35 +107,39 @@ class Stepper:
     def finish(self, names: Collection[str]) -> dict[str, Array]:
         """These signals over the whole test, with time last."""
         self.advance(self._length)
-        return {name: np.ascontiguousarray(np.moveaxis(self.signals[name], 0, -1)) for name in names}
+        return {name: np.ascontiguousarray(_time_last(self.signals[name], 0)) for name in names}
 
-    def residuals(self, first: int = 0) -> list[Array]:
-        """(writes, candidates, plants, samples): by how much each stage has broken its linear equation."""
-        rows, found = slice(first, self.done), []
+    def residuals(self, first: int) -> list[Array]:
+        """(writes, candidates, plants, samples): by how much each stage has broken its linear equation.
+
+        The samples are those from `first` to the present.
+        """
+        found = []
         for running, writes in zip(self._stages, self.writes, strict=True):
             denominator, numerators = running.stage.equations
-            total = multiply(
-                denominator, np.moveaxis(writes[:, rows], 1, -1) - running.rests[:, None, None, None]
-            )
+            rows = slice(max(first - denominator.shape[-1], 0), self.done)
+            total = multiply(denominator, _time_last(writes[:, rows], 1) - running.rests[:, None, None, None])
             for j, name in enumerate(running.stage.block.reads):
-                read = np.moveaxis(self._signal(name)[rows], 0, -1)
-                total -= multiply(np.moveaxis(numerators[..., j, :], -2, 0), read - running.origins[j])
-            found.append(total)
+                read = _time_last(self._signal(name)[rows], 0) - running.origins[j]
+                total -= multiply(numerators[..., j, :].transpose(2, 0, 1, 3), read)
+            found.append(total[..., first - rows.start :])
         return found
 
     def was_limited(self, watched: Flags, samples: int) -> bool:
         """Whether any watched loop was off its linear law within this many samples."""
-        order = max(running.stage.equations.denominator.shape[-1] for running in self._stages)
-        for residual, writes in zip(
-            self.residuals(max(self.done - samples - order, 0)), self.writes, strict=True
-        ):
-            size = abs(writes[:, max(self.done - samples, 0) : self.done][..., watched]).max(initial=0.0)
-            if (abs(residual[:, watched, -samples:]) > _ROUNDING * size).any():
+        first = max(self.done - samples, 0)
+        for residual, writes in zip(self.residuals(first), self.writes, strict=True):
+            size = abs(writes[:, first : self.done][..., watched]).max(initial=0.0)
+            if (abs(residual[:, watched]) > _ROUNDING * size).any():
                 return True
         return False
 
     def _signal(self, name: str) -> Array:
         return self.signals[name] if name in self.signals else self._references[name]
+
+
+def _time_last(signal: Array, axis: int) -> Array:
+    return signal.transpose(*range(axis), *range(axis + 1, signal.ndim), axis)
 
 
 class _RunningStage:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gainsafe.errors import LogError
+from gainsafe.heap import keep_freed_memory
 from gainsafe.identification.enriching import enriched
 from gainsafe.identification.evidence import COUPLING
 from gainsafe.identification.feedback import FedBack, faster, fed_back, with_effects
@@ -56,6 +57,7 @@ def learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail = DETA
 
     A manual test may begin at its first row, the inputs being off until then. The evidence decides.
     """
+    keep_freed_memory()
     held = _learn(experiments, roles, detail)
     doubtful = {
         x.recording

@@ -1,6 +1,6 @@
 """Cleans a recording, and finds what decides its clock: its spacing, its first move and its speed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
@@ -35,7 +35,7 @@ _surveys: WeakKeyDictionary[Recording, dict[Roles, list[Stretch]]] = WeakKeyDict
 
 def survey(recording: Recording, roles: Roles) -> list[Stretch]:
     """Its stretches that are long enough to learn from. A blank set-point marks a loop that is off."""
-    known = _surveys.setdefault(recording, {})
+    known, roles = _surveys.setdefault(recording, {}), replace(roles, controller_dt=None)
     if roles not in known:
         on = np.ones(len(recording.time), bool)
         for name in (name for name, _ in roles.setpoints if name in recording.signals):

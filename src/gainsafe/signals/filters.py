@@ -3,6 +3,8 @@
 A polynomial holds the coefficients of 1, q⁻¹, q⁻², and so on, where q⁻¹ delays by one sample.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -67,9 +69,7 @@ class AtPoints:
     def __call__(self, polynomials: Array) -> Complex:
         count = polynomials.shape[-1]
         if count > len(self._powers):
-            self._powers = np.ones((count, len(self.points)), complex)
-            self._powers[1:] = np.exp(-self.points)
-            np.cumprod(self._powers, axis=0, out=self._powers)
+            self._powers = _powers(np.exp(-self.points), count)
         rows = polynomials.reshape(-1, count) @ self._powers[:count].view(float)
         return rows.view(complex).reshape(*polynomials.shape[:-1], -1)
 
@@ -85,6 +85,7 @@ class Fourier(AtPoints):
     def __init__(self, length: int) -> None:
         self.length, self._size = length, _fast_size(length)
         self._fade = self._FADE ** (np.arange(length) / self._size)
+        self._regrowth = 1 / self._fade
         super().__init__((2j * np.pi * np.arange(self._size // 2 + 1) - np.log(self._FADE)) / self._size)
 
     def __call__(self, polynomials: Array) -> Complex:
@@ -94,9 +95,20 @@ class Fourier(AtPoints):
         return np.fft.rfft(signal * self._fade[: signal.shape[-1]], self._size)
 
     def inverse(self, spectrum: Complex) -> Array:
-        return np.fft.irfft(spectrum, self._size)[..., : self.length] * (1 / self._fade)
+        return np.fft.irfft(spectrum, self._size)[..., : self.length] * self._regrowth
 
 
+def _powers(base: Complex, count: int) -> Complex:
+    """(count, points), by doubling: a running product takes ten times as long."""
+    powers, done = np.empty((count, len(base)), complex), 1
+    powers[0] = 1.0
+    while done < count:
+        np.multiply(powers[: min(done, count - done)], base, out=powers[done : 2 * done])
+        base, done = base * base, 2 * done
+    return powers
+
+
+@lru_cache(maxsize=256)
 def _fast_size(length: int) -> int:
     """The next even size that is a power of two times a small odd number."""
     return min(odd << max((length - 1) // odd, 1).bit_length() for odd in (1, 3, 5, 9, 15, 25, 27, 45))

@@ -16,23 +16,23 @@ def product(left: Complex, right: Complex) -> Complex:
 
 
 def inverse(matrix: Complex) -> tuple[Complex, Complex]:
-    """The inverse, which overwrites the matrix, and a positive multiple of the determinant.
+    """The inverse, which overwrites the matrix, and the determinant's phase as a unit number.
 
     Gauss-Jordan without pivoting. It suits matrices like I + L, whose leading minors are themselves the
     characteristic functions of fewer loops, and so vanish only by rare chance.
     """
-    multiple = matrix[0, 0].copy()
+    total = np.ones((), matrix.dtype)
     for k in range(len(matrix)):
-        pivot = multiple if k == 0 else matrix[k, k].copy()
-        if k:
-            multiple = multiple * (1 / abs(multiple)) * pivot
+        shrink = 1 / abs(matrix[k, k])  # in real numbers, which is several times quicker
+        phase = matrix[k, k] * shrink
+        total = total * phase
         matrix[k, k] = 1.0
-        matrix[k] *= np.reciprocal(pivot)
+        matrix[k] *= phase.conj() * shrink
         for row in (row for row in range(len(matrix)) if row != k):
             factor = matrix[row, k].copy()
             matrix[row, k] = 0.0
             matrix[row] -= factor * matrix[k]
-    return matrix, multiple
+    return matrix, total
 
 
 def factorised(matrix: Complex) -> Complex:

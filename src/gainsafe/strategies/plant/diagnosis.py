@@ -79,8 +79,8 @@ def _responses(
     one: Subsystem, control: Control, closed: LoopResponse, params: Params, rows: Indices
 ) -> dict[str, PredictedRun]:
     reference, segments, wiring = one.reference, one.posterior.segments, one.wiring
-    signals = one.scenarios.simulator.run(
-        control, rows, [*wiring.outputs, *wiring.written], closed.stable if closed.stable.all() else None
+    signals = one.scenarios.simulator(control, rows).run(
+        [*wiring.outputs, *wiring.written], closed.stable if closed.stable.all() else None
     )
     trials = {k: one.runs.runs[segments[k].recording].trial for k in reference.repeats}
     same = [(segments[k], trial.number) for k, trial in trials.items() if trial and trial.params == params]

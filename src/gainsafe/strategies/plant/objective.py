@@ -1,7 +1,7 @@
 """The objective and the constraints for some subsystems' parameters, on a few scenarios or on all of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Objective:
     """`subsystems` share parameters with no others, so they can be tuned while the others stand still."""
 
     def __init__(self, machine: Machine, subsystems: Sequence[Subsystem], ceilings: Sequence[Array]) -> None:
-        self.machine, self.subsystems, self._ceilings = machine, subsystems, ceilings
+        self.machine, self.subsystems, self.ceilings = machine, subsystems, ceilings
         self.columns = sorted({column for one in subsystems for column in one.columns})
         self.others: Draws = {}  # the other loops at their present parameters, on all draws
         loop, self._metric = split_key(machine.evidence.objective)
@@ -86,22 +86,29 @@ class Objective:
         return self._peaks([one.closed(one.control(values), rows) for one in self.subsystems], rows)
 
     def __call__(
-        self, values: Array, rows: Indices, *, screen: Indices | None = None, hidden: bool = True
+        self,
+        values: Array,
+        rows: Indices,
+        *,
+        screen: Indices | None = None,
+        hidden: bool = True,
+        limited: bool = True,
     ) -> Evaluation:
         """Simulates on `rows`. Sensitivity is judged on `screen` too, and spares hopeless simulations.
 
-        Without `hidden`, modes under the noise are ignored.
+        Without `hidden`, modes under the noise are ignored. Without `limited`, so are the laws' limits.
         """
-        both = rows if screen is None else np.append(rows, screen)
-        controls = [one.control(values) for one in self.subsystems]
+        both = rows if screen is None else np.concatenate([rows, screen])
+        controls = [replace(one.control(values), limited=limited) for one in self.subsystems]
         loops = [one.closed(control, both) for one, control in zip(self.subsystems, controls, strict=True)]
         peaks = self._peaks(loops, both)
         worst = peaks.max(axis=(0, 2))
-        hopeful = np.flatnonzero(worst <= (np.inf if screen is None else max(worst.min(), 0) + _HOPELESS))
+        hopeless = worst > (np.inf if screen is None else max(worst.min(), 0) + _HOPELESS)
+        hopeful = np.flatnonzero(~hopeless) if hopeless.any() else slice(None)
         draws: Draws = {}
         noise, resonance = np.zeros(len(values)), np.zeros(len(values))
         for one, control, closed, ceiling in zip(
-            self.subsystems, controls, loops, self._ceilings, strict=True
+            self.subsystems, controls, loops, self.ceilings, strict=True
         ):
             analysed = {
                 loop: {x: v[hopeful, : len(rows)] for x, v in own.items()}
@@ -126,7 +133,7 @@ class Objective:
         return np.array(
             [
                 1 / ceiling[rows] - 1 / peak + np.isinf(peak)
-                for closed, ceiling in zip(loops, self._ceilings, strict=True)
+                for closed, ceiling in zip(loops, self.ceilings, strict=True)
                 for peak in closed.peaks.values()
             ]
         )

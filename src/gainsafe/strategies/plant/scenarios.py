@@ -5,15 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from gainsafe.closed_loop.control import Control, ControlResponse
-from gainsafe.closed_loop.frequency import LoopResponse, PlantResponse
-from gainsafe.closed_loop.nyquist import Contour, fine_angles, where_it_turns
+from gainsafe.closed_loop.control import Control
+from gainsafe.closed_loop.frequency import LoopResponse, PlantResponse, extra_angles
+from gainsafe.closed_loop.nyquist import Contour
 from gainsafe.closed_loop.simulation import Simulator
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.simple_plant import simple_plant
 from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Flags, held
-from gainsafe.signals.systems import Plants
+from gainsafe.signals.filters import Flags, held
 from gainsafe.strategies.plant.reference import Reference
 
 DRAWS = 256  # passing them all bounds the risk at about 2%, with 95% confidence
@@ -56,7 +55,7 @@ class Scenarios:
         disturbance[1:] += fresh[some[1:]]
         sensors = np.array([*posterior.sensor_noise.values()])[:, None]
         noise = sensors * rng.standard_normal((_NOISES, *disturbance.shape[1:]))
-        return Simulator(plants, reference.test, disturbance, noise[some])
+        return Simulator(plants, reference.test, disturbance, noise)
 
     def _changes(self, number: int) -> tuple[Array, Array]:
         """A segment's outputs and inputs, from their levels at the start of the test."""
@@ -82,7 +81,7 @@ def draw_scenarios(
     rng, length = np.random.default_rng(seed), max(map(len, posterior.segments))
     plants = posterior.draw(rng, count + count // 16)
     plants.coefficients[0] = posterior.mean.coefficients[0]
-    extra = _extra_angles(posterior.mean, typical, length)
+    extra = extra_angles(posterior.mean, typical, length)
     contour = Contour.of(length, _RADII[0], extra, len(plants.outputs))
     if stable is None:
         if not reference.repeats and (simple := simple_plant(posterior)):
@@ -117,15 +116,3 @@ def _all_stable(response: PlantResponse, control: Control) -> Flags:
     stable = LoopResponse(response, control).stable
     shares = stable.mean(axis=1)
     return stable[shares >= _CONTRADICTED * shares.max()].all(axis=0)
-
-
-def _extra_angles(plant: Plants, control: Control | None, length: int) -> Array:
-    angles = fine_angles(length)
-    points = AtPoints(1j * angles)
-    gain = plant.transfer(plant.basis.at(points)).gain[:, :, 0]
-    if control is None:  # any loop's gain is about 1 somewhere in the band that a log shows
-        return where_it_turns(
-            angles, (gain / np.median(abs(gain), axis=-1, keepdims=True)).reshape(-1, len(angles)) / 10
-        )
-    feedback = ControlResponse(control[-1:], points).matrix(plant.inputs, plant.outputs)[:, :, 0, 0]
-    return where_it_turns(angles, np.einsum("ijf,jif->if", feedback, gain))

@@ -10,7 +10,7 @@ from gainsafe.space import Space
 from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, Observation
 from gainsafe.strategies.plant.machine import Machine
-from gainsafe.strategies.plant.objective import Objective, objectives, peak_ceiling
+from gainsafe.strategies.plant.objective import Objective, objectives
 from gainsafe.strategies.plant.optimising import Box, Found, Search, Term
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.strategies.plant.trial_metrics import Draws
@@ -48,12 +48,13 @@ def anchors(machine: Machine) -> list[Observation]:
 
 def next_step(machine: Machine, *, short: bool) -> NextStep:
     """From a start that rings, it goes to robust gains if any are in reach."""
-    ceilings = (np.quantile(peak_ceiling(machine, one), 0.05) for one in machine.subsystems)
+    groups = objectives(machine)
+    ceilings = (np.quantile(ceiling, 0.05) for group in groups for ceiling in group.ceilings)
     if machine.peak_limit is None and max(ceilings) > FRAGILE * DEFAULT_PEAK_SENSITIVITY:
         step = _step(machine, objectives(machine, strict=True), short)
         if step.choice.violation == 0:
             return step
-    return _step(machine, objectives(machine), short)
+    return _step(machine, groups, short)
 
 
 def optimum_of(

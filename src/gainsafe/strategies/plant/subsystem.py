@@ -8,6 +8,7 @@ import numpy as np
 
 from gainsafe.closed_loop.control import Control
 from gainsafe.closed_loop.frequency import LoopResponse, Margins
+from gainsafe.closed_loop.simulation import Simulation
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.resonance import HiddenModes, shows_an_effect
@@ -24,6 +25,7 @@ from gainsafe.strategies.plant.scenarios import DRAWS, Scenarios, draw_scenarios
 from gainsafe.strategies.plant.trial_metrics import Draws, trial_metrics
 
 ALL = np.arange(DRAWS)
+_SIMULATED = (*RESPONSE_METRICS, "load_iae")
 _KNOWN_STABLE = 6  # of the latest safe trials; an earlier one lies between them and the start
 _VALUES = 1_500_000  # candidates times draws times samples at once, which keeps the arrays near the cache
 
@@ -53,6 +55,7 @@ class Subsystem:
         self._typical = [run.trial.params for run in runs.runs if run.trial][-1:]
         past = sorted((seen for seen in history if seen.metrics), key=lambda seen: seen is not first)
         self._residuals = Residuals(space, self.columns, self.reference, past)
+        self._needs: dict[frozenset[str], dict[str, set[str]]] = {}
 
     def control(self, values: Array) -> Control:
         params = {self._names[k]: values[:, k] for k in self.columns}
@@ -145,7 +148,7 @@ class Subsystem:
         """The metrics that follow from the frequency response."""
         found: Draws = {}
         for loop in self.wiring.loops:
-            wanted, own = self._wanted(loop, names), {PEAK_SENSITIVITY: closed.peaks[loop.input]}
+            wanted, own = self._wanted(names)[loop.name], {PEAK_SENSITIVITY: closed.peaks[loop.input]}
             if wanted.intersection(Margins._fields):
                 own |= closed.margins(loop.input)._asdict()
             if "bandwidth" in wanted:
@@ -166,38 +169,36 @@ class Subsystem:
         cycles: bool = False,
     ) -> Draws:
         """The metrics that need a response in time, as a trial would measure them."""
+        wanted = self._wanted(names)
+        if not any(own.intersection(_SIMULATED) for own in wanted.values()):
+            return {name: {} for name in wanted}
         if len(rows) > (batch := self.scenarios.simulator.batch):
             parts = (slice(first, first + batch) for first in range(0, len(rows), batch))
             return _joined(
                 [self.simulated(values, control, stable[:, x], names, rows[x], cycles=cycles) for x in parts],
                 1,
             )
-        wanted = {loop.name: self._wanted(loop, names) for loop in self.wiring.loops}
+        simulation = self.scenarios.simulator(control, rows)
         logged = {name: [x for x in RESPONSE_METRICS if x in own] for name, own in wanted.items()}
         cycling = cycles and not stable.all()
-        raw = self._responses(control, None if cycling else stable, logged, rows)
+        raw = self._responses(simulation, None if cycling else stable, logged)
         found = self._residuals.corrected(values, raw, rows, self._uncorrected)
-        if loaded := [loop for loop in self.wiring.loops if "load_iae" in wanted[loop.name]]:
-            areas = self.scenarios.simulator.load_iae(control, rows, loaded, self.reference.scored)
-            for loop, area in zip(loaded, areas, strict=True):
-                found[loop.name]["load_iae"] = np.where(stable & np.isfinite(area), area, np.inf)
+        for loop in (loop for loop in self.wiring.loops if "load_iae" in wanted[loop.name]):
+            area = simulation.load_iae(loop, self.reference.scored)
+            found[loop.name]["load_iae"] = np.where(stable & np.isfinite(area), area, np.inf)
         return found
 
     def _uncorrected(self, values: Array, names: dict[str, list[str]], rows: Indices) -> Draws:
         control = self.control(values)
-        return self._responses(control, self.closed(control, rows).stable, names, rows)
+        stable = self.closed(control, rows).stable
+        return self._responses(self.scenarios.simulator(control, rows), stable, names)
 
-    def _responses(
-        self, control: Control, stable: Flags | None, names: dict[str, list[str]], rows: Indices
-    ) -> Draws:
+    def _responses(self, simulation: Simulation, stable: Flags | None, names: dict[str, list[str]]) -> Draws:
         """These metrics of each loop, on the model alone."""
         loops, test = [loop for loop in self.wiring.loops if names.get(loop.name)], self.reference.test
         needed = {x for loop in loops for x in (loop.setpoint, loop.output)} - test.references.keys()
         needed |= {loop.input for loop in loops if set(OF_INPUT).intersection(names[loop.name])}
-        signals = {
-            **test.references,
-            **(self.scenarios.simulator.run(control, rows, needed, stable) if loops else {}),
-        }
+        signals = {**test.references, **(simulation.run(needed, stable) if loops else {})}
         found: Draws = {loop.name: {} for loop in self.wiring.loops}
         for loop in loops:
             noise = self.posterior.sensor_noise[loop.output]
@@ -206,7 +207,13 @@ class Subsystem:
             )
         return found
 
-    def _wanted(self, loop: Loop, names: Collection[str]) -> set[str]:
+    def _wanted(self, names: Collection[str]) -> dict[str, set[str]]:
+        """By loop, the metrics that the study's metrics of these names depend on."""
+        if (key := frozenset(names)) not in self._needs:
+            self._needs[key] = {loop.name: self._wanted_of(loop, key) for loop in self.wiring.loops}
+        return self._needs[key]
+
+    def _wanted_of(self, loop: Loop, names: Collection[str]) -> set[str]:
         wanted = {x for x in self.predictable(loop) if metric_key(loop.name, x) in names}
         wanted |= {x for x in self.predictable(loop) if x in names and counts_toward(self.wiring, loop, x)}
         return wanted | {"iae", "load_iae"} if "balanced" in wanted else wanted

@@ -91,14 +91,15 @@ def _unexplained(one: Subsystem) -> float:
         {name: np.zeros(length) for name in one.wiring.references},
         dict.fromkeys(one.reference.test.levels, 0.0),
     )
-    simulator = Simulator(one.scenarios.response.plants[np.zeros(len(terms), int)], still, terms, 0 * terms)
+    simulator = Simulator(
+        one.scenarios.response.plants[np.zeros(len(terms), int)], still, terms, 0 * terms[:1]
+    )
     moved = [
         loop.output for loop in one.wiring.outermost if np.ptp(one.reference.test.references[loop.setpoint])
     ]
     names, worst = moved or [one.wiring.outermost[0].output], 0.0
-    errors = simulator.linear(
-        one.control_of([trial.params for trial in trials.values()]), np.arange(len(terms))
-    ).signals(names)
+    control = one.control_of([trial.params for trial in trials.values()])
+    errors = simulator(control, np.arange(len(terms))).linear().signals(names)
     for name in names:
         slow = abs(multiply(np.full(_AVERAGED, 1 / _AVERAGED), errors[name].diagonal().T)).max(axis=1)
         ranges = [np.ptp(posterior.segments[k].signals[name]) + 1e-300 for k in trials]

@@ -22,7 +22,7 @@ class StepTests:
         self._loops, self._time = one.wiring.outermost, one.reference.time[:length]
         self._apart = slice(1, max(one.seen_apart, _SHORTEST))
         levels = dict.fromkeys(one.reference.test.levels, 0.0)
-        quiet = np.broadcast_to(0.0, (len(plants), len(plants.outputs), length))
+        quiet = np.zeros((1, len(plants.outputs), length))
         stepped = np.minimum(np.arange(length), 1.0)  # after a sample of rest, so that a law sees it move
         moved = {name: np.ptp(x) for name, x in one.reference.test.references.items()}
         self._simulators = {}
@@ -40,9 +40,10 @@ class StepTests:
         rows, found = rows[stable], {}
         for loop, simulator in self._simulators.items():
             beside = [other for other in self._loops if other.output != loop.output]
+            simulation = simulator(control, rows)
             with np.errstate(all="ignore"):
-                outputs = simulator.linear(control, rows).signals({other.output for other in self._loops})
-                (error,) = simulator.load_responses(control, rows, [loop])
+                outputs = simulation.linear().signals({other.output for other in self._loops})
+                error = simulation.load_response(loop)
             found[loop.name] = UnitSteps(
                 self._time[:-1],
                 _band(outputs[loop.output][..., 1:]),
