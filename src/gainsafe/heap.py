@@ -1,5 +1,7 @@
 """Keeps freed memory in the process, for work that makes and drops many arrays of a few megabytes."""
 
+import numpy as np
+
 _BLOCK = 30_000_000  # bytes: just under the largest that glibc's thresholds adapt to
 
 
@@ -9,4 +11,4 @@ def keep_freed_memory() -> None:
     glibc hands memory back to the system once more than twice the largest block that it has ever freed lies
     unused (mallopt(3), M_MMAP_THRESHOLD). This frees such a block without touching it.
     """
-    bytes(_BLOCK)
+    np.empty(_BLOCK, np.uint8)

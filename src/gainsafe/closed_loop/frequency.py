@@ -29,9 +29,14 @@ class PlantResponse:
 
     @classmethod
     def of(cls, plants: Plants, contour: Contour) -> Self:
-        gain, characteristic = plants.transfer(plants.basis.at(contour.evaluate))
-        phase = characteristic * (1 / abs(characteristic))
-        return cls(plants, contour, gain[:, :, None].astype(np.complex64), phase.astype(np.complex64))
+        functions = plants.basis.at(contour.evaluate)
+        shape = len(plants.outputs), len(plants.inputs), 1, len(plants), functions.shape[1]
+        gain, phase = np.empty(shape, np.complex64), np.empty(shape[3:], np.complex64)
+        for first in range(0, len(plants), batch := plants.batch(functions)):
+            rows = slice(first, first + batch)
+            gain[:, :, 0, rows], characteristic = plants[rows].transfer(functions)
+            phase[rows] = characteristic * (1 / abs(characteristic))
+        return cls(plants, contour, gain, phase)
 
     def __getitem__(self, rows: Rows) -> Self:
         return replace(self, plants=self.plants[rows], gain=self.gain[:, :, :, rows], phase=self.phase[rows])
@@ -147,9 +152,9 @@ class LoopResponse:
     def input_noise(self, input: str, sensors: Mapping[str, float]) -> Array:
         """The standard deviation that white noise of these standard deviations causes."""
         with np.errstate(all="ignore"):
-            responses = zip(self._plants.outputs, self.noise_response(input), strict=True)
-            power = sum((sensors[name] * abs(x).astype(float)) ** 2 for name, x in responses)
-            return np.where(self.stable, np.sqrt(power @ self._contour.shares), np.inf)
+            levels = np.square([sensors[name] for name in self._plants.outputs])
+            power = np.square(abs(self.noise_response(input)), dtype=float) @ self._contour.shares
+            return np.where(self.stable, np.sqrt(power.T @ levels).T, np.inf)
 
     def peaks_with(self, modes: HiddenModes) -> Array:
         """(candidates, modes): the peak sensitivity near each mode, were it added to the first plant.
@@ -165,7 +170,11 @@ class LoopResponse:
 
     @cached_property
     def _from_noise(self) -> Complex:
-        return product(self._inverse, self._control.matrix(self._plants.inputs, self._plants.outputs))
+        inputs, outputs = self._plants.inputs, self._plants.outputs
+        found: Complex = np.zeros((len(inputs), len(outputs), *self._inverse.shape[2:]), self._inverse.dtype)
+        for i, j, path in self._control.paths(inputs, outputs):
+            found[:, j] += self._inverse[:, i] * path
+        return found
 
     def _outputs_for(self, signal: str) -> Complex:
         """(outputs, 1, ...): their response to a reference, or to a signal that is added to an input."""

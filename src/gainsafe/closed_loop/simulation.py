@@ -22,7 +22,6 @@ from gainsafe.signals.systems import Fraction, Plants, Running
 _SPELLS = 6  # of saturation; beyond that the FFTs cost more than they save
 _QUIET = 8  # samples within the limits, after which a law is linear again
 _SKIPPED = 40  # samples between spells, from which taking them from the FFT is the quicker
-_VALUES = 6_000_000  # in the spectra of one batch of plants: 100 MB
 _FOR_EVER = 1e-4  # radians over a test at which a transform stands for an integral over all time
 _KEPT = 16  # plants whose spectra are kept for the next call, since a search asks for the same few
 
@@ -49,7 +48,7 @@ class Simulator:
         self._fourier = fourier = Fourier(len(test))
         self._functions, self._noise_spectra = plants.basis.at(fourier), fourier(noise).swapaxes(0, 1)
         self.transforms = Transforms.of(test, fourier)
-        self.batch = max(_VALUES // (len(plants.outputs) * len(plants.inputs) * len(fourier.points)), 1)
+        self.batch = plants.batch(self._functions)
         self._latest: dict[bytes, DisturbedPlants] = {}
 
     def __call__(self, control: Control, rows: Indices) -> "Simulation":

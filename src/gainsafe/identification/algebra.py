@@ -4,10 +4,10 @@ The residual, in standard deviations of the noise, is `unknowns @ columns`. The 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from gainsafe.log import Array
 
@@ -18,9 +18,23 @@ class Eliminated:
 
     gram: Array  # of the unknowns that remain
     slope: Array  # their mean is slope @ (those that remain)
-    root: Array  # and their covariance is root @ root.T
-    whitened: Array  # the same root, in units of the prior's
-    log_volume: Array  # what their freedom costs in log evidence
+    priors: Array  # the roots of their prior covariance, by blocks
+    whitened: Array  # the root of their posterior covariance, in units of the prior's
+
+    @cached_property
+    def root(self) -> Array:
+        """Their covariance is root @ root.T."""
+        return _by_blocks(self.priors, self.whitened)
+
+    @property
+    def log_volume(self) -> Array:
+        """What their freedom costs in log evidence."""
+        return -np.log(np.linalg.diagonal(self.whitened)).sum(-1)
+
+    def variances(self, rows: Array) -> Array:
+        """Of the sums that these rows make of them."""
+        whitened = self.whitened.mT @ _by_blocks(self.priors.mT, rows.mT)
+        return (whitened * whitened).sum(-2)
 
     def project(self, products: Array) -> tuple[Array, Array]:
         """For new columns, given the old ones' products with them: the part that the eliminated unknowns can
@@ -39,15 +53,19 @@ def eliminate(gram: Array, priors: Array) -> Eliminated:
     diagonal = np.einsum("...ii->...i", precision)
     diagonal += 1 + 1e-11 * diagonal  # that outweighs rounding
     if precision.ndim == 2:
-        factor = cholesky(precision.T, overwrite_a=True, check_finite=False)
-        whitened = dtrtri(factor)[0]
+        factor, failed = dpotrf(precision.T, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The posterior's precision is not positive definite.")
+        whitened = dtrtri(factor, overwrite_c=True)[0]
     else:
-        whitened = np.linalg.inv(factor := np.linalg.cholesky(precision, upper=True))
-    cross, root = whitened.mT @ rows[..., count:], _by_blocks(priors, whitened)
-    volume = np.log(np.linalg.diagonal(factor)).sum(-1)
-    return Eliminated(gram[..., count:, count:] - cross.mT @ cross, -root @ cross, root, whitened, volume)
+        whitened = np.linalg.inv(np.linalg.cholesky(precision, upper=True))
+    cross = whitened.mT @ rows[..., count:]
+    slope = -_by_blocks(priors, whitened @ cross)
+    return Eliminated(gram[..., count:, count:] - cross.mT @ cross, slope, priors, whitened)
 
 
 def _by_blocks(blocks: Array, matrix: Array) -> Array:
     """The product of a block-diagonal matrix and another."""
+    if blocks.shape[-1] == 1:
+        return np.multiply(blocks[..., 0], matrix, order="C")
     return (blocks @ matrix.reshape(*blocks.shape[:-1], -1)).reshape(matrix.shape)

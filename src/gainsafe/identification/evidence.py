@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from gainsafe.identification.algebra import eliminate
 from gainsafe.identification.nuisance import LOAD, Nuisance, Spreads
@@ -126,7 +127,7 @@ def _absorbed_noise(predictor: Predictor) -> Array:
     """
     problem, size = predictor.problem, len(predictor.problem.basis)
     others = np.delete(
-        np.arange(len(predictor.shared.root)), slice(problem.output * size, (problem.output + 1) * size)
+        np.arange(len(predictor.shared.slope)), slice(problem.output * size, (problem.output + 1) * size)
     )
     gram = predictor.own.gram.sum(0)[np.ix_(others, others)]
     root = eliminate(gram, np.delete(predictor.priors, problem.output, axis=0)).root
@@ -147,15 +148,13 @@ def _absorbed_noise(predictor: Predictor) -> Array:
 
 def _gram(log: Regressors, own: Nuisance, output: int) -> Array:
     """Of the nuisance, the past and the output, in that order."""
-    ends = np.vstack([own.columns, log.signals[output] * log.valid])
-    corners, edges = ends @ ends.T, ends @ log.past.T
-    return np.block(
-        [
-            [corners[:-1, :-1], edges[:-1], corners[:-1, -1:]],
-            [edges[:-1].T, log.gram, edges[-1:].T],
-            [corners[-1:, :-1], edges[-1:], corners[-1:, -1:]],
-        ]
-    )
+    ends, first = np.vstack([own.columns, log.signals[output] * log.valid]), len(own.columns)
+    gram, past = np.empty((len(ends) + len(log.past),) * 2), slice(first, -1)
+    rows = np.empty((len(ends), len(gram)))
+    at = [*range(first), -1]
+    rows[:, past], rows[:, at] = ends @ log.past.T, ends @ ends.T
+    gram[past, past], gram[at], gram[:, at] = log.gram, rows, rows.T
+    return gram
 
 
 def _posterior(
@@ -163,37 +162,35 @@ def _posterior(
 ) -> Predictor:
     shapes = kernels(problem.basis).covariances
     covariances = (at.weights @ shapes.reshape(len(shapes), -1)).reshape(-1, *shapes.shape[1:])
-    priors = np.asarray(np.linalg.cholesky(covariances * (1 + 1e-9 * np.eye(shapes.shape[1]))), float)
+    priors = np.asarray(np.linalg.cholesky(covariances), float)
     sd = at.spreads.priors(problem.logs, np.sqrt(at.variances))
     own = eliminate(grams / at.variances[:, None, None], sd[..., None, None])
-    return Predictor(problem, at, nuisances, priors, own, eliminate(own.gram.sum(0), priors))
+    return Predictor(problem, at, nuisances, own, eliminate(own.gram.sum(0), priors))
 
 
 def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     problem, at, shared = predictor.problem, predictor.hyperparameters, predictor.shared
-    signals, size, _ = predictor.priors.shape
-    whitening = np.linalg.inv(predictor.priors)
+    known, (signals, size, _) = kernels(problem.basis), predictor.priors.shape
+    whitening = np.array([dtrtri(prior, lower=True)[0] for prior in predictor.priors])
     pull = whitening.mT @ (whitening @ shared.slope.reshape(signals, size, 1))
     blocks = shared.whitened.reshape(signals, size, -1)
     seen = np.eye(size) - blocks @ blocks.mT  # how much of each prior the logs have determined
-    shapes = kernels(problem.basis).covariances.reshape(-1, size * size)
+    shapes = known.covariances.reshape(-1, size * size)
     wanted, given = (
         (x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening)
     )
-    optional = kernels(problem.basis).optional | (np.arange(signals) != problem.main)[:, None]
-    fee = _SPARSITY * optional / at.weights  # a mode is sure to stay only where it was found
-    weights = at.weights * np.clip(wanted / (np.maximum(given, 0) + fee + 1e-300), 0.1, 10) ** _STRIDE
-    weights = np.maximum(weights, (weights[..., None] * kernels(problem.basis).floors).max(axis=1) + 1e-14)
-    weights[problem.inputs] = np.maximum(
-        weights[problem.inputs], COUPLING * weights[problem.inputs].max(axis=0)
-    )
+    fee = _SPARSITY / at.weights
+    fee[problem.main] *= known.optional  # a mode is sure to stay only where it was found
+    weights = at.weights * (wanted / (np.maximum(given, 0) + fee + 1e-300)).clip(0.1, 10) ** _STRIDE
+    weights = np.maximum(weights, (weights[..., None] * known.floors).max(axis=1) + 1e-14)
+    inputs = weights[problem.inputs]
+    np.maximum(inputs, COUPLING * inputs.max(axis=0), out=inputs)
 
-    unknowns = np.hstack([predictor.own_mean, np.tile(np.append(shared.slope, 1.0), (len(grams), 1))])
+    unknowns, first = np.ones(grams.shape[:2]), predictor.own_mean.shape[1]
+    unknowns[:, :first], unknowns[:, first:-1] = predictor.own_mean, shared.slope.T
     squares = np.maximum((unknowns[:, None] @ grams @ unknowns[..., None])[:, 0, 0], 0)
-    counts = np.array([log.valid.sum() for log in problem.logs])
-    counts = counts * max(1 - np.trace(seen, axis1=1, axis2=2).sum() / counts.sum(), 0.2)
+    counts = problem.counts * max(1 - np.einsum("kii->", seen) / problem.counts.sum(), 0.2)
     variances = (squares / counts + squares.sum() / counts.sum()) / 2 + NOISE_FLOOR**2
-    spreads = at.spreads.learned(
-        problem.logs, np.sqrt(at.variances), predictor.own_mean, predictor.own_variance
-    )
-    return replace(at, weights=weights, variances=variances, spreads=spreads)
+    priors = predictor.own.priors[..., 0, 0]
+    spreads = Spreads.learned(priors, np.sqrt(at.variances), predictor.own_mean, predictor.own_variance)
+    return Hyperparameters(weights, variances, spreads)

@@ -73,18 +73,20 @@ class Spreads(NamedTuple):
             rows.append([*own, 1.0, *[initial * sd] * _DECAYS])
         return np.array(rows)
 
-    def learned(self, logs: Sequence[LogTraits], noise: Array, mean: Array, variance: Array) -> "Spreads":
+    @classmethod
+    def learned(cls, priors: Array, noise: Array, mean: Array, variance: Array) -> "Spreads":
         """MacKay's update of each width, with its default counted as some observations."""
-        seen = (1 - variance / self.priors(logs, noise) ** 2).sum(axis=0) @ _FIELDS
+        seen = (1 - variance / priors**2).sum(axis=0) @ _FIELDS
         # What all logs share of a gain or a delay is no difference between them.
         mean = np.where(_IN_INNOVATIONS, mean / noise[:, None], mean - _BETWEEN * mean.sum(0) / len(mean))
-        squares = (mean**2).sum(axis=0) @ _FIELDS + _TRUST * np.square(Spreads())
-        return Spreads(*np.minimum(np.sqrt(squares / (np.maximum(seen, 0) + _TRUST)), _WIDEST).tolist())
+        squares = (mean**2).sum(axis=0) @ _FIELDS + _USUAL
+        return cls(*np.minimum(np.sqrt(squares / (np.maximum(seen, 0) + _TRUST)), _WIDEST).tolist())
 
 
 _UNKNOWNS = np.minimum(np.arange(INITIAL + _DECAYS), INITIAL)
 _FIELDS = 1.0 * (_UNKNOWNS[:, None] == [LEVEL, DRIFT, INITIAL, GAIN, DELAY, OFFSET])  # (unknowns, spreads)
 _IN_INNOVATIONS, _BETWEEN = np.isin(_UNKNOWNS, [LEVEL, DRIFT, INITIAL]), np.isin(_UNKNOWNS, [GAIN, DELAY])
 _TRUST = 0.4  # observations that a default counts as: one log that shows otherwise outweighs it
+_USUAL = _TRUST * np.square(Spreads())
 # Any wider, and one could stand in for the plant.
-_WIDEST = Spreads(1e4, 1e3, 1e4, gain=0.5, delay=5.0, offset=2.0)
+_WIDEST = np.array(Spreads(1e4, 1e3, 1e4, gain=0.5, delay=5.0, offset=2.0))

@@ -43,6 +43,11 @@ class FitProblem:
     inputs: slice  # which are the inputs
     main: int  # and which of those is there to move it
 
+    @cached_property
+    def counts(self) -> Array:
+        """Of each log's valid samples."""
+        return np.array([log.valid.sum() for log in self.logs])
+
 
 @dataclass(frozen=True)
 class Hyperparameters:
@@ -58,9 +63,13 @@ class Predictor:
     problem: FitProblem
     hyperparameters: Hyperparameters
     nuisances: Sequence[Nuisance]
-    priors: Array  # (signals, functions, functions): the root of each signal's prior covariance
     own: Eliminated  # each log's nuisance
     shared: Eliminated  # the coefficients
+
+    @property
+    def priors(self) -> Array:
+        """(signals, functions, functions): the root of each signal's prior covariance."""
+        return self.shared.priors
 
     @property
     def coefficients(self) -> Array:
@@ -69,11 +78,13 @@ class Predictor:
 
     @cached_property
     def own_mean(self) -> Array:
-        return self.own.slope @ np.append(self.shared.slope, 1.0)
+        return self.own.slope[..., :-1] @ self.shared.slope[:, 0] + self.own.slope[..., -1]
 
     @cached_property
     def own_variance(self) -> Array:
-        return (self.own.root**2).sum(-1) + ((self.own.slope[..., :-1] @ self.shared.root) ** 2).sum(-1)
+        through = self.own.slope[..., :-1]  # their doubt comes through that of the coefficients too
+        shared = self.shared.variances(through.reshape(-1, through.shape[-1]))
+        return (self.own.root**2).sum(-1) + shared.reshape(through.shape[:-1])
 
     @cached_property
     def innovations(self) -> list[Array]:
@@ -86,8 +97,7 @@ class Predictor:
     @property
     def log_evidence(self) -> float:
         """Up to a constant, which is the same for every model of the same logs."""
-        counts = np.array([log.valid.sum() for log in self.problem.logs])
-        misfit = self.shared.gram[0, 0] + counts @ np.log(self.hyperparameters.variances)
+        misfit = self.shared.gram[0, 0] + self.problem.counts @ np.log(self.hyperparameters.variances)
         return float(-misfit / 2 - self.shared.log_volume - self.own.log_volume.sum())
 
     def pulse(self, signal: int, length: int) -> Array:
@@ -101,7 +111,7 @@ class Predictor:
         count, size, _ = next(iter(columns.values())).shape
         gram = np.zeros((count, size, size))
         products = np.zeros(
-            (len(self.nuisances), self.own.root.shape[-1] + self.own.gram.shape[-1], count * size)
+            (len(self.nuisances), self.own.slope.shape[-2] + self.own.gram.shape[-1], count * size)
         )
         for k, new in columns.items():
             log, variance = self.problem.logs[k], self.hyperparameters.variances[k]

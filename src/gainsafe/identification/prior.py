@@ -72,6 +72,7 @@ def kernels(basis: LagBasis) -> Kernels:
     covariances[: len(found), :hats, :hats] = found
     for k in range(RINGING * len(basis.poles)):  # a sine and its cosine share a weight
         covariances[len(found) + k // 2, hats + k, hats + k] = 1.0
+    covariances *= 1 + 1e-9 * np.eye(len(basis))  # so that every sum of them has a root
 
     heights = np.ones(len(covariances))
     heights[: len(found)] = (np.diagonal(np.array(found), axis1=1, axis2=2) / extent**2).max(axis=1)

@@ -149,7 +149,11 @@ def shows_an_effect(responses: Complex) -> bool:
 
     Inputs that only moved together have a known effect, though none of them has alone.
     """
-    draws = np.moveaxis(responses, -1, 1).astype(complex)
+    return any(map(_blend_is_measured, responses))
+
+
+def _blend_is_measured(responses: Complex) -> bool:
+    draws = np.ascontiguousarray(np.moveaxis(responses, -1, 0), complex)
     draws /= np.sqrt(np.mean(abs(draws) ** 2, axis=-1, keepdims=True)) + 1e-300
     mean = draws.mean(axis=-1, keepdims=True)
     covariance = (draws - mean) @ (draws - mean).conj().mT / draws.shape[-1] + 1e-12 * np.eye(mean.shape[-2])

@@ -10,6 +10,8 @@ from gainsafe.signals.filters import AtPoints, Complex, Rows, padded
 from gainsafe.signals.lags import LagBasis, LagFilter
 from gainsafe.signals.matrices import add_identity, determinant, factorised, solved
 
+_ENTRIES = 1_850_000  # just under 30 MB: the system would hand out any larger array page by page
+
 
 class Fraction(NamedTuple):
     """A and B at some points, with the plants and then the points along the last two axes."""
@@ -44,6 +46,12 @@ class Plants:
     def __getitem__(self, rows: Rows) -> Self:
         return replace(self, coefficients=self.coefficients[rows])
 
+    def batch(self, functions: Complex) -> int:
+        """How many plants' fractions to hold at once, at the points where the basis has these values."""
+        return max(
+            _ENTRIES // (self.coefficients.shape[1] * self.coefficients.shape[2] * functions.shape[1]), 1
+        )
+
     def fraction(self, functions: Complex) -> Fraction:
         """At the points where the basis has the values `functions`."""
         ordered, count = self.coefficients.transpose(1, 2, 0, 3).copy(), len(self.outputs)
@@ -56,7 +64,7 @@ class Plants:
         """At the points where the basis has the values `functions`."""
         denominator, numerator = self.fraction(functions)
         factors = factorised(denominator)
-        return Transfer(np.ascontiguousarray(solved(factors, numerator)), determinant(factors))
+        return Transfer(solved(factors, numerator), determinant(factors))
 
     def frequency_response(self, frequency: Array) -> Complex:
         """(outputs, inputs, plants, frequencies), at these frequencies in Hz."""

@@ -1,6 +1,7 @@
 """The searches over candidates: a small evolution strategy, and gradients for many smooth parameters."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ _PER_PARAMETER = 10  # candidates a round: enough that the best fifth spans ever
 _SURVIVORS = 3  # carried into the next round, so that the best is never lost
 _MEMORY = 0.15  # share of the last round's spread that is kept, so that no direction collapses
 _DIFFERENCE = 0.005  # in search coordinates: far above the rounding of single precision
+_PATIENCE = 10  # points without a better one; a descent that is under way finds one in every two or three
 _ITERATIONS, _SETTLED = 20, 2e-3  # at most, and the change of cost, or violation, at which they end sooner
 
 
@@ -56,15 +58,22 @@ def evolve(
     return ranked
 
 
-def descend(problem: Callable[[Array], tuple[Array, Array]], start: Array, low: Array, high: Array) -> Array:
-    """The points that SLSQP passes through on its way to the least cost within these bounds, last first.
+class _Stalled(Exception):
+    """A descent has stopped finding better points."""
 
-    `problem` gives the costs of rows of points, and their constraints, which are broken above zero.
+
+def descend(
+    problem: Callable[[Array], tuple[Array, Array]], start: Array, low: Array, high: Array, penalty: float
+) -> Array:
+    """The points that SLSQP tries on its way to the least cost within these bounds, from the best down.
+
+    `problem` gives the costs of rows of points, and their constraints, which are broken above zero. A point
+    pays `penalty` for each unit of its worst violation.
     An evolution's candidates grow as the square of the parameters, and these only in proportion.
     """
     from scipy.optimize import minimize
 
-    path = []
+    path, merits = [], []
 
     def stacked(points: Array) -> Array:
         cost, constraints = problem(points)
@@ -73,21 +82,26 @@ def descend(problem: Callable[[Array], tuple[Array, Array]], start: Array, low: 
 
     @cache
     def values(*point: float) -> Array:
+        if len(merits) > _PATIENCE and min(merits[:-_PATIENCE]) < min(merits) + _SETTLED:
+            raise _Stalled  # SLSQP would go on searching along a line that ends at a kink
+        found = stacked(np.array([point]))[0]
         path.append(point)
-        return stacked(np.array([point]))[0]
+        merits.append((found[0] - penalty * found[1:].min(initial=0.0)) / len(start))
+        return found
 
     @cache
     def slopes(*point: float) -> Array:
         steps = np.where(np.add(point, _DIFFERENCE) > high, -_DIFFERENCE, _DIFFERENCE)
         return np.ascontiguousarray((stacked(point + np.diag(steps)) - values(*point)).T / steps)
 
-    minimize(
-        lambda x: values(*x)[0],
-        start,
-        jac=lambda x: slopes(*x)[0],
-        method="SLSQP",
-        bounds=np.column_stack([low, high]),
-        constraints={"type": "ineq", "fun": lambda x: values(*x)[1:], "jac": lambda x: slopes(*x)[1:]},
-        options={"maxiter": _ITERATIONS, "ftol": _SETTLED * len(start)},
-    )
-    return np.array(path[::-1])
+    with suppress(_Stalled):
+        minimize(
+            lambda x: values(*x)[0],
+            start,
+            jac=lambda x: slopes(*x)[0],
+            method="SLSQP",
+            bounds=np.column_stack([low, high]),
+            constraints={"type": "ineq", "fun": lambda x: values(*x)[1:], "jac": lambda x: slopes(*x)[1:]},
+            options={"maxiter": _ITERATIONS, "ftol": _SETTLED * len(start)},
+        )
+    return np.array(path)[np.argsort(merits, kind="stable")]

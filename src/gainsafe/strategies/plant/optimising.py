@@ -6,6 +6,7 @@ join the few.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _CLOSELY = (0.1, 8)  # the spread and the rounds of a search along a thin valley
 _WORTHWHILE = 0.01  # in log objective: a round that wins more is still on its way down a valley
 _CHECKS = 5  # on all scenarios; the third seldom fails
 _MANY = 7  # parameters, from which gradients are the quicker
+_FINALISTS = 6  # of a descent's points, that are judged again at their resolution
 _FEW = 4  # draws in an objective that leaps, while evolving; the finalists get all the typical ones
 _PENALTY = 8.0  # in log objective, for each unit of violation: more than any gain that it could buy
 # A retreat from the favourite that loses this much, in log objective, shows that the penalty was too mild.
@@ -56,33 +58,29 @@ class Search:
         space, box = self.space, (self.space.low, self.space.high)
         costs: dict[bytes, float] = {}
 
-        def judged(values: Array) -> Evaluation:
-            found = self.objective(values, ALL[:1], screen=ALL[:0], hidden=False)
+        def judged(values: Array, limited: bool = True) -> Evaluation:
+            found = self.objective(values, ALL[:1], screen=ALL[:0], hidden=False, limited=limited)
             costs.update(zip(map(bytes, values), found.cost, strict=True))
             return found
 
-        def traded(values: Array) -> Array:
-            found = judged(values)
+        def traded(found: Evaluation) -> Array:
             return (
                 found.cost + _PRICE * found.peak_violation[:, 0] + np.maximum(found.limit_violation[:, 0], 0)
             )
 
-        best = self._minimise(judged, origin[None], 0.7, box, 1)[0]
+        # Saturation takes ten times as long to simulate, so the valley is found without it.
+        rough = partial(judged, limited=False)
+        best = self._minimise(rough, origin[None], 0.7, box, 1)[0]
         # A gain that is far too small does nothing nearby, so no search would find its use. Each leaps in
         # turn, and the margin that it wins counts as what the other gains could make of it.
         leaps = np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]
         pool = self._snap((space.encode(best) + leaps).reshape(-1, len(best)), best, box)
-        merits = traded(np.vstack([best, pool]))
+        merits = traded(rough(np.vstack([best, pool])))
         gains = (merits[0] - merits[1:]).reshape(len(leaps), -1)
         chosen = leaps[np.arange(len(leaps)), gains.argmax(axis=1)] * (gains.max(axis=1) > 0)[:, None]
-        pool = np.vstack(
-            [
-                pool[np.argmax(gains)],
-                self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box),
-                best,
-            ]
-        )
-        pool = pool[np.argsort(traded(pool), kind="stable")]
+        together = self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box)
+        pool = np.vstack([pool[np.argmax(gains)], together, best, origin])
+        pool = pool[np.argsort(traded(judged(pool)), kind="stable")]
         best = self._minimise(judged, pool, 0.25, box, 2)[0]
         return best, costs[bytes(best)]
 
@@ -198,8 +196,8 @@ class Search:
             found = judged(space.decode(points(own)))
             return found.cost, found.constraints
 
-        path = descend(problem, start[columns], *space.encode(np.array(box))[:, columns])
-        pool = np.vstack([self._snap(points(path[: 2 * len(columns)]), seeds[0], box), seeds[:2]])
+        path = descend(problem, start[columns], *space.encode(np.array(box))[:, columns], _PENALTY)
+        pool = np.vstack([self._snap(points(path[:_FINALISTS]), seeds[0], box), seeds[:2]])
         return pool[np.argsort(_merit(judged(pool)), kind="stable")]
 
     def _snap(self, points: Array, base: Array, box: Box) -> Array:

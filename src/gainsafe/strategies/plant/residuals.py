@@ -84,9 +84,12 @@ class Residual:
 
     def correct(self, points: Array, draws: Array, scatter: Array) -> Array:
         """(points, draws) as a trial would measure them. `scatter` is a standard normal number a draw."""
-        error = self.process.predict(points)
-        sd = np.sqrt(error.variance + self.noise**2)
-        return self.scale.unwarp(self.scale.warp(draws) + error.mean[:, None] + sd[:, None] * scatter)
+        if scatter.any() or not len(self.process.x):
+            error = self.process.predict(points)
+            shift = error.mean[:, None] + np.sqrt(error.variance + self.noise**2)[:, None] * scatter
+        else:  # the likeliest plant alone, on which most of a search runs
+            shift = self.process.kernel(points, self.process.x) @ self.process.weights[:, None]
+        return self.scale.unwarp(self.scale.warp(draws) + shift)
 
 
 class Residuals:

@@ -122,7 +122,7 @@ class Subsystem:
         return (*logged, *MODELLED)
 
     def closed(self, control: Control, rows: Indices) -> LoopResponse:
-        return LoopResponse(self.scenarios.response[rows], control)
+        return LoopResponse(self.scenarios.response[slice(DRAWS) if rows is ALL else rows], control)
 
     def draws(self, values: Array, names: Collection[str], rows: Indices, *, cycles: bool = False) -> Draws:
         """What the study's metrics of these names depend on, and the peak sensitivity.
@@ -172,17 +172,19 @@ class Subsystem:
         wanted = self._wanted(names)
         if not any(own.intersection(_SIMULATED) for own in wanted.values()):
             return {name: {} for name in wanted}
-        if len(rows) > (batch := self.scenarios.simulator.batch):
-            parts = (slice(first, first + batch) for first in range(0, len(rows), batch))
-            return _joined(
-                [self.simulated(values, control, stable[:, x], names, rows[x], cycles=cycles) for x in parts],
-                1,
-            )
-        simulation = self.scenarios.simulator(control, rows)
+        simulator = self.scenarios.simulator
         logged = {name: [x for x in RESPONSE_METRICS if x in own] for name, own in wanted.items()}
-        cycling = cycles and not stable.all()
-        raw = self._responses(simulation, None if cycling else stable, logged)
-        found = self._residuals.corrected(values, raw, rows, self._uncorrected)
+        raw, loads = [], []
+        for some in (slice(first, first + simulator.batch) for first in range(0, len(rows), simulator.batch)):
+            simulation, own = simulator(control, rows[some]), stable[:, some]
+            raw.append(self._responses(simulation, None if cycles and not own.all() else own, logged))
+            loads.append(self._loads(simulation, own, wanted))
+        return merged(
+            self._residuals.corrected(values, _joined(raw, 1), rows, self._uncorrected), _joined(loads, 1)
+        )
+
+    def _loads(self, simulation: Simulation, stable: Flags, wanted: dict[str, set[str]]) -> Draws:
+        found: Draws = {name: {} for name in wanted}
         for loop in (loop for loop in self.wiring.loops if "load_iae" in wanted[loop.name]):
             area = simulation.load_iae(loop, self.reference.scored)
             found[loop.name]["load_iae"] = np.where(stable & np.isfinite(area), area, np.inf)
@@ -227,6 +229,8 @@ def counts_toward(wiring: Wiring, loop: Loop, metric: str) -> bool:
 
 
 def _joined(parts: Sequence[Draws], axis: int) -> Draws:
+    if len(parts) == 1:
+        return parts[0]
     return {
         loop: {x: np.concatenate([part[loop][x] for part in parts], axis) for x in own}
         for loop, own in parts[0].items()
