@@ -23,7 +23,7 @@ from gainsafe.logs.clock import default_time
 from gainsafe.logs.names import find
 from gainsafe.logs.options import Column, Columns, LogOptions
 from gainsafe.logs.table import Table
-from gainsafe.metrics.cleaning import hold
+from gainsafe.metrics.samples import hold
 
 Roles = tuple[int | None, int | None, int | None]  # positions of the set-point, the output and the input
 Hints = dict[int, Hint]  # by position

@@ -15,9 +15,8 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.logs.angles import AXES
 from gainsafe.logs.table import Channel, Table
 
@@ -102,7 +101,7 @@ def _about_the_body(table: Table, axes: Sequence[_AxisNames]) -> Iterator[Channe
         yield Channel(command - table.parameters[names.gain].at(time) * summed, time)
 
 
-def _rotations(euler: Sequence[Channel], time: Array) -> "tuple[Rotation, NDArray[np.bool_]]":
+def _rotations(euler: Sequence[Channel], time: Array) -> "tuple[Rotation, Mask]":
     """From roll, pitch and yaw, and whether all three are known at each time."""
     from scipy.spatial.transform import Rotation
 

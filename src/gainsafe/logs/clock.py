@@ -5,14 +5,13 @@ from contextlib import suppress
 import numpy as np
 
 from gainsafe.errors import ClockError, LogError
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.logs.layout import stated_unit
 from gainsafe.logs.names import SECONDS, contents, find, fold, key, matches, split_unit
 from gainsafe.logs.numbers import STAMP
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.stamps import parse_stamps
 from gainsafe.logs.table import Table
-from gainsafe.metrics.cleaning import Indices
 
 # In order of preference. Beside its TimeString, WinCC has a Time_ms that is in millionths of a day.
 _NAMES = ("timestring", "time", "timestamp", "t", "datetime", "elapsed", "elapsed time", "last changed")

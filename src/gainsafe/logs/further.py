@@ -6,9 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.logs.table import Table
-from gainsafe.metrics.cleaning import Indices
 
 MAX_FURTHER = 16  # enough for the states of one axis; each is stored with every trial
 _MAX_OPENED = 64  # columns, so that a wide export costs little more than a narrow one

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.logs.table import Channel
-from gainsafe.metrics.cleaning import Indices, Mask
 
 _QUIET = 3.0  # intervals; a shorter wait is jitter
 _ONE_COUNT = 1.5  # of the output's least move, with room for rounding and for a dead band's overshoot

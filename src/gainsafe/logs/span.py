@@ -3,10 +3,9 @@
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Table
-from gainsafe.metrics.cleaning import Mask
 
 
 def origin(table: Table, time: Array) -> float:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.errors import ClockError, LogError
-from gainsafe.log import Array, Log
+from gainsafe.log import Array, Indices, Log, Mask
 from gainsafe.metrics.noise import Sensor, assess_sensor
+from gainsafe.metrics.samples import bounded, hold, median, runs
 from gainsafe.metrics.sparse import held_rows
-from gainsafe.metrics.spikes import Indices, Mask, find_spikes, runs
+from gainsafe.metrics.spikes import find_spikes
 from gainsafe.metrics.wrapping import unwrap, unwrap_loop
 
 MIN_SAMPLES = 8
 MAX_SAMPLES = 10_000_000
-_LARGEST = 1e100  # a diverged simulation is clipped here, so that its squares stay finite
 _OFTEN = 0.002  # more wild samples than this share is a fault of the sensor
 _KICK = 4  # samples that a controller's kick may last, a late logger included
 _GLITCH = 2  # samples; a set-point that lasts no longer than this was never meant
@@ -51,7 +51,7 @@ def clean(log: Log) -> Cleaned:
     missing = ~np.isfinite(log.output[rows])
     report("No output at", log.output, missing, "filled in from the neighbours")
     report("No set-point at", log.setpoint, ~np.isfinite(log.setpoint[rows]), "the last one is held")
-    setpoint, output, turn = unwrap_loop(hold(log.setpoint[rows]), _bounded(hold(log.output[rows])))
+    setpoint, output, turn = unwrap_loop(hold(log.setpoint[rows]), bounded(hold(log.output[rows])))
     if turn:
         notes.append(f"The output wraps round once in {turn:.6g}, so it is unwrapped.")
     sensor = assess_sensor(output[~missing])
@@ -72,7 +72,7 @@ def clean(log: Log) -> Cleaned:
     applied = None
     if log.input is not None and np.isfinite(log.input[rows]).any():
         report("No input at", log.input, ~np.isfinite(log.input[rows]), "the last one is held")
-        applied = _bounded(hold(log.input[rows]))
+        applied = bounded(hold(log.input[rows]))
     cleaned = Log(time, setpoint, output, applied, tuple(notes))
     return Cleaned(
         cleaned, sensor, rows, ~(missing | spikes), joins, log.time[rows] if len(joins) else time, turn
@@ -88,7 +88,7 @@ def clean_signal(time: Array, signal: Array, references: Sequence[Array] = ()) -
     missing = ~np.isfinite(signal)
     if np.count_nonzero(~missing) < MIN_SAMPLES:
         return hold(signal), ~missing
-    signal = _fill(time, unwrap(_bounded(hold(signal))), missing)
+    signal = _fill(time, unwrap(bounded(hold(signal))), missing)
     spikes, _ = _wild(signal, missing, assess_sensor(signal[~missing]), 0.0)
     for reference in map(hold, references if spikes.any() else ()):
         jumps = np.abs(np.diff(reference, prepend=reference[0])) > 0.02 * np.ptp(reference)
@@ -99,15 +99,11 @@ def clean_signal(time: Array, signal: Array, references: Sequence[Array] = ()) -
 def _wild(signal: Array, missing: Mask, sensor: Sensor, commanded: float) -> tuple[Mask, Sensor]:
     """The wild samples, and the sensor without them. Many of them inflate the noise, and so hide others."""
     spikes = find_spikes(signal, sensor, commanded) & ~missing
-    if spikes.mean() > _OFTEN:
+    if np.count_nonzero(spikes) > _OFTEN * len(spikes):
         rest = ~(missing | spikes)
         spikes[rest] = find_spikes(signal[rest], assess_sensor(signal[rest]), commanded, int(spikes.sum()))
         sensor = assess_sensor(signal[~(missing | spikes)])
     return spikes, sensor
-
-
-def _bounded(signal: Array) -> Array:
-    return np.clip(signal, -_LARGEST, _LARGEST)
 
 
 def _check(log: Log) -> None:
@@ -152,7 +148,7 @@ def _close_gaps(time: Array, joins: Indices) -> Array:
     if not len(joins):
         return time
     intervals = np.diff(time, prepend=time[0])
-    intervals[joins] = np.median(intervals)
+    intervals[joins] = median(intervals)
     return time[0] + np.cumsum(intervals)
 
 
@@ -160,14 +156,6 @@ def _name_samples(time: Array, values: Array, rows: Indices) -> str:
     named = [f"{row + 1} ({values[row]:.6g} at {time[row]:.6g} s)" for row in rows[:6]]
     more = f" and {len(rows) - 6:,} more" if len(rows) > 6 else ""
     return f"sample{'s' * (len(rows) > 1)} {', '.join(named)}{more}"
-
-
-def hold(values: Array) -> Array:
-    """Each missing value becomes the last one known, or at the start the first."""
-    known = np.isfinite(values)
-    if known.all():
-        return values
-    return values[np.maximum.accumulate(np.where(known, np.arange(len(values)), np.argmax(known)))]
 
 
 def _fill(time: Array, values: Array, bad: Mask) -> Array:
@@ -180,12 +168,13 @@ def _fill(time: Array, values: Array, bad: Mask) -> Array:
 
 def _glitches(setpoint: Array, output: Array) -> Mask:
     """Brief departures from a steady set-point. The first row is one only if the output shows it stale."""
-    edges = np.flatnonzero(np.diff(setpoint, prepend=np.nan, append=np.nan))
+    (edges,) = np.concatenate([[True], setpoint[1:] != setpoint[:-1], [True]]).nonzero()
     lengths, levels = np.diff(edges), setpoint[edges[:-1]]
     brief = lengths <= _GLITCH
+    fast = len(lengths) > 20 and np.mean(~brief & (lengths <= 4 * _GLITCH)) > 0.1
+    if fast or not brief.any():  # in a fast test signal, brief levels are meant
+        return np.zeros(len(setpoint), dtype=bool)
     glitch = np.zeros(len(lengths), dtype=bool)
-    if np.mean(~brief & (lengths <= 4 * _GLITCH)) > 0.1 and len(lengths) > 20:
-        return np.zeros(len(setpoint), dtype=bool)  # in a fast test signal, brief levels are meant
     astray = (levels[1:-1] > levels[:-2]) == (levels[1:-1] > levels[2:])  # not on the way to the next level
     glitch[1:-1] = brief[1:-1] & ~brief[:-2] & ~brief[2:] & astray
     if len(levels) > 1 and brief[-1] and not brief[-2]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.metrics.modes import Mode
-from gainsafe.metrics.spikes import runs
+from gainsafe.metrics.samples import median, runs
 
 MIN_CYCLES = 2.5  # fewer cannot be told from one slow swing
 _UNDAMPED = 0.06  # a mode whose damping ratio may be above this, within its standard error, is a transient
@@ -65,7 +65,7 @@ def runs_away(mode: Mode, signal: Array, interval: float, far: float) -> bool:
     ending = signal[-4 * width :].reshape(4, width).mean(axis=1)
     moves = np.diff(ending) * np.sign(ending[-1] - ending[0])
     accelerates = moves[-1] > 1.2 * moves[-2] > 1.2**2 * abs(moves[-3])
-    return bool(accelerates and abs(signal[-1] - np.median(mode.fit.samples)) > far)
+    return bool(accelerates and abs(signal[-1] - median(mode.fit.samples)) > far)
 
 
 def _grows(mode: Mode) -> bool:

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.log import Array, Log
+from gainsafe.log import Array, Indices, Log
 from gainsafe.metrics import plausibility
-from gainsafe.metrics.cleaning import Cleaned, clean, hold
+from gainsafe.metrics.cleaning import Cleaned, clean
 from gainsafe.metrics.completeness import find_hidden
 from gainsafe.metrics.noise import Sensor
 from gainsafe.metrics.notes import describe
 from gainsafe.metrics.response import STEP_METRICS, response_metrics
-from gainsafe.metrics.spikes import Indices, runs
+from gainsafe.metrics.samples import hold, runs
 from gainsafe.metrics.stability import Damping
 from gainsafe.metrics.steps import Step, locate_steps
 from gainsafe.metrics.uncertainty import metric_noise

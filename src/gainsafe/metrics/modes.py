@@ -50,8 +50,8 @@ class Mode:
         if ratio < -2 * error and by_peak < -2 * ratio:
             return ratio, error
         ratio = max(ratio, error)
-        owed = self.fit.implied_prominence(self.pole)
-        doubt = float(np.interp(shown / max(owed, 1e-9), _SHOWN, (1, 0)))
+        share = shown / max(self.fit.implied_prominence(self.pole), 1e-9)
+        doubt = min(max((_SHOWN[1] - share) / (_SHOWN[1] - _SHOWN[0]), 0.0), 1.0)
         ratio += doubt * max(min(by_peak, 2) - ratio, 0)
         return ratio, max(error, doubt * self.fit.blur * ratio)
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from gainsafe.log import Array
+from gainsafe.metrics.samples import median, order_statistics, quantile
 
 _FRAME = 32  # samples in one short spectrum
 _MAX_FRAMES = 2000
@@ -44,11 +44,13 @@ def assess_sensor(signal: Array) -> Sensor:
 
 def _repeats(signal: Array) -> int:
     """The shortest time between two changes, in rows, if most changes come at just that pace."""
-    gaps = np.diff(np.flatnonzero(np.diff(signal[:_MAX_LOOKED])))
+    looked = signal[:_MAX_LOOKED]
+    (changes,) = (looked[1:] != looked[:-1]).nonzero()
+    gaps = changes[1:] - changes[:-1]
     if len(gaps) < 30:
         return 1
-    shortest, usual = np.quantile(gaps, [0.03, 0.4], method="lower")
-    return int(usual) if shortest == usual and 2 * usual * len(gaps) > min(len(signal), _MAX_LOOKED) else 1
+    shortest, usual = order_statistics(gaps, (0.03, 0.4))
+    return int(usual) if shortest == usual and 2 * usual * len(gaps) > len(looked) else 1
 
 
 def white_noise(signal: Array) -> float:
@@ -59,26 +61,38 @@ def white_noise(signal: Array) -> float:
     """
     if len(signal) < 12:
         return 0.0
-    from_differences = np.median(np.abs(np.diff(signal, 3))) / (0.6745 * 20**0.5)
+    curvature = np.diff(signal, 2)
+    from_differences = median(np.abs(curvature[1:] - curvature[:-1])) / (0.6745 * 20**0.5)
+    if not from_differences:
+        return 0.0
 
     length = min(_FRAME, len(signal) // 2)
+    starts = np.arange(0, len(curvature) - length + 1, max(length // 4, len(signal) // _MAX_FRAMES))
+    cosines, sines = curvature[starts[:, None] + np.arange(length)] @ _waves(length)
+    power = cosines**2 + sines**2  # exponentially distributed, where it is noise
+    quiet = power[power <= 4 * quantile(power, 0.25) / math.log(4 / 3)]
+    variance = quiet.mean() / (1 - 4 / math.expm1(4))  # steadier than the quartile
+    return float(min(1.1 * from_differences, variance**0.5))
+
+
+@cache
+def _waves(length: int) -> Array:
+    """Windowed cosines and sines of a frame's upper frequencies, in columns.
+
+    They are scaled so that the second differences of unit white noise have unit power at each frequency.
+    """
     bins = np.arange(length // 6, length // 2)
     waves = np.hanning(length) * np.exp(2j * np.pi * np.outer(bins, np.arange(length)) / length)
-    noise_gain = np.linalg.norm(np.diff(np.pad(waves, ((0, 0), (2, 2))), 2), axis=1)
-    hop = max(length // 4, len(signal) // _MAX_FRAMES)
-    frames = sliding_window_view(np.diff(signal, 2), length)[::hop]
-    power = (np.abs(frames @ waves.T) / noise_gain) ** 2  # exponentially distributed, where it is noise
-    variance = np.quantile(power, 0.25) / np.log(4 / 3)
-    variance = power[power <= 4 * variance].mean() / (1 - 4 / np.expm1(4))  # steadier than the quartile
-    return float(min(1.1 * from_differences, variance**0.5))
+    waves /= np.linalg.norm(np.diff(np.pad(waves, ((0, 0), (2, 2))), 2), axis=1, keepdims=True)
+    return np.array([waves.real.T, waves.imag.T])
 
 
 def _resolution(signal: Array) -> float:
     """The smallest usual move of a signal that rests between its moves, as a rounded one does."""
-    moves = np.abs(np.diff(signal))
-    if np.count_nonzero(moves) < 5:
+    moves = np.abs(signal[1:] - signal[:-1])
+    if not 5 <= np.count_nonzero(moves) < len(moves):
         return 0.0
-    smallest = float(np.quantile(moves[moves > 0], 0.05, method="lower"))
+    (smallest,) = order_statistics(moves[moves > 0], [0.05])
     small = (moves[:-1] > 0) & (moves[:-1] < 1.5 * smallest)
     rests = np.count_nonzero(small & (moves[1:] == 0))
     return smallest if rests >= max(4, 0.15 * np.count_nonzero(small)) else 0.0
@@ -86,14 +100,14 @@ def _resolution(signal: Array) -> float:
 
 def coarse_resolution(signal: Array) -> float:
     """The count of a signal that keeps to evenly spaced levels, like an encoder's speed; or else 0."""
-    stride = len(signal) // _MAX_LOOKED + 1
+    stride, low, high = len(signal) // _MAX_LOOKED + 1, float(signal.min()), float(signal.max())
     moves = np.abs(signal[1::stride] - signal[:-1:stride])
-    moves = moves[moves > 0.002 * np.ptp(signal)]
+    moves = moves[moves > 0.002 * (high - low)]
     if not len(moves):
-        return float(np.ptp(signal)) if np.isin(signal[::stride], (signal.min(), signal.max())).all() else 0.0
+        return high - low if np.isin(signal[::stride], (low, high)).all() else 0.0
     values = signal[::stride] - signal[0]
-    for guess in np.quantile(moves, [0.5, 0.05], method="lower"):
-        count = float(np.median(moves[np.abs(moves / guess - 1) < 0.25]))
+    for guess in order_statistics(moves, (0.5, 0.05)):
+        count = median(moves[np.abs(moves / guess - 1) < 0.25])
         if _on_levels(values / count):
             return count
     return 0.0
@@ -101,15 +115,15 @@ def coarse_resolution(signal: Array) -> float:
 
 def _on_levels(counts: Array) -> bool:
     """Whether these are whole numbers, but for jitter. A smooth signal with a few wild samples is not."""
-    levels = np.round(counts)
+    levels = np.rint(counts)
     jitter = counts - levels
     if np.abs(jitter).max() < 1e-6:
         return True
-    taken = np.unique(np.round(16 * counts)) / 16  # each value once, however long it is held
+    taken = np.unique(np.rint(16 * counts)) / 16  # each value once, however long it is held
+    if abs(np.exp(2j * np.pi * taken).sum()) <= 0.7 * len(taken):
+        return False
     busy = len(np.unique(levels)) > 4 or np.mean(np.diff(levels) != 0) > 0.25
-    return bool(
-        busy and abs(np.exp(2j * np.pi * taken).mean()) > 0.7 and jitter.std() < np.diff(jitter).std()
-    )
+    return bool(busy and jitter.std() < np.diff(jitter).std())
 
 
 def denoise(signal: Array, noise: float) -> Array:
@@ -118,9 +132,10 @@ def denoise(signal: Array, noise: float) -> Array:
     The signal is split into octaves (the à trous wavelet transform). An octave is dropped only where
     it is no stronger than noise, so a flat tail is averaged over many samples and a sharp peak over none.
     """
-    if noise <= 1e-6 * np.ptp(signal):
+    low, high = signal.min(axis=-1, keepdims=True), signal.max(axis=-1, keepdims=True)
+    if noise <= 1e-6 * (high.max() - low.min()):
         return signal
-    levels = int(np.clip(np.log2(signal.shape[-1] / 5), 0, _MAX_LEVELS))
+    levels = max(int(math.log2(signal.shape[-1] / 5)), 0)
     centre = signal.mean()
     coarse = ((signal - centre) / noise).astype(np.float32)  # twice as fast, and far finer than the noise
     kept = np.zeros_like(coarse)
@@ -129,34 +144,43 @@ def denoise(signal: Array, noise: float) -> Array:
         gap = 2**level
         smoother = _lowpass(coarse, gap)
         detail = coarse - smoother
-        power = reduce(np.add, _shifts(detail * detail, gap, reach=3)) / (7 * share)
+        power = _sum_of_seven(detail * detail, gap) / (7 * share)
         if finer:  # a strong feature spills into the next finer octave, so less proof is needed there
-            _keep(kept, *finer[:2], floor=finer[2] * _STRONG / np.maximum(power, _STRONG))
+            kept += _shrunk(*finer[:2], floor=finer[2] * _STRONG / np.maximum(power, _STRONG))
         chances = max(signal.shape[-1] / gap / 20, 1)  # a longer log gives noise more tries
         finer, coarse = (detail, power, _KEEP_ABOVE + math.log(chances)), smoother
     if finer:
-        _keep(kept, *finer[:2], floor=np.full_like(kept, finer[2]))
+        kept += _shrunk(*finer[:2], floor=finer[2])
     smooth = centre + noise * (coarse + kept).astype(np.float64)
-    return np.clip(smooth, signal.min(axis=-1, keepdims=True), signal.max(axis=-1, keepdims=True))
+    return smooth.clip(low, high, out=smooth)
 
 
-def _keep(kept: Any, detail: Any, power: Any, *, floor: Any) -> None:
-    """Adds detail whose power is above the floor: shrunk where it is just above, whole where far above."""
-    above = power > floor
-    kept[above] += detail[above] * (1 - (floor[above] / power[above]) ** 2)
+def _shrunk(detail: Any, power: Any, *, floor: Any) -> Any:
+    """The detail: dropped where its power is below the floor, shrunk just above it, and whole far above."""
+    return detail * (1 - np.square(floor / np.maximum(power, floor)))
 
 
-def _shifts(signal: Array, gap: int, *, reach: int) -> list[Array]:
-    """Views of the signal moved by -reach to +reach gaps, mirrored at its ends."""
-    margin = reach * gap
-    padded = np.concatenate([signal[..., margin - 1 :: -1], signal, signal[..., : -margin - 1 : -1]], axis=-1)
-    return [padded[..., k * gap : k * gap + signal.shape[-1]] for k in range(2 * reach + 1)]
+def _extended(signal: Any, margin: int) -> Any:
+    """With its first and last `margin` samples repeated in reverse, along the last axis."""
+    return np.concatenate([signal[..., margin - 1 :: -1], signal, signal[..., : -margin - 1 : -1]], axis=-1)
+
+
+def _sum_of_seven(signal: Any, gap: int) -> Any:
+    """Each sample plus the three to either side, `gap` apart."""
+    ones = _extended(signal, 3 * gap)
+    pairs = ones[..., : -2 * gap] + ones[..., gap:-gap]
+    total = pairs[..., : -4 * gap] + pairs[..., 2 * gap : -2 * gap]
+    total += pairs[..., 4 * gap :]
+    total += ones[..., 6 * gap :]
+    return total
 
 
 def _lowpass(signal: Any, gap: int) -> Any:
     """Passes cubics unchanged, so it does not flatten a round peak."""
-    a, b, c, d, e = _shifts(signal, gap, reach=2)
-    return 0.625 * c + 0.25 * (b + d) - 0.0625 * (a + e)
+    wide = _extended(signal, 2 * gap)
+    near = wide[..., gap : -3 * gap] + wide[..., 3 * gap : -gap]
+    far = wide[..., : -4 * gap] + wide[..., 4 * gap :]
+    return 0.625 * signal + 0.25 * near - 0.0625 * far
 
 
 @cache

@@ -8,6 +8,7 @@ from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics.cleaning import Cleaned
 from gainsafe.metrics.response import StepResponse
+from gainsafe.metrics.samples import median
 from gainsafe.metrics.steps import Step, setpoint_changes
 
 _SAMPLES_IN_RISE = 4  # fewer than this can straddle the peak
@@ -42,10 +43,10 @@ def check_roles(cleaned: Cleaned, steps: Sequence[Step]) -> None:
             "The set-point equals the input, so this is an open-loop run, and it has no set-point steps "
             "to score. Give a log of the closed loop."
         )
-    follows_input = (
-        np.median(np.abs(log.input - log.output)) < np.median(np.abs(log.setpoint - log.output)) / 3
-    )
-    if not steps and follows_input and setpoint_changes(log.input, cleaned.sensor):
+    if steps:
+        return
+    follows_input = median(np.abs(log.input - log.output)) < median(np.abs(log.setpoint - log.output)) / 3
+    if follows_input and setpoint_changes(log.input, cleaned.sensor):
         raise LogError(
             "Check the set-point column: this does not look like a set-point. It moves all the time, while "
             "the input column holds levels that the output follows. Swap the two columns."
@@ -63,7 +64,7 @@ def check_sampling(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> li
         rise, arrival = float(response.rise_time), float(response.reaches(0.9))
         if np.isfinite(rise) and (smooth[max(step.start - 1, 0)] - step.before) / step.size < 0.3:
             time = log.time[step.start : step.stop]
-            interval = float(np.median(np.diff(time[: np.searchsorted(time, time[0] + arrival) + 2])))
+            interval = median(np.diff(time[: np.searchsorted(time, time[0] + arrival) + 2]))
             rises.append((max(rise / interval, 0.8), interval, arrival <= 4 * interval))
     if not rises:
         return []

@@ -86,20 +86,23 @@ class StepResponse:
 
     def _between(self, index: Array, signal: Array, level: float) -> Array:
         """When `signal` meets `level`, on the straight line from sample index - 1 to sample index."""
-        later = np.minimum(index, len(self._time) - 1)
-        earlier = np.maximum(later - 1, 0)
-        first, second = (np.take_along_axis(signal, k[..., None], -1)[..., 0] for k in (earlier, later))
-        part = np.clip((level - first) / np.where(second == first, 1.0, second - first), 0, 1)
-        return self._time[earlier] + part * (self._time[later] - self._time[earlier])
+        pair = np.maximum(np.minimum(index, len(self._time) - 1)[..., None] - (1, 0), 0)
+        values, times = np.take_along_axis(signal, pair, -1), self._time[pair]
+        first, change = values[..., 0], values[..., 1] - values[..., 0]
+        part = ((level - first) / np.where(change, change, 1.0)).clip(0, 1)
+        return times[..., 0] + part * (times[..., 1] - times[..., 0])
+
+    def _crossing(self, level: float) -> Array:
+        """As `reaches`, but meaningless where the output never gets there."""
+        return self._between((self._share >= level).argmax(axis=-1), self._share, level)
 
     def reaches(self, level: float) -> Array:
         """Seconds until the output first covers this share of the step."""
-        index = np.argmax(self._share >= level, axis=-1)
-        return np.where(self._peak >= level, self._between(index, self._share, level), np.inf)
+        return np.where(self._peak >= level, self._crossing(level), np.inf)
 
     @cached_property
     def rise_time(self) -> Array:
-        return np.where(self._peak >= 0.9, self.reaches(0.9) - np.nan_to_num(self.reaches(0.1)), np.inf)
+        return np.where(self._peak >= 0.9, self._crossing(0.9) - self._crossing(0.1), np.inf)
 
     @cached_property
     def settling_time(self) -> Array:
@@ -107,9 +110,7 @@ class StepResponse:
         outside = ~(distance <= self._step.band)
         inside_from = np.where(outside.any(-1), len(self._time) - np.argmax(outside[..., ::-1], -1), 0)
         settled = self._between(inside_from, distance, self._step.band)
-        return np.where(settled <= (1 - _STAY) * self._time[-1], settled, np.inf) + np.where(
-            outside[..., -1], np.inf, 0
-        )
+        return np.where((settled <= (1 - _STAY) * self._time[-1]) & ~outside[..., -1], settled, np.inf)
 
     @cached_property
     def overshoot(self) -> Array:
@@ -162,15 +163,15 @@ class _Tracking:
         first: int | None,
     ) -> None:
         self._first = (steps[0].start if steps else 0) if first is None else first
-        self._starts = np.array([self._first, *(step.start for step in steps if step.start > self._first)])
-        self._time, self._setpoint, self._output = time, setpoint, output
+        self._time, self._setpoint, self._output, self._steps = time, setpoint, output, steps
         self._input = np.zeros(len(time)) if input is None else input
         self._limits = input_limits
 
     @cached_property
     def _weights(self) -> Array:
         """Seconds that each sample stands for: dt on an even clock, the trapezoid rule on an uneven one."""
-        return np.gradient(self._time[self._first :])
+        time = self._time[self._first :]
+        return np.concatenate([time[1:2] - time[:1], (time[2:] - time[:-2]) / 2, time[-1:] - time[-2:-1]])
 
     @cached_property
     def _error(self) -> Array:
@@ -187,8 +188,9 @@ class _Tracking:
 
     @property
     def itae(self) -> Array:
-        latest = np.repeat(self._starts, np.diff(self._starts, append=len(self._time)))
-        return self._error @ (self._weights * (self._time[self._first :] - self._time[latest]))
+        starts = [self._first, *(step.start for step in self._steps if step.start > self._first)]
+        latest = self._time[starts].repeat(np.diff([*starts, len(self._time)]))
+        return self._error @ (self._weights * (self._time[self._first :] - latest))
 
     @property
     def rms_error(self) -> Array:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.metrics.spikes import Indices
+from gainsafe.log import Array, Indices
+from gainsafe.metrics.samples import order_statistics
 
 _MAX_TICKS = 1_000_000  # of the even clock, unless the log has more rows than that
 
@@ -16,7 +16,7 @@ def held_rows(time: Array, setpoint: Array, output: Array) -> tuple[Array, Indic
     intervals = np.diff(time)
     if intervals.max() < 4 * intervals.min():
         return None
-    tick = float(np.quantile(intervals, 0.05, method="lower"))
+    (tick,) = order_statistics(intervals, [0.05])
     moves, waits = np.abs(np.diff(output)), intervals > 3 * tick
     repeats = np.count_nonzero((moves == 0) & (np.diff(setpoint) == 0))
     if not waits.any() or not moves.any() or repeats > 1 + 0.02 * len(moves):

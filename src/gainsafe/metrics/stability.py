@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.metrics.cleaning import clean_signal, hold
+from gainsafe.metrics.cleaning import clean_signal
 from gainsafe.metrics.growth import MIN_CYCLES, is_harmonic, is_sustained, large_cycles, runs_away
 from gainsafe.metrics.modes import MIN_SAMPLES, Mode, find_modes
 from gainsafe.metrics.noise import coarse_resolution, white_noise
-from gainsafe.metrics.spikes import runs
+from gainsafe.metrics.samples import hold, median, runs
 
 _RIPPLE = 1 / 6  # of its own range: a smaller swing is harmless in a signal that has no set-point
 # Friction or saturation can take this much from the swings of a loop that is itself unstable. A stable loop
@@ -120,7 +120,7 @@ class Waveform:
                 if mode.fit.cramped and mode.fit.interval > self._interval:
                     break  # a higher rate has judged these samples with more lags
                 if is_sustained(mode, self._tolerance) and not is_harmonic(mode, references, self._interval):
-                    size = np.median(mode.envelope[-len(mode.envelope) // 4 :])
+                    size = median(mode.envelope[-len(mode.envelope) // 4 :])
                     return (
                         f"sustained oscillation: ±{size:.2g} with a period of {mode.period:.2g} s, "
                         f"still going at {end:.6g} s"

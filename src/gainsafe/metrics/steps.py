@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gainsafe.log import Array, Log
+from gainsafe.log import Array, Indices, Log
 from gainsafe.metrics.cleaning import Cleaned, clean
 from gainsafe.metrics.noise import Sensor, white_noise
-from gainsafe.metrics.spikes import Indices, runs
+from gainsafe.metrics.samples import median, runs
 
 SETTLING_BAND = 0.02
 MAX_STEPS = 2000  # a set-point that changes more often is treated as a path
@@ -60,7 +60,7 @@ def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:
     setpoint, sensor = cleaned.log.setpoint, cleaned.sensor
     jitter = _jitter(setpoint, sensor)
     if np.ptp(setpoint) <= 1.5 * jitter:
-        changes = _first_row_offset(float(np.median(setpoint)), smooth, sensor)
+        changes = _first_row_offset(median(setpoint), smooth, sensor)
     else:
         changes = _changes(setpoint, jitter, cleaned.joins)
         if len(changes) > 1 and _cut_short(changes, smooth):
@@ -95,10 +95,9 @@ def setpoint_changes(signal: Array, sensor: Sensor) -> list[_Change]:
 
 def _jitter(setpoint: Array, sensor: Sensor) -> float:
     """The largest change that means nothing: a measured set-point's noise, or one lost in the output's."""
-    lost = min(0.02 * float(np.ptp(setpoint)), 2 * sensor.noise)
-    return max(
-        8 * white_noise(setpoint), lost, 1e-4 * float(np.ptp(setpoint)), 1e-12 * float(np.abs(setpoint).max())
-    )
+    low, high = float(setpoint.min()), float(setpoint.max())
+    lost = min(0.02 * (high - low), 2 * sensor.noise)
+    return max(8 * white_noise(setpoint), lost, 1e-4 * (high - low), 1e-12 * max(-low, high))
 
 
 def _first_row_offset(level: float, smooth: Array, sensor: Sensor) -> list[_Change]:
@@ -141,8 +140,8 @@ def _changes(setpoint: Array, jitter: float, joins: Indices) -> list[_Change]:
     holds = _holds(setpoint, jitter)
     changes = []
     for (earlier, start), (arrival, stop) in zip(holds, holds[1:], strict=False):
-        before = float(np.median(setpoint[max(earlier, start - 20) : start]))
-        after = float(np.median(setpoint[arrival:stop]))
+        before = median(setpoint[max(earlier, start - 20) : start])
+        after = median(setpoint[arrival:stop])
         quick = arrival - start <= max(1, _MAX_RAMP * (stop - arrival))
         steady = np.ptp(setpoint[arrival:stop]) <= 1.5 * jitter + SETTLING_BAND * abs(after - before)
         joined = np.any((joins >= start) & (joins <= arrival))

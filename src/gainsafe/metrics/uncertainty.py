@@ -1,5 +1,6 @@
 """How far noise moves each metric: the run is measured again under fresh noise like its own."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,11 +21,12 @@ def metric_noise(
     rng = np.random.default_rng(0)
     repeats = int(np.clip(_SAMPLE_BUDGET // len(smooth), 3, _REPEATS))
     wander = _wander(smooth, steps, noise)
+    repeated = np.tile(wander, len(smooth) // len(wander) + 2)
     metrics = response_metrics(log.time, log.setpoint, smooth, steps=steps, names=names, first=first)
     batches = []
     for size in [repeats] if repeats > 3 else [1] * repeats:
-        shifts = rng.integers(len(wander), size=(size, 1))
-        drift = rng.choice([-1, 1], size=(size, 1)) * wander[(shifts + np.arange(len(smooth))) % len(wander)]
+        rows = rng.integers(len(wander), size=(size, 1)) + np.arange(len(smooth))
+        drift = rng.choice([-1, 1], size=(size, 1)) * repeated[rows]
         again = denoise(smooth + drift + noise * rng.standard_normal(drift.shape), noise)
         batches.append(response_metrics(log.time, log.setpoint, again, steps=steps, names=names, first=first))
 
@@ -32,7 +34,8 @@ def metric_noise(
     for name in batches[0]:
         values = np.concatenate([batch[name] for batch in batches])
         values = np.where(np.isfinite(values), values, log.time[-1] - log.time[0])  # never rose or settled
-        spread[name] = float(np.sqrt(np.mean((values - metrics[name]) ** 2)))
+        changes = values - metrics[name]
+        spread[name] = math.sqrt(changes @ changes / repeats)
     return spread
 
 
@@ -50,4 +53,4 @@ def _wander(smooth: Array, steps: Sequence[Step], noise: float) -> Array:
     most = (2 if ringing else 5) * noise  # anything beyond is the response itself, which repeats
     if wander.std() > most:
         wander *= most / wander.std()
-    return np.r_[wander, wander[::-1]]
+    return np.concatenate([wander, wander[::-1]])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.metrics.spikes import Indices
+from gainsafe.log import Array, Indices
+from gainsafe.metrics.samples import median
 
 _ANGLES = (2 * np.pi, 360.0)
 _ROUND = (  # revolutions, half turns, hours, grads, scaled degrees and radians, and encoders' counts
@@ -26,7 +26,7 @@ def find_turn(signal: Array, *, continuous: bool = False) -> float | None:
     beside = moves[np.clip(leaps[:, None] + [-3, -2, -1, 1, 2, 3], 0, len(moves) - 1)]
     beside[np.abs(beside) > 0.3 * (high - low)] = 0
     sizes = np.abs(moves[leaps] - beside.mean(axis=1))  # one turn each, were the signal's pace to hold
-    size, blur = float(np.median(sizes)), 2 * float(np.median(np.ptp(beside, axis=1)))
+    size, blur = median(sizes), 2 * median(np.ptp(beside, axis=1))
 
     def fits(turn: float) -> bool:
         slack = _SLACK * turn

@@ -10,8 +10,8 @@ from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.errors import LogError, ResponseError
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Measurement, combine, first_scored_time, instability, measure
-from gainsafe.metrics.cleaning import hold
 from gainsafe.metrics.names import combine_noise, metric_key
+from gainsafe.metrics.samples import hold
 from gainsafe.signals import Recording
 from gainsafe.study.normalisation import excitation_of
 from gainsafe.study.recordings import Logged

@@ -1,7 +1,6 @@
 """What replaying the declared controllers found in each log. It is stored, since replays are slow."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from gainsafe.controllers.wiring import Wiring
@@ -36,7 +35,7 @@ class Replays:
                     checks = replay(read(entry.result_id, wiring), wiring, entry.params).inputs
                 except LogError:  # it was stored before the spec named a column that a controller reads
                     checks = {}
-                body = {name: {key: asdict(check)[key] for key in _STORED} for name, check in checks.items()}
+                body = {name: {key: getattr(check, key) for key in _STORED} for name, check in checks.items()}
                 self._unsaved[entry.result_id] = body
             self._known[entry.result_id] = {name: InputCheck(**keys) for name, keys in body.items()}
         return {entry.number: self._known[entry.result_id] for entry in entries}

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,14 +74,14 @@ class Store:
     def append_plan(self, plan: Plan) -> int:
         schema.make_current(self._db)
         plan = replace(plan, specs_seen=self.specs_seen, results_seen=self.results_seen)
-        self._db.execute("INSERT INTO trials (body) VALUES (?)", [json.dumps(asdict(plan))])
+        self._db.execute("INSERT INTO trials (body) VALUES (?)", [json.dumps(plan, default=vars)])
         self._catch_up()
         return len(self.entries)
 
     def append_result(self, number: int, result: Result, logged: Logged | None = None) -> None:
         schema.make_current(self._db)
         row = self._db.execute(
-            "INSERT INTO results (trial, body) VALUES (?, ?)", [number, json.dumps(asdict(result))]
+            "INSERT INTO results (trial, body) VALUES (?, ?)", [number, json.dumps(result, default=vars)]
         )
         if logged:
             schema.write_recording(self._db, row.lastrowid or 0, logged)

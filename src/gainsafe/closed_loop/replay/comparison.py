@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.closed_loop.replay.part import Part
-from gainsafe.closed_loop.replay.swings import Mask, moved, moved_mask, regress, swings
-from gainsafe.log import Array
+from gainsafe.closed_loop.replay.swings import moved, moved_mask, regress, swings
+from gainsafe.log import Array, Mask
+from gainsafe.metrics.samples import median
 
 OPENING = 15  # rows that show the rest level; the first few also hold the derivative's unknown past
 
@@ -108,10 +109,10 @@ class InputComparison:
         """The rest level that the first rows imply; with no integral, all the free rows."""
         level = self.through_gains - factor * self.response
         if self.free.any() and not any(part.integrates for part in self.parts):
-            return float(np.median(level[self.free]))
+            return median(level[self.free])
         first = int(np.argmax(self.seen))
         count = int(np.argmin(np.append(self.free[first : first + OPENING], False)))
-        return float(np.median(level[first : first + max(1, count)]))
+        return median(level[first : first + max(1, count)])
 
 
 def _slope(found: Array) -> tuple[float, float]:

@@ -7,8 +7,9 @@ from itertools import accumulate
 import numpy as np
 
 from gainsafe.closed_loop.replay.comparison import OPENING, InputComparison
-from gainsafe.closed_loop.replay.swings import Mask, regress, swings, unexplained
-from gainsafe.log import Array
+from gainsafe.closed_loop.replay.swings import regress, swings, unexplained
+from gainsafe.log import Array, Mask
+from gainsafe.metrics.samples import median, runs
 
 _MISMATCH = 0.12  # of the input's movement may stay unexplained; twice that if samples are missing
 _LEVELS = 41  # rest levels tried at once; a second round among the nearest finds it to 0.1% of the range
@@ -49,7 +50,7 @@ class Fit:
         given = self.comparison
         error = given.logged - self.replayed
         less = error - self.unknowns @ given.unknowns
-        less = np.where(self.free, less - np.median(less[self.free]), error) if self.free.any() else error
+        less = np.where(self.free, less - median(less[self.free]), error) if self.free.any() else error
         return min(error, less, key=lambda one: float(np.var(one[given.seen])))
 
     @cached_property
@@ -84,7 +85,7 @@ class Fit:
     def _slips(self) -> Array | float:
         """Rounding may decide whether a spell of saturation lasts a sample more, which moves the integral."""
         most = abs(self.factor) * sum(part.increment for part in self.comparison.parts)
-        starts = np.flatnonzero(np.diff(self.free, prepend=False) & self.free)
+        starts, _ = runs(self.free)
         if len(starts) < 2 or not most:
             return 0.0
         levels = np.add.reduceat(self.error * self.free, starts) / np.add.reduceat(1.0 * self.free, starts)

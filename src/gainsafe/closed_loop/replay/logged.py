@@ -6,16 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from gainsafe.closed_loop.replay.swings import Mask
 from gainsafe.controllers.wiring import Loop
 from gainsafe.errors import LogError
-from gainsafe.log import Array, Log
-from gainsafe.metrics.cleaning import clean, hold
+from gainsafe.log import Array, Log, Mask
+from gainsafe.metrics.cleaning import clean
+from gainsafe.metrics.samples import bounded, hold, median
 
 MIN_ROWS = 12  # a shorter stump of an aborted trial shows nothing of its controller
 _GAP = 5  # missing samples in a row, across which nothing is compared
 _RUNAWAY = 4.0  # set-point ranges of error; the rest of such a run would swamp the comparison
-_LARGEST = 1e100  # a diverged simulation is clipped here, so that its squares stay finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +32,13 @@ class LoggedSignals:
         if not (known := np.isfinite(signal)).all():
             measured = any(loop.output == name for loop in self.loops)
             signal = np.interp(self.time, self.time[known], signal[known]) if measured else hold(signal)
-        return np.clip(signal, -_LARGEST, _LARGEST)
+        return bounded(signal)
 
     @cached_property
     def seen(self) -> Mask:
         """The rows with every signal, not just after a gap, and before any runaway."""
         intervals = np.diff(self.time)
-        seen = np.append(False, intervals < _GAP * np.median(intervals))  # a derivative needs an earlier row
+        seen = np.append(False, intervals < _GAP * median(intervals))  # a derivative needs an earlier row
         for signal in self.signals.values():
             seen &= np.isfinite(signal)
         for loop in self.loops:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.closed_loop.replay.swings import Mask
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 MAX_STEPS = 1000  # samples stepped one at a time; a longer log is stepped in stretches, side by side
 _STRIDE = 32  # samples between two looks at whether the law has become linear for good

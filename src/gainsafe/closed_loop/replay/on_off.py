@@ -1,13 +1,9 @@
 """An input that is switched on for a share of each period, and the duty that its controller asked for."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 
 from gainsafe.closed_loop.replay.part import Part
-from gainsafe.closed_loop.replay.swings import Mask
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 
 _FEWEST_ROWS = 5  # in a period; with fewer, the share of rows that are on says next to nothing of the duty
 _FEWEST_PULSES = 5  # fewer could be fitted by the rest level alone
@@ -15,14 +11,11 @@ _NOISE = 3.0  # standard deviations of one pulse's error, which is 4.5 of a medi
 _LEVELS, _ROUNDS = 21, 3  # of the search for the rest level; each round is ten times as fine
 
 
-def as_duty(time: Array, logged: Array, parts: Sequence[Part]) -> Array:
-    """An on/off input as a duty, where its one controller has a `pwm_period`. Any other input is unchanged.
+def as_duty(time: Array, logged: Array, part: Part, period: float) -> Array:
+    """An on/off input as a duty, for a controller with this PWM `period`. Any other input is unchanged.
 
     It is the controller's own duty if the pulses agree with that, and otherwise the share that is on.
     """
-    period = getattr(parts[0].controller, "pwm_period", None) if len(parts) == 1 else None
-    if period is None:
-        return logged
     known, rows = np.isfinite(logged), round(period / float(np.median(np.diff(time))))
     if len(np.unique(logged[known])) != 2 or rows < _FEWEST_ROWS:
         return logged
@@ -30,11 +23,11 @@ def as_duty(time: Array, logged: Array, parts: Sequence[Part]) -> Array:
     if len(periods := _periods(on, rows)) < _FEWEST_PULSES:
         return logged
 
-    low, high = parts[0].limits
+    low, high = part.limits
     shares, rest, reach = on[periods].mean(-1), (low + high) / 2, high - low
     for _ in range(_ROUNDS):
         rests = rest + reach * np.linspace(-1, 1, _LEVELS)
-        duties = parts[0].inputs(np.ones(_LEVELS), rests, ())
+        duties = part.inputs(np.ones(_LEVELS), rests, ())
         errors = _pulses((duties[:, periods] - low) / (high - low)) - shares
         kind, best = np.unravel_index(np.argmin(abs(errors).sum(-1)), errors.shape[:2])
         rest, reach = rests[best], 2 * reach / (_LEVELS - 1)
@@ -48,7 +41,7 @@ def as_duty(time: Array, logged: Array, parts: Sequence[Part]) -> Array:
     return low + (high - low) * np.convolve(on, np.ones(rows) / rows, "same")
 
 
-def _periods(on: Mask, rows: int) -> NDArray[np.intp]:
+def _periods(on: Mask, rows: int) -> Indices:
     """The rows of each whole period that begins with a rising edge. Chatter within one begins none."""
     starts: list[int] = []
     for edge in (np.flatnonzero(on[1:] & ~on[:-1]) + 1).tolist():

@@ -16,7 +16,7 @@ from gainsafe.closed_loop.replay.on_off import as_duty
 from gainsafe.closed_loop.replay.part import Part
 from gainsafe.closed_loop.replay.swings import moved
 from gainsafe.closed_loop.replay.verdict import check_input
-from gainsafe.controllers.wiring import Wiring
+from gainsafe.controllers.wiring import Block, Wiring
 from gainsafe.errors import LogError
 from gainsafe.log import Array
 from gainsafe.signals import Recording
@@ -82,9 +82,10 @@ class _Replayer:
         """Compares a logged input with its controllers."""
         if np.isfinite(self.signals[name]).sum() < MIN_ROWS:
             return InputCheck(True, rest=float(self.signals[name][np.isfinite(self.signals[name])][0]))
-        self.signals[name] = as_duty(
-            self.recording.time, self.signals[name], self._parts(name, self._logged(name))
-        )
+        writers = self._writers(name)
+        if len(writers) == 1 and (period := getattr(writers[0].controller, "pwm_period", None)):
+            (part,) = self._parts(name, self._logged(name))
+            self.signals[name] = as_duty(self.recording.time, self.signals[name], part, period)
         logged = self._logged(name)
         if logged.seen.sum() < MIN_ROWS:
             return InputCheck(True, rest=float(logged.filled(name)[0]))
@@ -139,8 +140,11 @@ class _Replayer:
             return (low + high) / 2
         return float(np.clip(part.natural_rest, low, high))
 
+    def _writers(self, name: str) -> list[Block]:
+        return [block for block in self.wiring.blocks if name in block.writes]
+
     def _logged(self, name: str) -> LoggedSignals:
-        reads = [read for block in self.wiring.blocks if name in block.writes for read in block.reads]
+        reads = [read for block in self._writers(name) for read in block.reads]
         if missing := [read for read in reads if read not in self.signals]:
             raise LogError(
                 f"The log has no values of {missing[0]!r}, which a controller reads. Log that column."
@@ -159,11 +163,11 @@ class _Replayer:
         """Each controller that writes this input, on its own clock."""
         positions, spacing = row_positions(self.recording.time)
         parts = []
-        for block in (block for block in self.wiring.blocks if name in block.writes):
+        for block in self._writers(name):
             signals = tuple(map(logged.filled, block.reads))
             own = [x for x in logged.loops if x.controller is block.controller and x.output in block.reads]
             followers = {x.setpoint: x.output for x in own or logged.loops if x.output in block.reads}
-            origins = tuple(float(logged.filled(followers.get(read, read))[0]) for read in block.reads)
+            origins = tuple(float(signals[block.reads.index(followers.get(x, x))][0]) for x in block.reads)
             dt = block.controller.law(self.params, dt=spacing).dt
             clock = controller_clock(positions, spacing, dt, self.signals.get(name, signals[0]))
             write = block.writes.index(name)

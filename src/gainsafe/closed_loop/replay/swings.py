@@ -6,11 +6,9 @@ A swing ignores the integral's level, which each spell of saturation changes, an
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
-
-Mask = NDArray[np.bool_]
+from gainsafe.log import Array, Mask
+from gainsafe.metrics.samples import quantile
 
 _LEVELS = 8  # a rounded signal spans at least this many steps
 _DEPENDENT = 1e-13  # of its power: a column that repeats others to within this adds only rounding
@@ -72,7 +70,7 @@ def unexplained(logged: Array, error: Array, widths: Sequence[int], usable: Mask
     """The error's share of the input's movement, at the worst time scale, beyond noise and rounding."""
     steps = np.diff(error)[usable[1:] & usable[:-1]]
     # The noise's power in a difference of two samples. A median would miss a rounded output's flicker.
-    white = (np.quantile(abs(steps), 0.85) / 1.44) ** 2 if len(steps) else 0.0
+    white = (quantile(abs(steps), 0.85) / 1.44) ** 2 if len(steps) else 0.0
     floor = (1e-9 * abs(logged).max()) ** 2 + 1e-300  # the arithmetic's own rounding
     rounding = resolution(logged) ** 2 / 6  # of two levels; on a slow input it does not average out
     shares = [0.0]
