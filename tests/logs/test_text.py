@@ -13,6 +13,7 @@ from gainsafe.errors import ClockError, LogError
 from gainsafe.logs import Layout, read_rows, read_table
 from gainsafe.logs.formats.text import decoded
 from gainsafe.logs.numbers import parse_numbers
+from gainsafe.logs.stamps import parse_stamps
 from gainsafe.metrics import measure
 
 HEADER = "time,setpoint,output,input"
@@ -162,6 +163,20 @@ def at(seconds, codes):
 )
 def test_kinds_of_time(name, stamp, text, save, read, assert_same):
     assert_same(read(save(stamped(text, name, stamp))))
+
+
+@pytest.mark.parametrize(
+    "codes", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S", "%d %b %Y %H:%M:%S +05:30"]
+)
+def test_stamps_run_on_through_noon_and_midnight(codes):
+    seconds = 420.0 * np.arange(400)
+    found = parse_stamps([at(s, codes) for s in seconds], "time")
+    assert np.array_equal(found - found[0], seconds)
+
+
+def test_a_minute_that_no_hour_has_is_no_time():
+    found = parse_stamps([f"2024-02-01 10:{minute}:00" for minute in (58, 75, 59)], "time")
+    assert np.isnan(found[1]) and found[2] - found[0] == 60
 
 
 def test_ambiguous_times_ask_for_an_option(text, save, read, assert_same):

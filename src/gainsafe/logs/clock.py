@@ -23,7 +23,7 @@ _GIVE_UNIT = "Give it with --time-unit, or `time_unit` under [log]"
 def default_time(table: Table) -> int | None:
     """The column called time, else the only one that is named for or stated in a unit of time."""
     for name in _NAMES:
-        if matches(table.names, name) and (name != "t" or _rises(table, matches(table.names, name)[0])):
+        if (found := matches(table.names, name)) and (name != "t" or _rises(table, found[0])):
             return find(table, name, "time")
     timed = [
         n for n, name in enumerate(table.names) if split_unit(name)[1] in SECONDS or key(name) in SECONDS

@@ -1,5 +1,6 @@
 """Takes named signals out of a table and puts them on one clock."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -71,14 +72,15 @@ def extract_recording(
     named = [table.names[source.position] for source in sources.values()]
     options = after_setting_up(table, options, time, [signals[name] for name in commands], gains or {})
     zero = origin(table, time)
-    kept = window_mask(time - zero, options)
+    kept = window_mask(time, zero, options)
     scored = kept & flying(table, time, kept, options, notes)
     notes += check_gains(table, options, gains or {}, named)
     refuse_changing_gains(table, options, named)
+    span = slice(None)
     if not scored.all():
+        span = slice(np.argmax(scored), len(time) - np.argmax(scored[::-1]))
         for name in commands:
             signals[name] = np.where(scored, signals[name], np.nan)  # between two flights
-    span = slice(np.argmax(scored), len(time) - np.argmax(scored[::-1]))
     if own_clocks or abs(zero) > 1e8:
         time = time - zero
     return Recording(time[span], {name: x[span] for name, x in signals.items()}, tuple(dict.fromkeys(notes)))
@@ -109,7 +111,8 @@ def _positions(table: Table, columns: Columns) -> dict[str, int]:
 
 def _numeric(table: Table, position: int, role: str) -> Channel:
     channel = table.load(position)
-    if channel.text is not None or (role != "input" and np.isnan(channel.values).all()):
+    blank = all(map(math.isnan, channel.values))  # which stops at the first number
+    if channel.text is not None or (blank and role != "input"):
         holds = (
             f"holds text, such as {next(filter(None, channel.text))!r}" if channel.text else "has no values"
         )

@@ -57,15 +57,19 @@ def split_unit(name: str) -> tuple[str, str]:
 
 def matches(names: tuple[str, ...], wanted: str) -> list[int]:
     """The positions that fit best: as written, then in any case, then without a unit or a prefix."""
-    for same in (
-        lambda name: name == wanted,
-        lambda name: key(name) == key(wanted),
-        lambda name: key(split_unit(name)[0]) == key(wanted),
-        lambda name: key(split_unit(name)[0].rpartition(".")[2]) == key(wanted),
-    ):
-        if found := [position for position, name in enumerate(names) if same(name)]:
-            return found
+    if wanted in names:
+        return [position for position, name in enumerate(names) if name == wanted]
+    for forms in zip(*map(_keys, names), strict=True):
+        if key(wanted) in forms:
+            return [position for position, form in enumerate(forms) if form == key(wanted)]
     return []
+
+
+@lru_cache(maxsize=4096)
+def _keys(name: str) -> tuple[str, str, str]:
+    """Of the whole name, of the name without its unit, and of that without its prefix."""
+    bare = split_unit(name)[0]
+    return key(name), key(bare), key(bare.rpartition(".")[2])
 
 
 def find(table: Table, column: Column, role: str) -> int:

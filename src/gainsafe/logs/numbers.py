@@ -33,7 +33,7 @@ def tidy(cell: str) -> str:
 
 
 def is_value(cell: str) -> bool:
-    plain = cell.replace(".", "", 1).isdecimal()
+    plain = cell.removeprefix("-").replace(".", "", 1).isdecimal()
     return plain or (not cell.isalpha() and bool(NUMBER.fullmatch(tidy(cell)) or STAMP.search(cell)))
 
 

@@ -13,8 +13,11 @@ def origin(table: Table, time: Array) -> float:
     return float(time[0]) if table.start is None else table.start
 
 
-def window_mask(elapsed: Array, options: LogOptions) -> Mask:
-    start, end = options.window or (-np.inf, np.inf)
+def window_mask(time: Array, zero: float, options: LogOptions) -> Mask:
+    """The samples within the user's window, which counts from `zero`."""
+    if options.window is None:
+        return np.ones(len(time), dtype=bool)
+    (start, end), elapsed = options.window, time - zero
     inside = (elapsed >= start - 1e-9) & (elapsed <= end + 1e-9)
     if not inside.any():
         raise LogError(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from gainsafe.logs.numbers import STAMP
 
 _DAY = 86_400
 _ELAPSED = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")  # a stopwatch, whose hours go past 24
-_SECONDS = re.compile(r"(.*?\d:\d\d):(\d\d(?:[.,]\d+)?)(.*)")
+_WITHIN_HOUR = re.compile(r"([^:]*\d):([0-5]\d)(?::(\d\d(?:[.,]\d+)?))?(?![\d:])(.*)")
 _NO_DATE = datetime(1970, 1, 1)  # so that a time of day counts from midnight
 _HOW = "Give its strptime codes, such as '%d/%m/%Y %H:%M:%S' (--time-format, or `time_format` under [log])."
 
@@ -38,17 +37,20 @@ def _by_dateutil(cells: list[str], name: str) -> Array:
     """01/02 and 02/02 are read the way that makes the dates follow one another."""
     from dateutil.parser import parse
 
-    @cache
-    def minute(text: str, day_first: bool) -> float:
+    def unix(text: str, day_first: bool) -> float:
         day_first &= not text[:4].isdigit()  # after a year, the month always comes first
         return _unix(
             parse, text, default=_NO_DATE, dayfirst=day_first, fuzzy=True, tzinfos=lambda _, x: x or 0
         )
 
-    parts = [_split(cell.replace("_", " "), name) for cell in cells]
-    readings = [
-        np.array([minute(text, first) + seconds for text, seconds in parts]) for first in (False, True)
-    ]
+    hours: dict[str, int] = {}  # each one's position
+    positions, offsets = [], []
+    for cell in cells:
+        hour, seconds = _split(cell.replace("_", " "), name)
+        positions.append(hours.setdefault(hour, len(hours)))
+        offsets.append(seconds)
+    starts = np.array([[unix(hour, day_first) for hour in hours] for day_first in (False, True)])
+    readings = starts[:, positions] + offsets
     for reading in readings:
         days = np.unique(reading[np.isfinite(reading)] // _DAY)
         if np.all(np.diff(days) == 1) or np.array_equal(readings[0], readings[1], equal_nan=True):
@@ -57,14 +59,15 @@ def _by_dateutil(cells: list[str], name: str) -> Array:
 
 
 def _split(cell: str, name: str) -> tuple[str, float]:
-    """A stamp's minute, of which there are few to parse, and the seconds after it."""
+    """A stamp's hour, of which there are few to parse, and the seconds after it."""
     if elapsed := _ELAPSED.fullmatch(cell):
         hours, minutes, seconds = elapsed.groups()
         if hours is None and len(seconds) == 2:
             raise LogError(f"The time column {name!r} holds {cell!r}: hours or minutes first? {_HOW}")
         return "0:00", 3600 * int(hours or 0) + 60 * int(minutes) + float(seconds.replace(",", "."))
-    if parts := _SECONDS.fullmatch(cell):
-        return parts[1] + parts[3], float(parts[2].replace(",", "."))
+    if (parts := _WITHIN_HOUR.fullmatch(cell)) and (parts[3] or STAMP.search(cell)):
+        hour, minutes, seconds, rest = parts.groups("0")
+        return f"{hour}:00{rest}", 60 * int(minutes) + float(seconds.replace(",", "."))
     return cell if STAMP.search(cell) else "", 0.0
 
 

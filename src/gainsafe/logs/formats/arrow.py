@@ -26,13 +26,11 @@ def arrow_channel(column: Any, name: str, options: LogOptions) -> Channel:
 
 def _floats(column: Any, dtype: str) -> Array:
     """Straight from Arrow's buffers, because `to_numpy` imports pandas wherever that is installed."""
-    parts = [np.empty(0)]
-    for chunk in filter(len, column.chunks):
-        valid, data = chunk.buffers()
-        rows = slice(chunk.offset, chunk.offset + len(chunk))
-        values = np.frombuffer(data, dtype, rows.stop)[rows]
-        if chunk.null_count:
-            present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
-            values = np.where(present, values, np.nan)
-        parts.append(values)
-    return np.concatenate(parts)
+    if not (count := len(column)):
+        return np.empty(0)
+    valid, data = pa.concat_arrays(column.chunks).buffers()  # a copy, which starts at its first row
+    values = np.frombuffer(data, dtype, count).astype(float, copy=False)
+    if column.null_count:
+        present = np.unpackbits(np.frombuffer(valid, np.uint8), count=count, bitorder="little")
+        values = np.where(present, values, np.nan)
+    return values

@@ -26,7 +26,7 @@ from gainsafe.logs.options import Layout, LogOptions, Mark
 from gainsafe.logs.printed import rounding
 from gainsafe.logs.table import Channel, Table, check_rows
 
-_BLOCK = 1 << 18  # bytes that one thread parses at a time; no line may be longer
+_BLOCK = 1 << 20  # bytes that one thread parses at a time; no line may be longer
 
 
 def read(source: str, text: str, options: LogOptions, file: Path | None = None) -> Table:
@@ -43,7 +43,7 @@ def read(source: str, text: str, options: LogOptions, file: Path | None = None) 
     number = pa.float64() if mark else pa.int64()
     plain = [number if cell.strip(" +-").replace(mark or ".", "").isdigit() else None for cell in sample[0]]
     if file:
-        if quoted or len(above + body) < len(text):
+        if quoted or len(above) + len(body) < len(text):
             raise pa.ArrowInvalid("Quotes or comments")
         with pa.OSFile(str(file)) as stream:
             columns = _parse(stream, delimiter, mark, plain, skip=len(re.findall(r"\r\n?|\n", above)))
@@ -58,7 +58,7 @@ def read(source: str, text: str, options: LogOptions, file: Path | None = None) 
     @cache
     def load(position: int) -> Channel:
         column, name = columns.column(position), header.names[position]
-        if column.type == pa.string():
+        if pa.types.is_string(column.type):
             channel = parse_numbers(column.to_pylist(), name=name, decimal=options.decimal, usual=mark)
         else:
             channel = arrow_channel(column, name, options)

@@ -20,7 +20,8 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _decode = partial(
     from_bytes, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=100, preemptive_behaviour=False
 )
-_HEAD = 250_000  # bytes that show what a file holds; Klipper writes its whole configuration first
+_HEAD = 64_000  # bytes that show how a table is written
+_SEARCHED = 250_000  # characters that show which program wrote it; Klipper's configuration comes first
 
 
 def read_text(path: Path, options: LogOptions) -> Table:
@@ -28,13 +29,13 @@ def read_text(path: Path, options: LogOptions) -> Table:
         head = file.read(_HEAD) + file.readline(_HEAD)
         size, ended = file.seek(-1, os.SEEK_END) + 1, file.read() == b"\n"
     if size > len(head):
-        if size * head.count(b"\n") > MAX_SAMPLES * len(head):
+        if size > MAX_SAMPLES and size * head.count(b"\n") > MAX_SAMPLES * len(head):
             check_rows(path.name, path.read_bytes().count(b"\n") - 1)
         with suppress(ValueError, LogError):  # Arrow streams a plain table, which saves four copies of it
             if ended and reader_for(text := decoded(path.name, head, options.encoding)) == PLAIN:
                 return reader(PLAIN)(path.name, text, options, path)
     text = decoded(path.name, path.read_bytes() if size > len(head) else head, options.encoding)
-    return reader(reader_for(text[:_HEAD]))(path.name, text, options)
+    return reader(reader_for(text[:_SEARCHED]))(path.name, text, options)
 
 
 def decoded(source: str, data: bytes, encoding: str | None) -> str:
