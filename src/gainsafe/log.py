@@ -9,6 +9,8 @@ Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+MAX_SAMPLES = 10_000_000  # in one log
+
 
 @dataclass(frozen=True, eq=False)
 class Log:

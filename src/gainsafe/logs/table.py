@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.log import Array
+from gainsafe.log import MAX_SAMPLES, Array
 from gainsafe.logs.options import Layout, LogOptions
-from gainsafe.metrics.cleaning import MAX_SAMPLES
 
 MAX_ELEMENTS = 64  # of an array that is split into channels; a longer one is a path or a scan
 

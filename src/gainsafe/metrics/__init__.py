@@ -1,21 +1,6 @@
 """Measures of a loop's response, for real, simulated and predicted logs alike. NumPy only."""
 
-from gainsafe.metrics.measurement import Measurement, measure
-from gainsafe.metrics.names import METRICS, combine
-from gainsafe.metrics.response import response_metrics
-from gainsafe.metrics.stability import Damping, damping, instability
-from gainsafe.metrics.steps import Step, find_steps, first_scored_time
+import lazy_loader
 
-__all__ = [
-    "METRICS",
-    "Damping",
-    "Measurement",
-    "Step",
-    "combine",
-    "damping",
-    "find_steps",
-    "first_scored_time",
-    "instability",
-    "measure",
-    "response_metrics",
-]
+# __init__.pyi lists the names. Each is loaded on first use, so that reading a spec loads no formula.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.errors import ClockError, LogError
-from gainsafe.log import Array, Indices, Log, Mask
+from gainsafe.log import MAX_SAMPLES, Array, Indices, Log, Mask
 from gainsafe.metrics.noise import Sensor, assess_sensor
 from gainsafe.metrics.samples import bounded, hold, median, runs
 from gainsafe.metrics.sparse import held_rows
@@ -14,7 +14,6 @@ from gainsafe.metrics.spikes import find_spikes
 from gainsafe.metrics.wrapping import unwrap, unwrap_loop
 
 MIN_SAMPLES = 8
-MAX_SAMPLES = 10_000_000
 _OFTEN = 0.002  # more wild samples than this share is a fault of the sensor
 _KICK = 4  # samples that a controller's kick may last, a late logger included
 _GLITCH = 2  # samples; a set-point that lasts no longer than this was never meant

@@ -8,11 +8,11 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from gainsafe.errors import LogError
+from gainsafe.log import MAX_SAMPLES
 from gainsafe.logs.formats import reader
 from gainsafe.logs.formats.signatures import PLAIN, reader_for
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Table, check_rows
-from gainsafe.metrics.cleaning import MAX_SAMPLES
 
 # The first of these that fits, or that a byte-order mark names. A log has too few letters to judge by, so
 # the library is shown one (`chunk_size`), and other code pages need the `encoding` option.

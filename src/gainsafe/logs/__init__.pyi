@@ -1,0 +1,11 @@
+from .extraction import extract as extract
+from .flight import Autopilot as Autopilot
+from .flight import FlightLoop as FlightLoop
+from .flight import flight_loops as flight_loops
+from .gains import check_gains as check_gains
+from .options import Columns as Columns
+from .options import Layout as Layout
+from .options import LogOptions as LogOptions
+from .reading import read_table as read_table
+from .run_list import read_rows as read_rows
+from .table import Table as Table

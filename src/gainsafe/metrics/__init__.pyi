@@ -1,0 +1,11 @@
+from .measurement import Measurement as Measurement
+from .measurement import measure as measure
+from .names import METRICS as METRICS
+from .names import combine as combine
+from .response import response_metrics as response_metrics
+from .stability import Damping as Damping
+from .stability import damping as damping
+from .stability import instability as instability
+from .steps import Step as Step
+from .steps import find_steps as find_steps
+from .steps import first_scored_time as first_scored_time
