@@ -154,6 +154,11 @@ class History:
         """Trials that say something about their gains."""
         return tuple(self._observation(number) for number in self.results if number not in self.inconclusive)
 
+    @cached_property
+    def safe_trials(self) -> list[Observation]:
+        """Those that a proposal may step from, under any conditions."""
+        return rules.safe_trials(self.space, self.observations)
+
     def evidence(self, context: Mapping[str, float]) -> Evidence:
         spec, ranges = self.spec, self.spec.conditions
         set_aside = sorted({*self.inconclusive, *self.attribution.doubts} - self.attribution.copies)

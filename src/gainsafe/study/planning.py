@@ -6,7 +6,6 @@ import numpy as np
 
 from gainsafe.errors import StudyError
 from gainsafe.space import Params
-from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Proposal
 from gainsafe.study import stopping
 from gainsafe.study.assessment import Assessment
@@ -128,7 +127,7 @@ def _start_fell_short(history: History) -> str | None:
 
 
 def _needs_first_gains(history: History) -> bool:
-    return not history.space.scaled or not rules.safe_trials(history.space, history.observations)
+    return not history.space.scaled or not history.safe_trials
 
 
 def _stalled_if_repeating(assessment: Assessment, proposal: Proposal) -> Proposal:
@@ -136,10 +135,8 @@ def _stalled_if_repeating(assessment: Assessment, proposal: Proposal) -> Proposa
         return proposal
     space = assessment.history.space
     values = space.vector(proposal.params)
-    if (
-        sum(bool(space.same(space.vector(seen.params), values)) for seen in assessment.familiar)
-        < _ENOUGH_RUNS
-    ):
+    runs = sum(bool(space.same(space.vector(seen.params), values)) for seen in assessment.familiar)
+    if runs < _ENOUGH_RUNS:
         return proposal
     note = "The only gains that it can pass have already run twice. Loosen a limit, or log a larger step."
     return replace(proposal, progress="stalled", notes=(*proposal.notes, note))
@@ -169,7 +166,6 @@ def _within_reach(history: History, params: Params) -> Params | None:
     if _needs_first_gains(history):
         allowed = space.bounded(values)[None]
     else:
-        safe = rules.safe_trials(space, history.observations)
-        allowed = space.snap(values, np.array([space.vector(seen.params) for seen in safe]))
+        allowed = space.snap(values, np.array([space.vector(seen.params) for seen in history.safe_trials]))
     close = allowed[np.isclose(allowed, values, rtol=1e-9, atol=0).all(axis=1)]
     return space.params(close[np.argmax((close == values).all(axis=1))]) if len(close) else None
