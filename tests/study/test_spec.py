@@ -84,3 +84,8 @@ def test_a_search_for_the_worst_control_is_questioned(spec):
 def test_a_missing_bound_never_lets_the_cap_reach_further():
     (kp,) = gs.Spec(parameters={"kp": {"start": 2, "low": 0}}).space.parameters
     assert (kp.low, kp.high) == (0.002, 2000)
+
+
+@pytest.mark.parametrize("pid", [{"dt": 0.1}, {"preset": "klipper"}, {"input_limits": [0, 1]}])
+def test_a_written_spec_names_the_input_limits_once(pid):
+    assert commented_spec(LogOptions(), Columns(), pid=pid).count("input_limits") == 1

@@ -59,8 +59,8 @@ def commented_spec(
             "[loops.pid]",
             *(toml_line(key, x) for key, x in pid.items() if key != x or key not in _IMPLIED),
         ]
-        controller += ["# input_limits = [0, 100]  # the actuator's range"] * ("input_limits" not in pid)
-        controller += ["# input_limits = [0, 100]"] * (not pid.keys() & {"input_limits", "preset"})
+        if "input_limits" not in pid:
+            controller.append("# input_limits = [0, 100]  # the actuator's range")
     return _TEMPLATE.format(
         parameters="\n".join(
             toml_line(*pair) for pair in (parameters or {"kp": {}, "ki": {}, "kd": {}}).items()
