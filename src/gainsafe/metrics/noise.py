@@ -14,6 +14,7 @@ _FRAME = 32  # samples in one short spectrum
 _MAX_FRAMES = 2000
 _MAX_LOOKED = 50_000  # samples that are searched for levels
 _MAX_LEVELS = 12
+_AT_ONCE = 25_000  # samples of a batch that are smoothed together, so that they stay in the processor's cache
 _KEEP_ABOVE = 6.0  # detail is kept where its local power is this many times that of the noise
 _STRONG = 10.0  # the same ratio, for detail that vouches for the octave below it
 
@@ -36,6 +37,7 @@ class Sensor:
 
 
 def assess_sensor(signal: Array) -> Sensor:
+    """Estimates the noise, the resolution and the pace of the sensor from a signal with no gaps."""
     resolution = max(_resolution(signal), coarse_resolution(signal))
     repeats = _repeats(signal)
     noise, rounding = white_noise(signal[::repeats]), resolution / 12**0.5
@@ -135,9 +137,22 @@ def denoise(signal: Array, noise: float) -> Array:
     low, high = signal.min(axis=-1, keepdims=True), signal.max(axis=-1, keepdims=True)
     if noise <= 1e-6 * (high.max() - low.min()):
         return signal
-    levels = max(int(math.log2(signal.shape[-1] / 5)), 0)
     centre = signal.mean()
-    coarse = ((signal - centre) / noise).astype(np.float32)  # twice as fast, and far finer than the noise
+    scaled = ((signal - centre) / noise).astype(np.float32)  # twice as fast, and far finer than the noise
+    rows, count = scaled.reshape(-1, signal.shape[-1]), max(_AT_ONCE // signal.shape[-1], 1)
+    for first in range(0, len(rows), count):
+        part = rows[first : first + count]
+        part[:] = _without_unit_noise(np.ascontiguousarray(part.T)).T
+    smooth = centre + noise * rows.reshape(signal.shape).astype(np.float64)
+    return smooth.clip(low, high, out=smooth)
+
+
+def _without_unit_noise(coarse: Any) -> Any:
+    """Takes one octave after another off `coarse`, and adds back what stands out from the noise.
+
+    Here and below, time is the first axis, so that a batch moved in time is still one block of memory.
+    """
+    levels = max(int(math.log2(len(coarse) / 5)), 0)
     kept = np.zeros_like(coarse)
     finer: tuple[Any, Any, float] | None = None
     for level, share in enumerate(_noise_shares()[:levels]):
@@ -146,13 +161,12 @@ def denoise(signal: Array, noise: float) -> Array:
         detail = coarse - smoother
         power = _sum_of_seven(detail * detail, gap) / (7 * share)
         if finer:  # a strong feature spills into the next finer octave, so less proof is needed there
-            kept += _shrunk(*finer[:2], floor=finer[2] * _STRONG / np.maximum(power, _STRONG))
-        chances = max(signal.shape[-1] / gap / 20, 1)  # a longer log gives noise more tries
+            kept += _shrunk(*finer[:2], floor=finer[2] * _STRONG / power.clip(_STRONG, np.inf))
+        chances = max(len(coarse) / gap / 20, 1)  # a longer log gives noise more tries
         finer, coarse = (detail, power, _KEEP_ABOVE + math.log(chances)), smoother
     if finer:
         kept += _shrunk(*finer[:2], floor=finer[2])
-    smooth = centre + noise * (coarse + kept).astype(np.float64)
-    return smooth.clip(low, high, out=smooth)
+    return coarse + kept
 
 
 def _shrunk(detail: Any, power: Any, *, floor: Any) -> Any:
@@ -161,25 +175,25 @@ def _shrunk(detail: Any, power: Any, *, floor: Any) -> Any:
 
 
 def _extended(signal: Any, margin: int) -> Any:
-    """With its first and last `margin` samples repeated in reverse, along the last axis."""
-    return np.concatenate([signal[..., margin - 1 :: -1], signal, signal[..., : -margin - 1 : -1]], axis=-1)
+    """With its first and last `margin` samples repeated in reverse."""
+    return np.concatenate([signal[margin - 1 :: -1], signal, signal[: -margin - 1 : -1]])
 
 
 def _sum_of_seven(signal: Any, gap: int) -> Any:
     """Each sample plus the three to either side, `gap` apart."""
     ones = _extended(signal, 3 * gap)
-    pairs = ones[..., : -2 * gap] + ones[..., gap:-gap]
-    total = pairs[..., : -4 * gap] + pairs[..., 2 * gap : -2 * gap]
-    total += pairs[..., 4 * gap :]
-    total += ones[..., 6 * gap :]
+    pairs = ones[: -2 * gap] + ones[gap:-gap]
+    total = pairs[: -4 * gap] + pairs[2 * gap : -2 * gap]
+    total += pairs[4 * gap :]
+    total += ones[6 * gap :]
     return total
 
 
 def _lowpass(signal: Any, gap: int) -> Any:
     """Passes cubics unchanged, so it does not flatten a round peak."""
     wide = _extended(signal, 2 * gap)
-    near = wide[..., gap : -3 * gap] + wide[..., 3 * gap : -gap]
-    far = wide[..., : -4 * gap] + wide[..., 4 * gap :]
+    near = wide[gap : -3 * gap] + wide[3 * gap : -gap]
+    far = wide[: -4 * gap] + wide[4 * gap :]
     return 0.625 * signal + 0.25 * near - 0.0625 * far
 
 
