@@ -3,9 +3,9 @@
 import numpy as np
 
 from gainsafe.closed_loop.replay.causes import stuck_or_switched
-from gainsafe.closed_loop.replay.swings import Mask, resolution
+from gainsafe.closed_loop.replay.swings import resolution
 from gainsafe.detection.keys import rounded
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 _FASTEST = 0.98  # of the input's largest move: rounding makes moves at a slew limit differ a little
 _FEW_COUNTS = 4  # a coarse input often repeats a largest move as small as this
@@ -16,7 +16,6 @@ _FEWEST_CHANGES = 10  # fewer show no period
 def possible_limits(input: Array) -> tuple[float, float]:
     """Each extreme of the input where it stays for a while, or that is a number someone would choose."""
     held = len(input) / max(1, int(np.count_nonzero(np.diff(input)))) - 1
-
     step = resolution(input)
 
     def likely(end: float) -> bool:

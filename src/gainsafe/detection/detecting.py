@@ -124,8 +124,8 @@ def _column_notes(table: Table, options: LogOptions, columns: Columns) -> Iterat
 def _parameters(keys: Keys, gains: dict[str, float], dt: float) -> tuple[Keys, dict[str, Any]]:
     """The keys, and the [parameters] table.
 
-    A start of zero needs bounds. An integral's reach to a fast one, and a derivative's to a strong one. Any
-    other gain of zero becomes a fixed number.
+    A start of zero needs bounds. An integral gain may go up to a reset time of ten samples, and a derivative
+    gain up to a quarter of the reset time. Any other gain of zero becomes a fixed number.
     """
     pid = Pid(**keys)
     law = pid.law(gains, dt=dt)

@@ -20,7 +20,7 @@ _LEAD = 10  # an excerpt begins this fraction of its length before the set-point
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """Each replay is kept, since the search comes back to the same keys."""
+    """Rows of a log and the gains that ran. It keeps its replays, since the search repeats many."""
 
     log: Log
     gains: dict[str, float]  # those that ran

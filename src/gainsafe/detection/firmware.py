@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gainsafe.closed_loop.replay.clock import SAME_RATE
 from gainsafe.controllers import Pid
 from gainsafe.controllers.presets import PRESETS
 from gainsafe.detection.ambiguity import AmbiguityError, differ
@@ -14,6 +13,7 @@ from gainsafe.detection.limiting import BETTER, EXACT, completed
 from gainsafe.detection.naming import Stated
 from gainsafe.detection.regression import LinearPid
 from gainsafe.errors import SpecError
+from gainsafe.identification.resampling import SAME_RATE
 
 # The general keys find the laws of the others.
 _SPECIAL = [name for name, x in PRESETS.items() if x.scale or "functional_range" in x.keys]

@@ -41,9 +41,8 @@ def best_readings(pool: list[Reading], more: Keys, excerpt: Excerpt) -> list[Rea
 
 def _beats(other: Reading, its_error: float, one: Reading, error: float) -> bool:
     """Whether `other` replays so much better than `one` that what it assumes besides must be real."""
-    if (
-        other.rank >= one.rank + COMMON_SCALE
-    ):  # scales fit anything a little better, such as a gain's rounding
+    if other.rank >= one.rank + COMMON_SCALE:
+        # Scales fit anything a little better, such as a gain's rounding.
         return its_error + EXACT / 2 < BETTER * error
     if other.linear.needed and [*other.linear.lags] == ["own"] and not one.linear.lags:
         # The regression has shown the derivative's filter already. In the replay, noise dilutes its effect.

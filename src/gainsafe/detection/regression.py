@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.closed_loop.replay.clock import Clock
-from gainsafe.closed_loop.replay.swings import Mask, resolution, swings
+from gainsafe.closed_loop.replay.swings import resolution, swings
 from gainsafe.controllers.sections import divided
-from gainsafe.log import Array, Log
+from gainsafe.log import Array, Log, Mask
 
 # In parallel form with a backward sum. The last three act on the set-point alone: through the derivative's
 # filter, directly, and on its rate.

@@ -23,7 +23,7 @@ from gainsafe.logs.clock import default_time
 from gainsafe.logs.names import find
 from gainsafe.logs.options import Column, Columns, LogOptions
 from gainsafe.logs.table import Table
-from gainsafe.metrics.samples import hold
+from gainsafe.metrics.samples import bounded, hold
 
 Roles = tuple[int | None, int | None, int | None]  # positions of the set-point, the output and the input
 Hints = dict[int, Hint]  # by position
@@ -189,7 +189,7 @@ def _signals(table: Table, wanted: list[int]) -> dict[int, Array]:
         rows = np.arange(0, len(longest.values), 1 + len(longest.values) // _POINTS)
         if channel.clock is not None and longest.clock is not None:
             rows = np.searchsorted(channel.clock, longest.clock[rows], "right") - 1
-        values = np.clip(hold(channel.values).take(rows, mode="clip"), -1e100, 1e100)
+        values = bounded(hold(channel.values).take(rows, mode="clip"))
         low, high = np.quantile(values, [0.005, 0.995], method="nearest")
         signals[position] = np.clip(values, 2 * low - high, 2 * high - low)  # a garbled sample sets no range
     return signals

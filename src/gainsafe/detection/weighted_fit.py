@@ -78,10 +78,8 @@ class WeightedFit:
         found, doubted = dict(zip(TERMS, gains.tolist(), strict=False)), dict(zip(TERMS, doubts, strict=True))
         others = np.array([found[term] * (term != "ki") for term in TERMS]) @ self._terms[0][: len(TERMS)]
         if given.derivative_weight is not None:
-            found["on_setpoint_rate"], doubted["on_setpoint_rate"] = (
-                given.derivative_weight * found["kd"],
-                0.0,
-            )
+            found["on_setpoint_rate"] = given.derivative_weight * found["kd"]
+            doubted["on_setpoint_rate"] = 0.0
         lags = {place: lag * given.clock.dt for place, lag in self.lags.items()}
         return LinearPid(
             given.clock.dt, found, doubted, lags, given.delay, (given.input - others)[given.usable]

@@ -13,7 +13,7 @@ from gainsafe.logs.table import Channel, Table
 def align(
     table: Table, channels: Mapping[str, Channel], roles: Mapping[str, str], notes: list[str]
 ) -> tuple[Array, dict[str, Array]]:
-    """The clock is that of the output with the most samples, from the time that every set-point has begun."""
+    """The signals on the clock of the output with the most samples, once every set-point has begun."""
     ordered = {}
     for name, channel in channels.items():
         assert channel.clock is not None
@@ -50,9 +50,8 @@ def _resample(time: Array, clock: Array, values: Array) -> Array:
     if interval > 10 * np.median(np.diff(time)):
         return values[latest]
     moves = np.abs(np.diff(values, prepend=values[0], append=[values[-1]] * 2))
-    smooth = (moves[1:-1] < 3 * np.maximum(moves[:-2], moves[2:])) & (
-        np.diff(clock, append=np.inf) < 5 * interval
-    )
+    unbroken = np.diff(clock, append=np.inf) < 5 * interval
+    smooth = unbroken & (moves[1:-1] < 3 * np.maximum(moves[:-2], moves[2:]))
     resampled = np.where(smooth[latest], np.interp(time, clock, values), values[latest])
     stopped = (time - clock[latest] > max(20 * interval, 1.0)) & (moves[latest] > 0)
     return np.where(stopped, np.nan, resampled)

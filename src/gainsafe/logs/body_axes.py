@@ -106,6 +106,5 @@ def _rotations(euler: Sequence[Channel], time: Array) -> "tuple[Rotation, Mask]"
     from scipy.spatial.transform import Rotation
 
     angles = np.column_stack([channel.at(time) for channel in euler])
-    return Rotation.from_euler("xyz", np.nan_to_num(angles)), np.logical_and.reduce(
-        np.isfinite(angles), axis=1
-    )
+    known = np.logical_and.reduce(np.isfinite(angles), axis=1)
+    return Rotation.from_euler("xyz", np.nan_to_num(angles)), known

@@ -45,8 +45,9 @@ def extract_recording(
     further: bool = False,
     gains: Mapping[str, float] | None = None,
 ) -> Recording:
-    """Date stamps and flight logs count from zero; a plain time column keeps its values.
+    """The signals from these `sources`, on one clock.
 
+    Date stamps and flight logs count from zero; a plain time column keeps its values.
     An output that is logged more slowly than another is NaN between its samples. `setpoints` are constant
     ones with no column. `further` adds the other moving columns of a plain table, under their headers.
     `gains` are those that should have run, and are checked against any that the log records.

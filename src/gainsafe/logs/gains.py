@@ -11,7 +11,7 @@ from gainsafe.errors import LogError, suggest
 from gainsafe.log import Array
 from gainsafe.logs.names import SECONDS, fold, key
 from gainsafe.logs.options import LogOptions
-from gainsafe.logs.settings import find_records, is_setting, steady_value
+from gainsafe.logs.settings import find_records, is_setting, owner_hint, steady_value
 from gainsafe.logs.table import Channel, Table
 
 _GAIN_COLUMN = re.compile(r"k_?[pid]", re.IGNORECASE)
@@ -123,9 +123,7 @@ def _confirm(table: Table, options: LogOptions, known: str, record: Channel, nam
         return f"{label} = {found:.6g}"
     raise LogError(
         f"{table.source} was recorded with {label} = {found:.6g}, but the trial has {name} = {value:.6g}. "
-        "Give this trial's log, or tell the gains that really ran."
-        + " If that is another loop's gain, name this loop's `node` under [log]."
-        * (":" in known)
+        f"Give this trial's log, or tell the gains that really ran.{owner_hint(known)}"
     )
 
 

@@ -86,11 +86,10 @@ def find(table: Table, column: Column, role: str) -> int:
         return found[0]
     if str(column).isdecimal() and 1 <= int(column) <= len(table.names):
         return int(column) - 1
+    open_loop = " An open-loop run, with no set-point, cannot be scored." if column == "setpoint" else ""
     raise LogError(
         f"{table.source} has no column {column!r} for the {role}.{suggest(str(column), table.names)} "
-        f"{contents(table)} Give the {role}'s name or number (--{role}, or `{role}` in the spec)."
-        + " An open-loop run, with no set-point, cannot be scored."
-        * (column == "setpoint")
+        f"{contents(table)} Give the {role}'s name or number (--{role}, or `{role}` in the spec).{open_loop}"
     )
 
 

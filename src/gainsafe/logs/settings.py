@@ -52,7 +52,10 @@ def is_setting(record: Channel) -> bool:
 
 
 def steady_value(table: Table, options: LogOptions, name: str, record: Channel) -> float:
-    """A parameter whose record starts with NaN was changed from a value that the log does not hold."""
+    """The setting's one value over the scored time. Raises LogError if it changes there.
+
+    A parameter whose record starts with NaN was changed from a value that the log does not hold.
+    """
     known = np.isfinite(record.values)
     known[0] |= name in table.parameters
     if np.ptp(record.values[known]) == 0:
@@ -75,11 +78,14 @@ def steady_value(table: Table, options: LogOptions, name: str, record: Channel) 
             f"The gain {name} changes part-way through {table.source}, from {_shown(values[at - 1])} to "
             f"{values[at]:.6g} at {np.round(elapsed[at], 3):g} s. One score would blend two controllers. "
             f"Split the log with a window that ends by {np.floor(elapsed[at] * 100) / 100:g} s or starts "
-            f"from {np.ceil(elapsed[at] * 100) / 100:g} s."
-            + " If that is another loop's gain, name this loop's `node` under [log]."
-            * (":" in name)
+            f"from {np.ceil(elapsed[at] * 100) / 100:g} s.{owner_hint(name)}"
         )
     return float(values[max(int(np.searchsorted(elapsed, start + 1e-6, side="right")) - 1, 0)])
+
+
+def owner_hint(name: str) -> str:
+    """The end of an error on a parameter that has an owner, and so may be another loop's."""
+    return " If that is another loop's gain, name this loop's `node` under [log]." if ":" in name else ""
 
 
 def _shown(value: float) -> str:

@@ -28,7 +28,7 @@ def window_mask(time: Array, zero: float, options: LogOptions) -> Mask:
 
 
 def flying(table: Table, time: Array, inside: Mask, options: LogOptions, notes: list[str]) -> Mask:
-    """A log that never leaves the ground, as on a test stand, is scored only where a window asks for it."""
+    """The samples in the air. A log from a test stand has none, and is scored only within a window."""
     state = table.airborne
     if state is None or state.clock is None:
         return inside

@@ -33,6 +33,7 @@ class Cleaned:
 
 
 def clean(log: Log) -> Cleaned:
+    """The log with its faults filled in or cut out. Raises LogError if too little of it is left."""
     _check(log)
     notes = list(log.notes)
     keep = _scored(log, notes)

@@ -11,6 +11,7 @@ from gainsafe.log import Array, Indices, Log
 from gainsafe.metrics import plausibility
 from gainsafe.metrics.cleaning import Cleaned, clean
 from gainsafe.metrics.completeness import find_hidden
+from gainsafe.metrics.names import Metrics
 from gainsafe.metrics.noise import Sensor
 from gainsafe.metrics.notes import describe
 from gainsafe.metrics.response import STEP_METRICS, response_metrics
@@ -19,8 +20,6 @@ from gainsafe.metrics.stability import Damping
 from gainsafe.metrics.steps import Step, locate_steps
 from gainsafe.metrics.uncertainty import metric_noise
 from gainsafe.metrics.verdict import judge
-
-Metrics = dict[str, float | None]  # None: it never rose, or never settled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

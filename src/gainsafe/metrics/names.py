@@ -7,9 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+Metrics = dict[str, float | None]  # by name; None where the output never rose or never settled
+
 
 @dataclass(frozen=True)
 class Metric:
+    """What a metric means, and how the values of several loops make one."""
+
     unit: str  # y is the output's unit, u the input's
     description: str
     across_loops: Literal["worst", "sum", "mean", "least"] = "worst"

@@ -16,6 +16,7 @@ _UNRESOLVED = 1.25  # a rise of fewer sample intervals than this says nothing ab
 
 
 def check_response(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> None:
+    """Refuses a log whose output does not move."""
     log = cleaned.log
     moved = np.ptp(smooth[max(steps[0].start - 1, 0) :]) if steps else np.ptp(log.output)
     largest = max((abs(step.size) for step in steps), default=0.0)
@@ -81,7 +82,7 @@ def check_sampling(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> li
 
 
 def _check_aliasing(cleaned: Cleaned) -> None:
-    """With no rise to time, the sign is an output that follows a path in leaps as big as the path."""
+    """Refuses a log with no steps whose output crosses much of its range between two samples."""
     log = cleaned.log
     jumps = np.std(np.diff(log.output)) / 2**0.5
     if min(jumps, 1.5 * np.std(log.setpoint)) > 0.45 * np.std(log.output):

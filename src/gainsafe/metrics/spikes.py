@@ -13,7 +13,7 @@ _CHUNK = 50_000  # windows sorted at once, which bounds the memory
 
 
 def find_spikes(signal: Array, sensor: Sensor, commanded: float, known: int = 0) -> Mask:
-    """`commanded` is the range of the set-point, and `known` counts the wild samples already taken out."""
+    """The wild samples. `commanded` is the set-point's range, and `known` counts those already taken out."""
     usual = signal[:: len(signal) // 100_000 + 1]
     lowest, low, high, highest = order_statistics(usual, (0.02, 0.15, 0.85, 0.98), round)
     span, typical = max(highest - lowest, commanded), max(high - low, commanded)

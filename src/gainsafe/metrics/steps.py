@@ -57,6 +57,7 @@ def first_scored_time(*logs: Log) -> float:
 
 
 def locate_steps(cleaned: Cleaned, smooth: Array) -> tuple[Step, ...]:
+    """The steps of a cleaned log, whose output is `smooth` without its noise."""
     setpoint, sensor = cleaned.log.setpoint, cleaned.sensor
     jitter = _jitter(setpoint, sensor)
     if np.ptp(setpoint) <= 1.5 * jitter:

@@ -31,7 +31,10 @@ def judge(
     inner: bool,
     vibration: float,
 ) -> Verdict:
-    """An inner loop's set-point rings along with it, so it is a reference only where no other is known."""
+    """Whether the loop oscillates, rings or diverges, and how well it is damped.
+
+    An inner loop's set-point rings along with it, so it is a reference only where no other is known.
+    """
     log = cleaned.log
     if not (inner and references):
         references = [log.setpoint, *(x for x in references if not np.array_equal(x, log.setpoint))]
@@ -55,7 +58,7 @@ def judge(
 
 
 def _lost(cleaned: Cleaned, smooth: Array, steps: Sequence[Step]) -> str | None:
-    """A loop that hits a stop, trips or drifts off shows no growing mode, but its error ends far out.
+    """In words, an error that ends far out. A loop that hits a stop, trips or drifts shows no growing mode.
 
     Brief steps are judged as a path is, since the output is still answering the ones before.
     """

@@ -20,7 +20,7 @@ from gainsafe.study.wiring import is_inner
 
 
 def measured(wiring: Wiring, logged: Logged) -> Result:
-    """Several loops are all scored from the first move of any, since one's step can upset another."""
+    """A run's result. All loops are scored from the first move of any, since a step can upset another."""
     recording = logged.recording
     logs = {name: replace(log, notes=()) for name, log in logged.logs().items()}
     outside = {name: hold(recording.signals[name]) for name in (*wiring.references, *wiring.disturbances)}

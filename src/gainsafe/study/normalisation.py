@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gainsafe.errors import ResponseError
-from gainsafe.metrics.names import combine, metric_key, split_key
-from gainsafe.study.records import Excitation, Metrics, Result
+from gainsafe.metrics.names import Metrics, combine, metric_key, split_key
+from gainsafe.study.records import Excitation, Result
 
 if TYPE_CHECKING:
     from gainsafe.metrics import Measurement

@@ -72,11 +72,9 @@ def in_order(assessment: Assessment) -> list[ProvenGains]:
 
 
 def _candidate(assessment: Assessment, runs: list[Observation]) -> ProvenGains:
-    objective, maximizes, history = (
-        assessment.evidence.objective,
-        assessment.spec.maximizes,
-        assessment.history,
-    )
+    """The runs of one set of gains, summed up by those whose objective can be compared with others'."""
+    history, objective = assessment.history, assessment.evidence.objective
+    maximizes = assessment.spec.maximizes
     worst = -math.inf if maximizes else math.inf
     fair = [
         seen
@@ -85,15 +83,14 @@ def _candidate(assessment: Assessment, runs: list[Observation]) -> ProvenGains:
     ]
     whole = [seen for seen in fair if maximizes or objective not in seen.incomplete]
     whole = whole or [seen for seen in fair if _whole_of_its_test(assessment, seen)]
-    values = sorted((seen.metrics.get(objective, worst), seen.number) for seen in whole) or [
-        (worst, runs[0].number)
-    ]
+    values = sorted((seen.metrics.get(objective, worst), seen.number) for seen in whole)
+    values = values or [(worst, runs[0].number)]
     _, number = values[len(values) // 2 if maximizes else (len(values) - 1) // 2]
     mean = fmean(value for value, _ in values)
     return ProvenGains(number, history.entries[number - 1].params, len(runs), mean, len(whole) == len(runs))
 
 
 def _whole_of_its_test(assessment: Assessment, seen: Observation) -> bool:
-    """While no log shows the whole response, lower bounds on one test are all that there is to rank."""
+    """Whether a run may be ranked on a lower bound: it is the start's, or no log shows a whole response."""
     reference = assessment.history.reference
     return seen.number in assessment.history.start_runs or bool(reference and reference.incomplete)

@@ -22,7 +22,7 @@ _SPARSE = 0.4  # an output that is blank in more of the rows is on a slower cloc
 
 
 class Naming(NamedTuple):
-    """All that a wiring says of the names in a recording."""
+    """A wiring's signal names: each loop's set-point, output and input, and then all of them."""
 
     roles: tuple[tuple[str, tuple[str, str, str]], ...]
     signals: tuple[str, ...]
@@ -34,7 +34,7 @@ class Naming(NamedTuple):
 
 @dataclass(frozen=True)
 class Logged:
-    """A recording as it was told. The roles let it outlive a renamed column."""
+    """A recording as it was told, with the signals' roles, by which a renamed column is found again."""
 
     recording: Recording
     roles: Mapping[str, tuple[str, str, str]]  # each loop's set-point, output and input

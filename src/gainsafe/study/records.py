@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gainsafe.logs.options import Layout
+from gainsafe.metrics.names import Metrics
 from gainsafe.space import Params
 from gainsafe.trial import Interval, Progress
-
-Metrics = dict[str, float | None]
 
 
 @dataclass(frozen=True, kw_only=True)

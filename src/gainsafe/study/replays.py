@@ -14,7 +14,7 @@ _STORED = ("logged", "factor", "tolerance", "mismatch")
 
 
 class Replays:
-    """Of one declaration. A result with none stored is replayed now, and `save` keeps what that found."""
+    """The input checks of each log under one declaration. Missing ones are made, and `save` stores them."""
 
     def __init__(self, store: Store, declaration: str) -> None:
         self.declaration, self._store = declaration, store

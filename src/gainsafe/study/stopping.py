@@ -19,7 +19,10 @@ _MERITS = ("score", "gentle_score", "damping", "gain_margin", "phase_margin", "d
 
 
 def check_objective(history: History) -> None:
-    """A user's own metric may share a name like "score", so that is questioned only once a log gives it."""
+    """Refuses a search for the worst control.
+
+    A user's own metric may have a name like "score", so that is questioned only once a log gives it.
+    """
     spec = history.spec
     name, metric = spec.objective, split_key(spec.objective)[1]
     built_in = name in history.modelled or any(
@@ -34,6 +37,7 @@ def check_objective(history: History) -> None:
 
 
 def check_conclusive(history: History) -> None:
+    """Stops the search after several inconclusive trials in a row."""
     told = sorted(
         (history.entries[number - 1] for number in history.results), key=lambda entry: entry.result_id
     )

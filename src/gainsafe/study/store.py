@@ -30,7 +30,7 @@ _CAUSES = {
 
 
 class Store:
-    """`spec`, `entries` and the counts mirror the file as of the last transaction."""
+    """A study's file. `spec`, `entries` and the counts mirror it as of the last transaction."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path

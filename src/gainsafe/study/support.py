@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gainsafe.metrics.names import Metrics
 from gainsafe.space import Space
 from gainsafe.strategies.evidence import Limit
-from gainsafe.study.records import Entry, Metrics, Result
+from gainsafe.study.records import Entry, Result
 
 if TYPE_CHECKING:
     from gainsafe.closed_loop.replay import InputCheck

@@ -33,7 +33,6 @@ def rows(trials: Sequence[Trial], metrics: Collection[str] | None = None) -> lis
 
 def dataframe(trials: Sequence[Trial]) -> Any:
     pandas = import_extra("pandas", "pandas")
-
     return pandas.DataFrame(rows(trials), columns=None if trials else _FIXED).set_index("trial")
 
 

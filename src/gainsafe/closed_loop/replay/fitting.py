@@ -83,7 +83,10 @@ class Fit:
 
     @property
     def _slips(self) -> Array | float:
-        """Rounding may decide whether a spell of saturation lasts a sample more, which moves the integral."""
+        """The part of the error that is excused: a shift of the integral by one sample's worth a spell.
+
+        Rounding may decide whether a spell of saturation lasts one sample more.
+        """
         most = abs(self.factor) * sum(part.increment for part in self.comparison.parts)
         starts, _ = runs(self.free)
         if len(starts) < 2 or not most:

@@ -35,7 +35,7 @@ def swings(signals: Array, widths: Sequence[int], usable: Mask, most: int = _MAX
 
 
 def moved(signal: Array, rows: int) -> Array:
-    """The signal that many rows earlier, with its ends held."""
+    """The signal moved `rows` earlier in time, with its ends held."""
     return signal.take(np.arange(len(signal)) + rows, mode="clip")
 
 

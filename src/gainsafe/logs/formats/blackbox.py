@@ -13,6 +13,8 @@ from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, chosen_run
 
 _FINE = ("gyroADC", "gyroUnfilt", "setpoint", "rcCommand")  # ten times finer with blackbox_high_resolution
+# A header that lists a value for each axis -> the name that `set` takes.
+_PER_AXIS = {"feedforward_weight": "f", "ff_weight": "f", "d_min": "d_min", "d_max": "d_max"}
 
 
 def read_blackbox(path: Path, options: LogOptions) -> Table:
@@ -24,10 +26,8 @@ def read_blackbox(path: Path, options: LogOptions) -> Table:
     run, source = chosen_run(path.name, count, options)
     parser.set_log_index(run)
     names = [field.name for field in parser.reader.field_defs[orangebox.types.FrameType.INTRA]]
-    numbers, notes = (
-        array("d"),
-        [f"Read {source}. For another, give --run, or `run` under [log]."] * (count > 1),
-    )
+    numbers = array("d")
+    notes = [f"Read {source}. For another, give --run, or `run` under [log]."] * (count > 1)
     try:
         for frame in parser.frames():
             numbers.extend(frame.data[: len(names)])
@@ -59,12 +59,7 @@ def _settings(headers: dict[str, Any]) -> dict[str, float]:
         settings |= {
             f"{term}_{axis}": x for term, x in zip("pid", headers.get(f"{axis}PID", ()), strict=False)
         }
-        for header, name in (
-            ("feedforward_weight", "f"),
-            ("ff_weight", "f"),
-            ("d_min", "d_min"),
-            ("d_max", "d_max"),
-        ):
+        for header, name in _PER_AXIS.items():
             if isinstance(values := headers.get(header), list) and len(values) == len(AXES):
                 settings[f"{name}_{axis}"] = values[n]
     return settings

@@ -30,7 +30,11 @@ _BLOCK = 1 << 20  # bytes that one thread parses at a time; no line may be longe
 
 
 def read(source: str, text: str, options: LogOptions, file: Path | None = None) -> Table:
-    """With `file`, the text is only that file's head, and ArrowInvalid asks for the whole text."""
+    """The table in `text`.
+
+    With `file`, the text is only its head, and the rows are streamed from the file. If they are not as plain
+    as the head's, ArrowInvalid is raised, and the caller must give the whole text.
+    """
     text, delimiter, sample = sniff(source, text)
     header = find_header(source, (cells(uncommented(line), delimiter) for line in lines(text)), sample)
     above = "".join(islice(lines(text), header.first_row))

@@ -66,7 +66,7 @@ def _with_tabs(aligned: str) -> str:
 
 
 def without_partial_line(body: str, delimiter: str, width: int, notes: list[str]) -> str:
-    """A last line with no line end is cut off if it lacks cells, or its last is shorter than the others'."""
+    """Drops a last line with no line end, if it lacks cells or its last cell is shorter than usual."""
     last = body[body.rfind("\n") + 1 :]
     if not last.strip():
         return body

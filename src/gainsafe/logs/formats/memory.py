@@ -20,10 +20,9 @@ def read_columns(source: Any, options: LogOptions) -> Table:
         items = list(source.items())
     elif hasattr(source, "columns") and hasattr(source, "items"):  # pandas, whose index may be the time
         items = list(source.items())
-        if source.index.name is not None or source.index.dtype.kind in "fmM":
-            items += [(source.index.name or "time", source.index)] * (
-                (source.index.name or "time") not in source
-            )
+        index, name = source.index, source.index.name or "time"
+        if (index.name is not None or index.dtype.kind in "fmM") and name not in source:
+            items.append((name, index))
     elif hasattr(source, "columns"):
         items = [(name, source[name]) for name in getattr(source, "column_names", source.columns)]
     else:

@@ -16,6 +16,8 @@ _OFF = "A heater whose target is 0 is off; that time is not scored."
 
 @dataclass
 class Reports:
+    """Gathers a printer's temperature reports, and the gains of each run, as its log is read."""
+
     count: int = 0
     columns: dict[str, tuple["array[int]", "array[float]"]] = field(default_factory=dict)  # rows, values
     firsts: list[int] = field(default_factory=lambda: [0])  # each run's first report
