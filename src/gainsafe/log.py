@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+MAX_SAMPLES = 10_000_000  # in one log
 
 
 @dataclass(frozen=True, eq=False)

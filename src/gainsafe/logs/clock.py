@@ -5,14 +5,13 @@ from contextlib import suppress
 import numpy as np
 
 from gainsafe.errors import ClockError, LogError
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.logs.layout import stated_unit
 from gainsafe.logs.names import SECONDS, contents, find, fold, key, matches, split_unit
 from gainsafe.logs.numbers import STAMP
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.stamps import parse_stamps
 from gainsafe.logs.table import Table
-from gainsafe.metrics.cleaning import Indices
 
 # In order of preference. Beside its TimeString, WinCC has a Time_ms that is in millionths of a day.
 _NAMES = ("timestring", "time", "timestamp", "t", "datetime", "elapsed", "elapsed time", "last changed")
@@ -24,7 +23,7 @@ _GIVE_UNIT = "Give it with --time-unit, or `time_unit` under [log]"
 def default_time(table: Table) -> int | None:
     """The column called time, else the only one that is named for or stated in a unit of time."""
     for name in _NAMES:
-        if matches(table.names, name) and (name != "t" or _rises(table, matches(table.names, name)[0])):
+        if (found := matches(table.names, name)) and (name != "t" or _rises(table, found[0])):
             return find(table, name, "time")
     timed = [
         n for n, name in enumerate(table.names) if split_unit(name)[1] in SECONDS or key(name) in SECONDS

@@ -3,10 +3,9 @@
 import numpy as np
 
 from gainsafe.errors import LogError
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Table
-from gainsafe.metrics.cleaning import Mask
 
 
 def origin(table: Table, time: Array) -> float:
@@ -14,8 +13,11 @@ def origin(table: Table, time: Array) -> float:
     return float(time[0]) if table.start is None else table.start
 
 
-def window_mask(elapsed: Array, options: LogOptions) -> Mask:
-    start, end = options.window or (-np.inf, np.inf)
+def window_mask(time: Array, zero: float, options: LogOptions) -> Mask:
+    """The samples within the user's window, which counts from `zero`."""
+    if options.window is None:
+        return np.ones(len(time), dtype=bool)
+    (start, end), elapsed = options.window, time - zero
     inside = (elapsed >= start - 1e-9) & (elapsed <= end + 1e-9)
     if not inside.any():
         raise LogError(
@@ -26,7 +28,7 @@ def window_mask(elapsed: Array, options: LogOptions) -> Mask:
 
 
 def flying(table: Table, time: Array, inside: Mask, options: LogOptions, notes: list[str]) -> Mask:
-    """A log that never leaves the ground, as on a test stand, is scored only where a window asks for it."""
+    """The samples in the air. A log from a test stand has none, and is scored only within a window."""
     state = table.airborne
     if state is None or state.clock is None:
         return inside

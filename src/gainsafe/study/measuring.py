@@ -10,8 +10,8 @@ from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.errors import LogError, ResponseError
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Measurement, combine, first_scored_time, instability, measure
-from gainsafe.metrics.cleaning import hold
 from gainsafe.metrics.names import combine_noise, metric_key
+from gainsafe.metrics.samples import hold
 from gainsafe.signals import Recording
 from gainsafe.study.normalisation import excitation_of
 from gainsafe.study.recordings import Logged
@@ -20,7 +20,7 @@ from gainsafe.study.wiring import is_inner
 
 
 def measured(wiring: Wiring, logged: Logged) -> Result:
-    """Several loops are all scored from the first move of any, since one's step can upset another."""
+    """A run's result. All loops are scored from the first move of any, since a step can upset another."""
     recording = logged.recording
     logs = {name: replace(log, notes=()) for name, log in logged.logs().items()}
     outside = {name: hold(recording.signals[name]) for name in (*wiring.references, *wiring.disturbances)}
