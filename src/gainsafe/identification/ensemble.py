@@ -9,7 +9,7 @@ from gainsafe.identification.learning import Experiment, learn
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.roles import Roles
 from gainsafe.log import Array
-from gainsafe.metrics.cleaning import hold
+from gainsafe.metrics.samples import hold
 from gainsafe.signals import Recording
 from gainsafe.signals.filters import AtPoints
 from gainsafe.signals.systems import Plants, Running

@@ -9,7 +9,7 @@ import numpy as np
 from gainsafe.identification.roles import Roles
 from gainsafe.identification.survey import Stretch
 from gainsafe.log import Array
-from gainsafe.metrics.spikes import runs
+from gainsafe.metrics.samples import runs
 from gainsafe.signals.filters import Flags, Indices, multiply
 
 _RESOLVED = 12  # samples in the time that the fastest output takes to go half way

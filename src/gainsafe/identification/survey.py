@@ -8,8 +8,9 @@ import numpy as np
 
 from gainsafe.identification.roles import Roles
 from gainsafe.log import Array
-from gainsafe.metrics.cleaning import clean_signal, hold, runs
+from gainsafe.metrics.cleaning import clean_signal
 from gainsafe.metrics.noise import white_noise
+from gainsafe.metrics.samples import hold, runs
 from gainsafe.signals import Recording
 from gainsafe.signals.filters import Flags, Indices
 

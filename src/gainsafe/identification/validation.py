@@ -8,7 +8,8 @@ import numpy as np
 from gainsafe.identification.ensemble import Ensemble, fit_ensemble
 from gainsafe.identification.simulation import simulate
 from gainsafe.identification.survey import MIN_ROWS
-from gainsafe.metrics.cleaning import clean_signal, hold
+from gainsafe.metrics.cleaning import clean_signal
+from gainsafe.metrics.samples import hold
 from gainsafe.signals import Recording
 
 _FITTED = 0.7  # of a lone log; the rest is held out

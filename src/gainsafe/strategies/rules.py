@@ -1,6 +1,7 @@
 """The rules that every strategy and the study share: which trials to step from, surprise, and stopping."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -30,7 +31,9 @@ def same_conditions(
 
 def safe_trials(space: Space, history: Iterable[Observation]) -> list[Observation]:
     """The trials that a proposal may step from: safe, with the bounds within the cap's reach."""
-    return [s for s in history if s.safe and np.less_equal(*space.reach(space.vector(s.params))).all()]
+    safe = [seen for seen in history if seen.safe]
+    values = np.reshape([space.vector(seen.params) for seen in safe], (len(safe), len(space.names)))
+    return list(compress(safe, np.less_equal(*space.reach(values)).all(axis=1)))
 
 
 def require_safe_trial(evidence: Evidence) -> None:

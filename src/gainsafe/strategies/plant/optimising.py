@@ -21,6 +21,7 @@ _ROUNDS = 3  # and one more for every two parameters, which ends within about 1%
 _MOST_SLACK = 0.065  # in distance from -1, as from a peak of 2 to 2.3: beyond it, robustness comes first
 _CLOSELY = (0.1, 8)  # the spread and the rounds of a search along a thin valley
 _WORTHWHILE = 0.01  # in log objective: a round that wins more is still on its way down a valley
+_ROUGHLY = 0.05  # the same, for a search that another will refine
 _CHECKS = 5  # on all scenarios; the third seldom fails
 _MANY = 7  # parameters, from which gradients are the quicker
 _FINALISTS = 6  # of a descent's points, that are judged again at their resolution
@@ -70,7 +71,7 @@ class Search:
 
         # Saturation takes ten times as long to simulate, so the valley is found without it.
         rough = partial(judged, limited=False)
-        best = self._minimise(rough, origin[None], 0.7, box, 1)[0]
+        best = self._minimise(rough, origin[None], 0.7, box, 1, worthwhile=_ROUGHLY)[0]
         # A gain that is far too small does nothing nearby, so no search would find its use. Each leaps in
         # turn, and the margin that it wins counts as what the other gains could make of it.
         leaps = np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]
@@ -104,10 +105,13 @@ class Search:
         objective, space = self.objective, self.space
         spread, rounds = _CLOSELY if slack else (0.3, _ROUNDS)
         rows, screen, weight = objective.typical[:_FEW], ALL[:0], 1.0
+        screened: set[bytes] = set()
 
         def pick(values: Array) -> None:
             nonlocal screen
-            screen = _with_worst(screen, objective.peaks(values[None], ALL)[:, 0])
+            if bytes(values) not in screened:
+                screened.add(bytes(values))
+                screen = _with_worst(screen, objective.peaks(values[None], ALL)[:, 0])
 
         def judged(values: Array) -> Evaluation:
             found = objective(values, rows, screen=screen)
@@ -160,6 +164,7 @@ class Search:
         box: Box,
         rounds: int,
         after_round: Callable[[Array], None] = lambda best: None,
+        worthwhile: float = _WORTHWHILE,
     ) -> Array:
         """Candidates from the best down, sought from the first seed."""
         columns = self.objective.columns
@@ -179,7 +184,7 @@ class Search:
             encode=self.space.encode,
             decode=lambda points: self._snap(points, seeds[0], box),
             columns=columns,
-            worthwhile=_WORTHWHILE,
+            worthwhile=worthwhile,
             after_round=after_round,
         )
 
