@@ -89,7 +89,10 @@ def coupled_table(options: Options) -> Iterator[Table]:
 
 
 def long_log_table(options: Options) -> Iterator[Table]:
-    keys, log = flight(10 if options.quick else 300)
-    with tempfile.TemporaryDirectory() as folder:
-        rows = beside_release(options, learning, keys, str(saved(log, Path(folder, "flight.csv"))))
+    rows = []
+    for axes in (1,) if options.quick else (1, 3):
+        keys, log = flight(10 if options.quick else 300, axes)
+        with tempfile.TemporaryDirectory() as folder:
+            found = beside_release(options, learning, keys, str(saved(log, Path(folder, "flight.csv"))))
+        rows += [{"Axes": axes} | line for line in found]
     yield Table("long-log", rows, range(1))

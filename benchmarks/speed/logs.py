@@ -7,6 +7,7 @@ from numpy.polynomial.polynomial import polyadd
 from scipy.signal import lfilter
 
 SUM = np.array([1.0, -1.0])  # an integrator's denominator; all polynomials are in the delay of one sample
+DT = 0.001
 FLIGHT_GAINS = {"angle_kp": 5.0, "rate_kp": 0.08, "rate_ki": 0.2}
 
 
@@ -27,9 +28,25 @@ def process(rows: int, *, closed: bool = True) -> dict[str, np.ndarray]:
     return log | ({"setpoint": 20 + pulse} if closed else {})
 
 
-def flight(seconds: int) -> tuple[dict, dict[str, np.ndarray]]:
-    """The spec and the log of a drone's axis at 1 kHz: attitude over rate, piloted, with a noisy gyro."""
-    dt, rows, rng = 0.001, 1000 * seconds, np.random.default_rng(0)
+def flight(seconds: int, axes: int) -> tuple[dict, dict[str, np.ndarray]]:
+    """The spec and the log of a drone at 1 kHz. Each axis is attitude over rate, piloted, with a noisy gyro."""
+    loops, start, log = [], {}, {"time": DT * np.arange(1000 * seconds)}
+    for seed, axis in enumerate(("roll", "pitch", "yaw")[:axes]):
+        start |= {f"{axis}_{name}": x for name, x in FLIGHT_GAINS.items()}
+        log |= {f"{axis}_{name}": x for name, x in _axis(seconds, seed).items()}
+        for name, input, terms in (("angle", "rate_sp", ["kp"]), ("rate", "torque", ["kp", "ki"])):
+            columns = {"name": name, "setpoint": f"{name}_sp", "output": name, "input": input}
+            pid = {term: f"{axis}_{name}_{term}" for term in terms} | {"dt": DT}
+            loops.append({key: f"{axis}_{x}" for key, x in columns.items()} | {"pid": pid})
+    return {
+        "minimize": "iae" if axes > 1 else "roll_angle.iae",
+        "parameters": ranges(start),
+        "loops": loops,
+    }, log
+
+
+def _axis(seconds: int, seed: int) -> dict[str, np.ndarray]:
+    dt, rows, rng = DT, 1000 * seconds, np.random.default_rng(seed)
     sticks = np.repeat(rng.uniform(-0.3, 0.3, 3 * seconds), rng.integers(400, 1400, 3 * seconds))[:rows]
     target, noise = lfilter(*lag(60, 1, 500), sticks), rng.normal(0, [[0.001], [0.02]], (2, rows))
     outer, kp, ki = FLIGHT_GAINS.values()
@@ -41,16 +58,8 @@ def flight(seconds: int) -> tuple[dict, dict[str, np.ndarray]]:
     true = lfilter(np.convolve(np.convolve(b, pi), SUM), closed, outer * (target - noise[0]) - noise[1])
     angle, rate = dt * np.cumsum(true) + noise[0], true + noise[1]
     wanted = outer * (target - angle)
-    log = {"time": dt * np.arange(rows), "angle_sp": target, "angle": angle, "rate_sp": wanted, "rate": rate}
-    loops = [
-        {"name": name, "setpoint": f"{name}_sp", "output": name, "input": input, "pid": {"dt": dt} | terms}
-        for name, input, terms in (
-            ("angle", "rate_sp", {"kp": "angle_kp"}),
-            ("rate", "torque", {"kp": "rate_kp", "ki": "rate_ki"}),
-        )
-    ]
-    spec = {"minimize": "angle.iae", "parameters": ranges(FLIGHT_GAINS), "loops": loops}
-    return spec, log | {"torque": lfilter(pi, SUM, wanted - rate)}
+    torque = lfilter(pi, SUM, wanted - rate)
+    return {"angle_sp": target, "angle": angle, "rate_sp": wanted, "rate": rate, "torque": torque}
 
 
 def ranges(start: dict[str, float]) -> dict[str, dict[str, float]]:

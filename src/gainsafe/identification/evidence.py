@@ -95,7 +95,7 @@ def _load_onset(predictor: Predictor, log: int, step: Array) -> int | None:
         onsets = np.unique(np.linspace(low, high, _ONSETS).astype(np.intp))
         odds, _ = predictor.evidence_for({log: delayed(step, onsets)[:, None]})
         best = int(np.argmax(odds))
-        if odds[best] < (_LOAD if len(onsets) > high - low else 0.0):
+        if odds[best] < (_LOAD if len(onsets) > high - low else _LOAD / 4):
             return None
         if len(onsets) > high - low:
             return int(onsets[best])

@@ -91,7 +91,7 @@ def with_effects(removed: FedBack, plant: Plants) -> FedBack:
         return removed
     inputs = np.array([parts[name] for name in plant.inputs])
     size = 2 << inputs.shape[1].bit_length()  # so that nothing wraps round
-    sums = np.fft.rfft(plant.coefficients[0] @ plant.basis.table(size), size).T
+    sums = np.fft.rfft(plant.basis.pulse(plant.coefficients[0], size), size).T
     own, driven = sums[1:, : len(plant.outputs)].mT, sums[1:, len(plant.outputs) :].mT
     terms = driven @ np.fft.rfft(inputs, size).T[1:, :, None]
     spectra = np.linalg.solve(np.eye(len(plant.outputs)) - own, terms)

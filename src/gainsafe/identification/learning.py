@@ -133,9 +133,9 @@ def _ignores(posterior: Posterior, other: Posterior) -> bool:
         theirs, columns = next(iter(other.predictors.values())).problem, []
         for log in theirs.logs:
             columns.append(prior.T @ log.past.reshape(len(log.signals), len(prior), -1)[theirs.inputs])
-        for size, odds in _INDEPENDENT:
-            if one.evidence_for({k: size * x for k, x in enumerate(columns)})[0].max() > odds:
-                return False
+        sizes, most = np.transpose(_INDEPENDENT)[..., None]
+        if (one.evidence_for(dict(enumerate(columns)), sizes)[0] > most).any():
+            return False
     return True
 
 

@@ -101,12 +101,13 @@ class Predictor:
         return float(-misfit / 2 - self.shared.log_volume - self.own.log_volume.sum())
 
     def pulse(self, signal: int, length: int) -> Array:
-        return self.coefficients[signal] @ self.problem.basis.table(length)
+        return self.problem.basis.pulse(self.coefficients[signal], length)
 
-    def evidence_for(self, columns: Mapping[int, Array]) -> tuple[Array, Array]:
-        """The log odds of further unknowns with a standard normal prior, and their means.
+    def evidence_for(self, columns: Mapping[int, Array], sd: Array | float = 1.0) -> tuple[Array, Array]:
+        """The log odds of further unknowns with a normal prior, and their means.
 
         Each log that they act in gives (candidates, unknowns, samples), and each candidate is judged alone.
+        The prior's `sd` may be a column of several, and then the results have a row for each.
         """
         count, size, _ = next(iter(columns.values())).shape
         gram = np.zeros((count, size, size))
@@ -115,15 +116,17 @@ class Predictor:
         )
         for k, new in columns.items():
             log, variance = self.problem.logs[k], self.hyperparameters.variances[k]
-            flat, target = (new * log.valid).reshape(count * size, -1), log.signals[self.problem.output]
-            gram += flat.reshape(count, size, -1) @ new.mT / variance
+            valid = new if self.problem.counts[k] == len(log.valid) else new * log.valid
+            flat, target = valid.reshape(count * size, -1), log.signals[self.problem.output]
+            gram += valid @ new.mT / variance
             products[k] = (
                 np.vstack([self.nuisances[k].columns @ flat.T, log.past @ flat.T, flat @ target]) / variance
             )
         by_own, rest = self.own.project(products)
         by_shared, match = self.shared.project(rest.sum(0))
         mimicked = np.vstack([*by_own, by_shared]).T.reshape(count, size, -1)
-        precision = np.eye(size) + gram * (1 + 1e-9) - mimicked @ mimicked.mT
-        match = match.reshape(count, size, 1)
+        sd = np.asarray(sd)[..., None, None]
+        precision = np.eye(size) + sd**2 * (gram * (1 + 1e-9) - mimicked @ mimicked.mT)
+        match = sd * match.reshape(count, size, 1)
         mean = np.linalg.solve(precision, match)
-        return ((match * mean).sum(axis=(1, 2)) - np.linalg.slogdet(precision)[1]) / 2, mean[..., 0]
+        return ((match * mean).sum(axis=(-2, -1)) - np.linalg.slogdet(precision)[1]) / 2, (sd * mean)[..., 0]

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Indices, delayed, multiply
+from gainsafe.signals.filters import AtPoints, Complex, Indices, delayed, multiply, padded
 
+_FADED = 40  # time constants, after which nothing is left of a sinusoid
 RINGING = 4  # functions for each pole p: the real and imaginary parts of p^lag and of lag p^lag
 
 
@@ -30,9 +31,13 @@ class LagBasis:
 
     def table(self, length: int) -> Array:
         """(functions, lags)."""
-        lags = np.arange(length)
-        hats = self.ramps @ np.maximum(lags - self._knots[:, None], 0) * (lags < self.knots[-1])
-        return np.vstack([hats, self._sinusoids(length)])
+        hats = padded(self._hats, length)
+        return np.vstack([hats, self._sinusoids(length)]) if self.poles else hats
+
+    def pulse(self, coefficients: Array, length: int) -> Array:
+        """The sum of the functions with these coefficients, which lie along the last axis."""
+        found = padded(coefficients[..., : len(self._hats)] @ self._hats, length)
+        return found + coefficients[..., len(self._hats) :] @ self._sinusoids(length) if self.poles else found
 
     def responses(self, signals: Array) -> Array:
         """The signals through each function, along a new axis before time."""
@@ -43,7 +48,7 @@ class LagBasis:
 
     def at(self, evaluate: AtPoints) -> Complex:
         """(functions, points): each one's transfer function."""
-        rows = [evaluate(self.table(self.knots[-1])[: len(self.ramps)])]
+        rows = [evaluate(self._hats)]
         for pole in self.poles:
             up, down = (p * np.exp(-evaluate.points) for p in (pole, pole.conjugate()))
             for power in (1, 2):
@@ -63,12 +68,17 @@ class LagBasis:
     def _knots(self) -> Indices:
         return np.array(self.knots)
 
+    @cached_property
+    def _hats(self) -> Array:
+        return self.ramps @ np.maximum(np.arange(self.knots[-1]) - self._knots[:, None], 0)
+
     def _sinusoids(self, length: int) -> Array:
-        lags, rows = np.arange(length), [np.zeros((0, length))]
+        rows = [np.zeros((0, length))]
         for pole in self.poles:
-            first = (1 - abs(pole)) * pole**lags * (lags > 0)
+            lags = np.arange(min(length, _FADED / (1 - abs(pole))))
+            first = (1 - abs(pole)) * np.exp(np.log(pole) * lags) * (lags > 0)
             second = (1 - abs(pole)) * lags * first
-            rows.append(np.array([first.real, first.imag, second.real, second.imag]))
+            rows.append(padded(np.array([first.real, first.imag, second.real, second.imag]), length))
         return np.vstack(rows)
 
 

@@ -12,6 +12,7 @@ from gainsafe.metrics.samples import quantile
 
 _LEVELS = 8  # a rounded signal spans at least this many steps
 _DEPENDENT = 1e-13  # of its power: a column that repeats others to within this adds only rounding
+_AT_ONCE = 100_000  # samples that fit in the processor's cache
 _MAX_SWINGS = 10_000  # of one width: a longer log gives them further apart
 
 
@@ -20,18 +21,32 @@ def swings(signals: Array, widths: Sequence[int], usable: Mask, most: int = _MAX
 
     Where a width would give over `most`, those that overlap are thinned out.
     """
-    sums = np.zeros((len(signals) + 1, len(usable) + 1))
-    np.cumsum((signals - signals[:, :1]) * usable, axis=1, out=sums[:-1, 1:])
-    np.cumsum(~usable, out=sums[-1, 1:])
-    found, rounding = [], 1e-14 * abs(sums[:-1]).max(axis=1, keepdims=True)
+    size, gaps = len(usable) + 1, np.append(0, np.cumsum(~usable))
+    edges, found = [], []
     for width in widths:
-        span = max(sums.shape[1] - 2 * width, 0)
+        span = max(size - 2 * width, 0)
         stride = max(1 + span // _MAX_SWINGS, min(width, 1 + span // most))
-        first, middle, last = (sums[:, k * width : k * width + span : stride] for k in range(3))
-        moves = (first[:-1] - 2 * middle[:-1] + last[:-1]).compress(last[-1] == first[-1], axis=1)
-        moves[abs(moves) <= rounding] = 0.0  # or a regression would take it for a signal
-        found.append(moves / width**1.5)
+        starts = np.arange(0, span, stride)
+        starts = starts[gaps[starts] == gaps[starts + 2 * width]]
+        edges.append(starts + width * np.arange(3)[:, None])
+        found.append(np.empty((len(signals), len(starts))))
+    for rows in _in_cache(len(signals), size):
+        sums = np.zeros((len(some := signals[rows]), size))
+        np.subtract(some, some[:, :1], out=sums[:, 1:], where=usable)
+        np.cumsum(sums, axis=1, out=sums)
+        rounding = 1e-14 * np.maximum(sums.max(axis=1), -sums.min(axis=1))[:, None]
+        for width, at, own in zip(widths, edges, found, strict=True):
+            first, middle, last = sums.take(at, axis=1).swapaxes(0, 1)
+            moves = first - 2 * middle + last
+            moves[abs(moves) <= rounding] = 0.0  # or a regression would take it for a signal
+            own[rows] = moves / width**1.5
     return found
+
+
+def _in_cache(count: int, size: int) -> list[slice]:
+    """So many rows of this size, a few at a time."""
+    step = max(_AT_ONCE // size, 1)
+    return [slice(first, first + step) for first in range(0, count, step)]
 
 
 def moved(signal: Array, rows: int) -> Array:

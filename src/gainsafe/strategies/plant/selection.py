@@ -79,7 +79,7 @@ def best_in(
 ) -> Choice:
     """Each group in turn, with the others where they then stand."""
     values = np.clip(anchor, *box)
-    standing = [objective(values[None], ALL) for objective in groups[1:]]
+    standing = [objective(values[None], ALL) for objective in groups[1:] if objective.machine.limits]
     found: list[Found] = []
     for k, objective in enumerate(groups):
         latest = [one.evaluation for one in found] + standing[k:]
