@@ -1,7 +1,7 @@
 """`tune` on rigs that share no code with it. Their true peak sensitivity and cost are the judges."""
 
 import tomllib
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -110,6 +110,8 @@ def test_the_commands_with_no_spec_take_the_options_of_measure():
     reading = options["measure"] - {"log", "--list", "--plot"}
     assert reading <= options["tune"] and reading <= options["init"]
     assert reading - options["identify"] == {"--input-limits"}
+    keys = {field.name for field in fields(LogOptions)} - {"recorded_gains", "layout"}  # those are tables
+    assert {f"--{key}".replace("_", "-") for key in keys} <= reading
 
 
 def test_a_ready_wiring_with_starts_keeps_its_cap():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gainsafe.cli.arguments import Aborted, Note, SpecPath, Window, log_and_values
+from gainsafe.cli.arguments import Aborted, Note, SpecPath, WindowOption, log_and_values
 from gainsafe.cli.output import JsonFlag, print_json, progress_bar
 from gainsafe.cli.trials import print_notes, print_result
 from gainsafe.errors import StudyError
@@ -30,7 +30,7 @@ def command(
         bool, typer.Option("--manual", help="The log is a test with the controller off.")
     ] = False,
     aborted: Aborted = False,
-    window: Window = None,
+    window: WindowOption = None,
     note: Note = None,
     json: JsonFlag = False,
 ) -> None:

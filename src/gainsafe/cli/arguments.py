@@ -10,7 +10,7 @@ import typer
 from gainsafe.errors import GainsafeError
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The study's TOML spec.", show_default=False)]
-Conditions = Annotated[
+ConditionWords = Annotated[
     list[str] | None,
     typer.Argument(metavar="NAME=VALUE", help="Measured conditions, if the spec has a [context]."),
 ]
@@ -20,7 +20,7 @@ Worker = Annotated[
 Aborted = Annotated[
     bool, typer.Option("--aborted", help="The run was stopped as unsafe; its log is optional.")
 ]
-Window = Annotated[
+WindowOption = Annotated[
     tuple[float, float] | None,
     typer.Option(metavar="FROM TO", help="Use this part of the log, in seconds from its first sample."),
 ]

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from gainsafe.cli.arguments import Conditions, SpecPath, Worker, named_values
+from gainsafe.cli.arguments import ConditionWords, SpecPath, Worker, named_values
 from gainsafe.cli.output import JsonFlag, print_json, print_table
 from gainsafe.cli.trials import exact, print_notes, print_predictions
 
 
 def command(
     spec: SpecPath,
-    conditions: Conditions = None,
+    conditions: ConditionWords = None,
     worker: Worker = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Repeat the best trial.")] = False,
     keep_trials: Annotated[

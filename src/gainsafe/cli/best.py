@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
-from gainsafe.cli.arguments import Conditions, SpecPath, named_values
+from gainsafe.cli.arguments import ConditionWords, SpecPath, named_values
 from gainsafe.cli.output import JsonFlag, print_json, print_table
 from gainsafe.cli.trials import as_json, as_words, exact, label, print_notes
 
 
-def command(spec: SpecPath, conditions: Conditions = None, json: JsonFlag = False) -> None:
+def command(spec: SpecPath, conditions: ConditionWords = None, json: JsonFlag = False) -> None:
     """Give the best gains that were run and kept every limit, beside the start's."""
     from gainsafe.study import load
 

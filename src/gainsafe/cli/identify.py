@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gainsafe.cli import log_options as reading
-from gainsafe.cli.arguments import Window, option
+from gainsafe.cli.arguments import option
+from gainsafe.cli.log_options import LogFlags, with_log_flags
 from gainsafe.cli.output import JsonFlag, print_json, print_table
 from gainsafe.errors import LogError
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _POOR = 0.1  # of the response: a lag and a dead time that miss more than this are no basis for a tuning rule
 
 
+@with_log_flags(without="input_limits")
 def command(
     logs: Annotated[
         list[Path], typer.Argument(metavar="LOG...", help="Logs of one plant, in open or closed loop.")
@@ -30,24 +31,17 @@ def command(
     setpoint: Annotated[
         str | None, option("COLUMN", "In closed loop, it helps to find the other two. Default: found.")
     ] = None,
-    time: reading.Time = None,
-    time_unit: reading.TimeUnit = None,
-    dt: reading.Dt = None,
-    window: Window = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
-    run: reading.RunNumber = None,
+    *,
+    flags: LogFlags,
     plot: Annotated[Path | None, option("FILE.html", "Draw the responses, with their bands.")] = None,
     json: JsonFlag = False,
 ) -> None:
     """Learn a model of the plant: gain, time constant, dead time and resonances."""
-    options = reading.log_options(locals())
     from gainsafe.detection import detect
     from gainsafe.identification.identifying import identify
     from gainsafe.logs import Columns, read_table
 
+    options = flags.options()
     first = read_table(logs[0], options)
     found = detect(
         first,

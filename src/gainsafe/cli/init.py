@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from gainsafe.cli import log_options as reading
-from gainsafe.cli.arguments import PidKeys, Window, log_and_values, pid_keys
+from gainsafe.cli.arguments import PidKeys, log_and_values
+from gainsafe.cli.log_options import FoundInput, FoundOutput, FoundSetpoint, LogFlags, with_log_flags
 from gainsafe.cli.output import JsonFlag, print_json, print_keys
 from gainsafe.cli.trials import print_notes
 from gainsafe.errors import SpecError
 
 
+@with_log_flags()
 def command(
     words: Annotated[
         list[str] | None,
@@ -22,34 +23,26 @@ def command(
         ),
     ] = None,
     log: Annotated[Path | None, typer.Option(help="A sample log, whose columns are suggested.")] = None,
-    setpoint: reading.FoundSetpoint = None,
-    output: reading.FoundOutput = None,
-    input: reading.FoundInput = None,
-    time: reading.Time = None,
-    time_unit: reading.TimeUnit = None,
-    dt: reading.Dt = None,
-    window: Window = None,
-    input_limits: reading.InputLimits = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
-    run: reading.RunNumber = None,
+    setpoint: FoundSetpoint = None,
+    output: FoundOutput = None,
+    input: FoundInput = None,
+    *,
+    flags: LogFlags,
     pid: PidKeys = None,
     json: JsonFlag = False,
 ) -> None:
     """Write a commented spec to start from."""
-    options = reading.log_options(locals())
     from gainsafe.detection import Detection, detect
     from gainsafe.logs import Columns, read_table
     from gainsafe.study.template import commented_spec
 
+    options = flags.options()
     specs = [word for word in words or () if word.lower().endswith(".toml")]
     sample, gains = log_and_values(word for word in words or () if word not in specs)
     if len(specs) > 1 or (sample and log):
         raise SpecError("Give at most one spec, whose name ends in .toml, and one log.")
     spec, sample = Path(specs[0] if specs else "study.toml"), sample or log
-    known = pid_keys(pid) | ({"input_limits": list(input_limits)} if input_limits else {})
+    known = flags.known_pid(pid)
     if (gains and not sample) or (known and not gains):
         raise SpecError(
             "To find the controller, give a log and the gains that ran in it: run.csv kp=2 ki=0.1"

@@ -1,32 +1,71 @@
-"""The options that say how to read a log, for the commands that take no spec."""
+"""The options that say how to read a log, declared once for the commands that take no spec."""
 
-from collections.abc import Mapping
-from dataclasses import fields
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
-from gainsafe.cli.arguments import option
+from gainsafe.cli.arguments import WindowOption, option, pid_keys
 
 if TYPE_CHECKING:
     from gainsafe.logs.options import LogOptions
 
+Handler = Callable[..., None]
+
 FoundSetpoint = Annotated[str | None, option("COLUMN", "Name or number from 1. Default: found.")]
 FoundOutput = Annotated[str | None, option("COLUMN", "The measured signal. Default: found.")]
 FoundInput = Annotated[str | None, option("COLUMN", "The actuator's command. Default: found.")]
-Time = Annotated[str | None, option("COLUMN", "Numbers or date stamps. Default: time.")]
-TimeUnit = Annotated[str | None, option("UNIT", "s, ms, us, ns, min, h or day. Default: the header's, or s.")]
-Dt = Annotated[float | None, option("SECONDS", "Time between rows, if there is no time column.")]
-InputLimits = Annotated[tuple[float, float] | None, option("LOW HIGH", "The actuator's range.")]
-TimeFormat = Annotated[str | None, option("CODES", "strptime codes of the date stamps.")]
-Decimal = Annotated[str | None, option("MARK", 'The decimal mark, "." or ",".')]
-Encoding = Annotated[str | None, option("NAME", "Such as cp1251 or shift_jis.")]
-Sheet = Annotated[str | None, option("NAME", "A workbook's sheet.")]
-RunNumber = Annotated[int | None, option("N", "Of a blackbox or a printer's log. Default: the last.")]
 
 
-def log_options(given: Mapping[str, Any]) -> "LogOptions":
-    """From a command's arguments, which are named as the fields are."""
-    from gainsafe.logs.options import LogOptions
+@dataclass(frozen=True)
+class LogFlags:
+    """One field for each option. All but `input_limits` are the fields of `LogOptions` of the same name."""
 
-    return LogOptions(
-        **{field.name: given[field.name] for field in fields(LogOptions) if field.name in given}
-    )
+    time: Annotated[str | None, option("COLUMN", "Numbers or date stamps. Default: time.")] = None
+    time_unit: Annotated[
+        str | None, option("UNIT", "s, ms, us, ns, min, h or day. Default: the header's, or s.")
+    ] = None
+    dt: Annotated[float | None, option("SECONDS", "Time between rows, if there is no time column.")] = None
+    window: WindowOption = None
+    input_limits: Annotated[tuple[float, float] | None, option("LOW HIGH", "The actuator's range.")] = None
+    time_format: Annotated[str | None, option("CODES", "strptime codes of the date stamps.")] = None
+    decimal: Annotated[str | None, option("MARK", 'The decimal mark, "." or ",".')] = None
+    encoding: Annotated[str | None, option("NAME", "Such as cp1251 or shift_jis.")] = None
+    sheet: Annotated[str | None, option("NAME", "A workbook's sheet.")] = None
+    run: Annotated[int | None, option("N", "Of a blackbox or a printer's log. Default: the last.")] = None
+    node: Annotated[str | None, option("NAME", "The ROS node or heater whose gains are this loop's.")] = None
+
+    def options(self) -> "LogOptions":
+        from gainsafe.logs.options import LogOptions
+
+        return LogOptions(**{name: x for name, x in vars(self).items() if name != "input_limits"})
+
+    def known_pid(self, words: Iterable[str] | None) -> dict[str, Any]:
+        """The controller's keys that the user states: the `words` of --pid, and --input-limits."""
+        return pid_keys(words) | ({"input_limits": list(self.input_limits)} if self.input_limits else {})
+
+
+def with_log_flags(*, without: str = "") -> Callable[[Handler], Handler]:
+    """Lets a command take its log options as one keyword, `flags: LogFlags`.
+
+    Typer reads a command's options from its signature, so it is shown the fields of LogFlags in that place.
+    """
+    options = [x for x in inspect.signature(LogFlags).parameters.values() if x.name != without]
+
+    def decorate(command: Handler) -> Handler:
+        @wraps(command)
+        def gathering(**given: Any) -> None:
+            flags = LogFlags(**{x.name: given.pop(x.name) for x in options})
+            command(flags=flags, **given)
+
+        parameters = [
+            x.replace(kind=x.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for x in (options if own.name == "flags" else [own])
+        ]
+        gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathering.__annotations__ = {x.name: x.annotation for x in parameters}
+        return gathering
+
+    return decorate

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gainsafe.cli import log_options as reading
 from gainsafe.cli.arguments import option
+from gainsafe.cli.log_options import LogFlags, with_log_flags
 from gainsafe.cli.output import JsonFlag, cell, print_json, print_table
 from gainsafe.cli.trials import print_notes
 from gainsafe.errors import LogError
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _MAX_STEP_ROWS = 20
 
 
+@with_log_flags()
 def command(
     log: Annotated[
         Path, typer.Argument(help="A table, a serial capture, a flight log, a bag or a measurement file.")
@@ -29,18 +30,8 @@ def command(
     input: Annotated[
         str | None, option("COLUMN", "The actuator's command. Default: input, if there.")
     ] = None,
-    time: reading.Time = None,
-    time_unit: reading.TimeUnit = None,
-    dt: reading.Dt = None,
-    window: Annotated[
-        tuple[float, float] | None, option("FROM TO", "Seconds from the log's first sample.")
-    ] = None,
-    input_limits: reading.InputLimits = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
-    run: reading.RunNumber = None,
+    *,
+    flags: LogFlags,
     list_contents: Annotated[
         bool, typer.Option("--list", help="List what the file holds, and stop.")
     ] = False,
@@ -48,10 +39,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the steps and the tracking error in a log."""
-    options = reading.log_options(locals())
     from gainsafe.logs import Columns, extract, read_table
     from gainsafe.metrics import measure
 
+    options, input_limits = flags.options(), flags.input_limits
     if input_limits and not input_limits[0] < input_limits[1]:
         raise LogError(f"--input-limits is {list(input_limits)}. Give the low limit, then a higher one.")
     table = read_table(log, options)

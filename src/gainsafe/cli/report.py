@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from gainsafe.cli.arguments import Conditions, SpecPath, named_values
+from gainsafe.cli.arguments import ConditionWords, SpecPath, named_values
 from gainsafe.cli.output import JsonFlag, print_json, progress_bar
 
 
 def command(
     spec: SpecPath,
-    conditions: Conditions = None,
+    conditions: ConditionWords = None,
     out: Annotated[
         Path | None, typer.Option(help="The .html file to write. Default: beside the spec.")
     ] = None,

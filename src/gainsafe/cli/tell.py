@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gainsafe.cli.arguments import Aborted, Note, SpecPath, Window, Worker, log_and_values
+from gainsafe.cli.arguments import Aborted, Note, SpecPath, WindowOption, Worker, log_and_values
 from gainsafe.cli.output import JsonFlag, print_json
 from gainsafe.cli.trials import print_result
 from gainsafe.errors import StudyError
@@ -30,7 +30,7 @@ def command(
     ] = None,
     correct: Annotated[bool, typer.Option("--correct", help="Replace what was told before.")] = False,
     worker: Worker = None,
-    window: Window = None,
+    window: WindowOption = None,
     note: Note = None,
     json: JsonFlag = False,
 ) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gainsafe.cli import log_options as reading
-from gainsafe.cli.arguments import Aborted, PidKeys, Window, log_and_values, option, pid_keys
+from gainsafe.cli.arguments import Aborted, PidKeys, log_and_values, option
+from gainsafe.cli.log_options import FoundInput, FoundOutput, FoundSetpoint, LogFlags, with_log_flags
 from gainsafe.cli.output import JsonFlag, print_json, print_keys, print_table
 from gainsafe.cli.trials import exact, print_notes
 from gainsafe.cli.tune_flight import show, unused_folder
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gainsafe.tuning import Saved, Tuned
 
 
+@with_log_flags()
 def command(
     words: Annotated[
         list[str],
@@ -27,19 +28,11 @@ def command(
             help="A log, and the gains that ran in it. With no gains it is a test in manual mode.",
         ),
     ],
-    setpoint: reading.FoundSetpoint = None,
-    output: reading.FoundOutput = None,
-    input: reading.FoundInput = None,
-    time: reading.Time = None,
-    time_unit: reading.TimeUnit = None,
-    dt: reading.Dt = None,
-    window: Window = None,
-    input_limits: reading.InputLimits = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
-    run: reading.RunNumber = None,
+    setpoint: FoundSetpoint = None,
+    output: FoundOutput = None,
+    input: FoundInput = None,
+    *,
+    flags: LogFlags,
     pid: PidKeys = None,
     out: Annotated[
         Path | None,
@@ -49,14 +42,14 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Give gains from one log, and write a report and a spec to go on with."""
-    options = reading.log_options(locals())
     from gainsafe.logs import Columns
     from gainsafe.tuning import save, tune
 
+    options = flags.options()
     log, gains = log_and_values(words)
     if log is None:
         raise GainsafeError("There is no log. Give one, as in: gainsafe tune run.csv kp=2 ki=0.1")
-    known = pid_keys(pid) | ({"input_limits": list(input_limits)} if input_limits else {})
+    known = flags.known_pid(pid)
     named = out and (out.with_suffix("") if out.suffix in (".toml", ".html") else out)
     stem = named / log.stem if named and named.is_dir() else named or log.stem
     whole_flight = log.suffix.lower() in (".ulg", ".bin") and not (
