@@ -9,6 +9,7 @@ from gainsafe.cli.arguments import Aborted, Note, SpecPath, WindowOption, Worker
 from gainsafe.cli.output import JsonFlag, print_json
 from gainsafe.cli.trials import print_result
 from gainsafe.errors import StudyError
+from gainsafe.trial import State
 
 
 def command(
@@ -36,7 +37,6 @@ def command(
 ) -> None:
     """Record what a trial showed."""
     from gainsafe.study import load
-    from gainsafe.trial import State
 
     log, metrics = log_and_values(result)
     if fault and (aborted or log or metrics):
@@ -44,8 +44,9 @@ def command(
             "--fault discards the trial, so it takes no log, metrics or --aborted. Give one or the other."
         )
     study = load(spec)
+    trials = study.trials
     if trial is None:
-        asked = [t.number for t in study.trials if t.origin != "added" and t.worker == worker]
+        asked = [t.number for t in trials if t.origin != "added" and t.worker == worker]
         trial = study.latest_told(worker) if correct else max(asked, default=None)
     if trial is None:
         raise StudyError(
@@ -57,7 +58,7 @@ def command(
             "The latest result is a test in manual mode. Drop it with --fault --correct and add it again, or "
             "name a trial with --trial."
         )
-    said = [note for t in study.trials if t.number == trial and t.state is State.PENDING for note in t.notes]
+    said = [note for t in trials if t.number == trial and t.state is State.PENDING for note in t.notes]
     if fault:
         told = study.discard(trial, note=note, correct=correct)
     else:

@@ -166,6 +166,8 @@ def _as_json(value: Any) -> Any:
         return {key: _as_json(x) for key, x in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.ndim == 1:
         return {"dtype": "f8", "bdata": b64encode(value.astype("<f8").tobytes()).decode()}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":  # no NaN to look for
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):

@@ -46,5 +46,4 @@ def _section(axis: str, one: TunedAxis) -> Section | None:
         compared.sensitivities(attitude),
         compared.sensitivities(rate),
     )
-    figures = [chart.figure() for chart in charts if chart]
-    return Section(axis.title(), figures=figures, tables=[compared.margins()])
+    return Section(axis.title(), figures=[*filter(None, charts)], tables=[compared.margins()])
