@@ -51,7 +51,7 @@ def test_a_band_and_minutes_are_answered_in_kind(cli, tmp_path):
     log = write(
         tmp_path / "run.csv", MIRROR.run({"kp": 0.5, "ki": 0.5 / 24, "kd": 0}, np.random.default_rng(0))
     )
-    found = cli("tune", log, "pb=200", "ti=0.4", "--json").json
+    found = cli("tune", log, "pb=200", "ti=0.4", "--window", 2, 1e4, "--json").json
     assert [*found["params"]] == ["pb", "ti"]
     kp = 100 / found["params"]["pb"]
     peak = peak_sensitivity(MIRROR, {"kp": kp, "ki": kp / (60 * found["params"]["ti"]), "kd": 0})
@@ -59,6 +59,9 @@ def test_a_band_and_minutes_are_answered_in_kind(cli, tmp_path):
     asked, best = cli("ask", found["spec"], "--json").json, gs.Study.open(tmp_path / "run.db").status()
     assert asked["params"] == found["params"] and "overshoot" in asked["predicted"]
     assert best.start.params == {"pb": 200, "ti": 0.4}
+    study = gs.Study.open(tmp_path / "run.db")  # the window cuts this log, and no later one
+    assert study.spec.log.window is None
+    assert len(study.logs(1)[""].time) == len(log.read_text().splitlines()) - 3
     assert found["predicted"]["balanced"]["mean"] < found["ran"]["predicted"]["balanced"]["mean"]
 
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from gainsafe.certification.diagnostics import Calibration
 from gainsafe.certification.problem import Conditions, Problem
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_errors_explained
 from gainsafe.log import Array
 
 Guarantee = Literal["tracking_error", "lyapunov_decrease_share"]
@@ -127,10 +128,8 @@ class Certificate:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it to `path` as JSON."""
-        try:
+        with write_errors_explained(path):
             Path(path).write_bytes(_JSON.dump_json(self, indent=2))
-        except OSError as error:
-            raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Certificate":

@@ -15,6 +15,7 @@ from gainsafe.certification.loop import ClosedLoop
 from gainsafe.certification.problem import Problem, check_problem
 from gainsafe.certification.wording import PROVE_INPUTS
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_errors_explained
 from gainsafe.log import Array
 
 TEMPLATE = """\
@@ -68,10 +69,8 @@ def export_c(
             "problem, and export the result."
         )
     source = _source(loop, theta, [certificate.statement, "It assumes that:", *certificate.assumptions], name)
-    try:
+    with write_errors_explained(path):
         Path(path).write_text(source, "utf-8")
-    except OSError as error:
-        raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
 
 
 def _source(loop: ClosedLoop, theta: Array, claims: list[str], name: str) -> str:

@@ -1,6 +1,6 @@
 """`gainsafe init`: a commented spec, with the columns and the controller that a log shows."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from gainsafe.cli.log_options import FoundInput, FoundOutput, FoundSetpoint, Log
 from gainsafe.cli.output import JsonFlag, print_json, print_keys
 from gainsafe.cli.trials import print_notes
 from gainsafe.errors import SpecError
+from gainsafe.files import write_errors_explained
 
 
 @with_log_flags()
@@ -35,6 +36,7 @@ def command(
     from gainsafe.detection import Detection, detect
     from gainsafe.logs import Columns, read_table
     from gainsafe.study.template import commented_spec
+    from gainsafe.tuning.spec_text import for_later_logs
 
     options = flags.options()
     specs = [word for word in words or () if word.lower().endswith(".toml")]
@@ -50,16 +52,14 @@ def command(
     found = Detection(options, Columns(setpoint, output, input))
     if sample:
         found = detect(read_table(sample, options), gains, options=options, columns=found.columns, pid=known)
-    # A window and a run's number belong to this one log, and the spec reads all those to come.
-    lasting = replace(found.options, window=None, run=None)
-    text = commented_spec(lasting, found.columns, found.parameters, found.pid, found.notes)
-    try:
-        with spec.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise SpecError(
-            f"Cannot write {spec}: {error.strerror}. Name a new file in a writable folder."
-        ) from None
+    text = commented_spec(
+        for_later_logs(found.options), found.columns, found.parameters, found.pid, found.notes
+    )
+    with (
+        write_errors_explained(spec, "Name a new file in a writable folder."),
+        spec.open("x", encoding="utf-8") as file,
+    ):
+        file.write(text)
     suggested = {"time": found.options.time, "time_unit": found.options.time_unit, **asdict(found.columns)}
     notes = (*found.left_out, *found.notes)
     if json:

@@ -2,12 +2,12 @@
 
 import shlex
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gainsafe.cli.output import print_json, print_table
 from gainsafe.cli.trials import print_notes
+from gainsafe.files import numbered_names
 
 if TYPE_CHECKING:
     from gainsafe.tuning import TunedFlight
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 def unused_folder(stem: str) -> Path:
     """STEM, or else STEM-2 and so on: two vehicles' logs often have one name."""
-    names = (Path(f"{stem}{f'-{number}' * (number > 1)}") for number in count(1))
-    return next(name for name in names if not name.exists())
+    return next(path for path in map(Path, numbered_names(stem)) if not path.exists())
 
 
 def show(tuned: "TunedFlight", *, json: bool) -> None:

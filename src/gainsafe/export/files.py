@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from gainsafe.export.slots import ExportError
+from gainsafe.files import write_whole
 
 MAX_BYTES = 2_000_000  # a full autopilot parameter file is about 60 kB
 
@@ -35,29 +36,23 @@ def read(path: Path) -> str:
 
 def replace(path: Path, text: str) -> Path | None:
     """Write in one step, through any link. Returns the copy of what was there, if anything was."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    backup = None
-    if target.exists() and not os.access(target, os.W_OK):
+    if path.exists() and not os.access(path, os.W_OK):
         raise ExportError(f"{path} is read-only. Make it writable, or give another file.")
+    backup = None
     try:
-        with draft.open("wb") as file:
-            file.write(text.encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists() and target.stat().st_size:
-            names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-            backup = next(name for name in names if not name.exists())
-            shutil.copy2(target, backup)
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        if path.exists() and path.stat().st_size:
+            backup = _back_up(path)
+        write_whole(path, text.encode(errors="surrogateescape"))
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
         held = isinstance(error, PermissionError) and backup  # Windows will not replace a file that is open
         cure = "Close the program that holds it" if held else "Give another place"
         raise ExportError(f"Cannot write {path}: {error.strerror}. {cure}.") from error
     return backup
+
+
+def _back_up(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    return Path(shutil.copy2(path, next(name for name in names if not name.exists())))
 
 
 def difference(path: Path, old: str, new: str) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_errors_explained
 from gainsafe.report.chart import Chart
 from gainsafe.report.diagram import Diagram
 from gainsafe.report.style import TEMPLATE
@@ -94,11 +95,9 @@ def write_page(
             plotly=plotly.read_text("utf-8") if any(x.figures for x in sections) else "",
         )
     )
-    try:
+    with write_errors_explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
     return path
 
 

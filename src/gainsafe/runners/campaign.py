@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from gainsafe.files import write_errors_explained, write_whole
 from gainsafe.runners.executor import connected, losses_explained
 from gainsafe.runners.loop import RunResult, run
 from gainsafe.runners.options import RunOptions
@@ -63,9 +64,8 @@ def campaign(
             for future in as_completed(futures):
                 path = paths[futures[future]]
                 stored, result, error_text = future.result()
-                draft = path.with_suffix(".tmp")
-                draft.write_bytes(stored)
-                draft.replace(path)
+                with write_errors_explained(path, "Make room there, and run again."):
+                    write_whole(path, stored)
                 finished[futures[future]] = Finished(path, result, error_text)
         finally:
             for future in futures:

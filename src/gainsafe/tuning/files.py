@@ -1,27 +1,25 @@
 """Saves what `tune` found: a spec, its study with the log in it, and a report. It overwrites nothing."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from gainsafe.errors import GainsafeError
+from gainsafe.files import numbered_names, write_errors_explained
+from gainsafe.report import write_report
+from gainsafe.report.page import Section, TextTable, interval
+from gainsafe.report.view import with_unit
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
-from gainsafe.study import Study
+from gainsafe.study import appending
 from gainsafe.study.ledger import Ledger
 from gainsafe.study.records import Plan
-from gainsafe.study.template import toml_line
 from gainsafe.trial import State
 from gainsafe.tuning.choices import Offer
 from gainsafe.tuning.one_log import Tuned
-
-if TYPE_CHECKING:
-    from gainsafe.report.page import Section
+from gainsafe.tuning.spec_text import toml_lines, toml_table
 
 _SUFFIXES = (".toml", ".db", ".html")
+_UNNAMED_SETPOINT = 'setpoint = "setpoint"  # put in its column in the logs to come'
 
 
 @dataclass(frozen=True)
@@ -38,21 +36,13 @@ def save(tuned: Tuned, stem: str | PathLike[str]) -> Saved:
     They are `stem`.toml, `stem`.db and `stem`.html or, if any of those exists, `stem`-2.toml and so on. The
     study holds the log, and its pending trial has the chosen gains.
     """
-    from gainsafe.report import write_report
-
-    names = (f"{stem}{f'-{number}' * (number > 1)}" for number in count(1))
-    try:
-        name = next(x for x in names if not any(Path(x + suffix).exists() for suffix in _SUFFIXES))
+    with write_errors_explained(f"{stem}.toml", "Give --out a name in a writable folder."):
+        name = next(x for x in numbered_names(stem) if not any(Path(x + end).exists() for end in _SUFFIXES))
         spec = Path(f"{name}.toml")
         with spec.open("x", encoding="utf-8") as file:
-            file.write(spec_text(tuned))
-    except OSError as error:
-        raise GainsafeError(
-            f"Cannot write {stem}.toml: {error.strerror}. Give --out a name in a writable folder."
-        ) from None
+            file.write(_spec_text(tuned))
     ledger, chosen = Ledger.beside(spec, keep_trials=False), tuned.choices[tuned.chosen]
-    ran = _tuned_gains(tuned, tuned.ran) if tuned.ran else None
-    Study(ledger).add(ran, log=tuned.log, manual=not ran)
+    appending.add(ledger, [tuned.record])
     gains, origin = _tuned_gains(tuned, chosen), "plant" if _can_go_back(tuned) else "start"
     with ledger.transaction(write=True):
         ledger.append(Plan(params=gains, origin=origin, predicted=chosen.predicted))
@@ -75,10 +65,7 @@ def _can_go_back(tuned: Tuned) -> bool:
     return bool((space.bounded(chosen) == chosen).all())
 
 
-def _section(tuned: Tuned) -> "Section":
-    from gainsafe.report.page import Section, TextTable, interval
-    from gainsafe.report.view import with_unit
-
+def _section(tuned: Tuned) -> Section:
     offers = tuned.offers.values()
     rows: list[list[object]] = [[name, *(x.params[name] for x in offers)] for name in tuned.params]
     for name in tuned.choices[tuned.chosen].predicted:
@@ -92,7 +79,7 @@ def _section(tuned: Tuned) -> "Section":
     return Section("Choices", text, tables=[table], notes=tuned.notes)
 
 
-def spec_text(tuned: Tuned) -> str:
+def _spec_text(tuned: Tuned) -> str:
     """The spec in TOML, with the chosen gains' limit on peak sensitivity.
 
     A study goes back to its start, so that is the gains that ran, if they were safe.
@@ -112,20 +99,14 @@ def spec_text(tuned: Tuned) -> str:
         f"# `ask` gives the {tuned.chosen} choice first. For another, {other},",
         "# and put in its limit on peak sensitivity:",
         *(
-            f"#   {name} (max = {offer.peak_limit}): {', '.join(_lines(offer.params))}"
+            f"#   {name} (max = {offer.peak_limit}): {', '.join(toml_lines(offer.params))}"
             for name, offer in tuned.choices.items()
         ),
-        *_lines(keys),
+        *toml_lines(keys),
     ]
     for header, table in (("parameters", parameters), ("limits", limits), ("log", log)):
-        lines += ["", f"[{header}]", *_lines(table)]
+        lines += toml_table(f"[{header}]", table)
     for loop in loops:
-        unnamed = ['setpoint = "setpoint"  # put in its column in the logs to come'] * (
-            "setpoint" not in loop
-        )
-        lines += ["", "[[loops]]", *unnamed, *_lines(loop)]
+        unnamed = [] if "setpoint" in loop else [_UNNAMED_SETPOINT]
+        lines += ["", "[[loops]]", *unnamed, *toml_lines(loop)]
     return "\n".join(lines) + "\n"
-
-
-def _lines(table: Mapping[str, Any]) -> list[str]:
-    return [toml_line(*pair) for pair in table.items()]

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from gainsafe.errors import GainsafeError, LogError, StudyError
+from gainsafe.errors import LogError, StudyError
 from gainsafe.export.autopilot import write_ardupilot, write_px4
+from gainsafe.files import write_errors_explained
 from gainsafe.logs import Autopilot, LogOptions, Table, flight_loops, read_table
 from gainsafe.logs.angles import AXES
 from gainsafe.space import Params
@@ -70,7 +71,7 @@ def tune_flight(
         raise LogError(autopilot.too_slow)
     settings = _checked_settings(table, autopilot, folder)
     logged = [LoggedAxis.of(table, autopilot, options, axis) for axis in AXES]
-    try:
+    with write_errors_explained(folder, "Give --out a name in a writable folder."):
         axes = {one.axis: tune_axis(one, folder / f"{one.axis}.toml", aborted=aborted) for one in logged}
         notes = tuple(f"{axis.title()}: {note}" for axis, one in axes.items() for note in one.notes)
         if not any(one.study for one in axes.values()):
@@ -82,10 +83,6 @@ def tune_flight(
             )
         params = {name: x for one in axes.values() for name, x in one.params.items()}
         file = _write_gains(folder, params, table, autopilot)
-    except OSError as error:
-        raise GainsafeError(
-            f"Cannot write in {folder}: {error.strerror}. Give --out a name in a writable folder."
-        ) from None
     return TunedFlight(params, file, write_flight_report(file, table.source, axes, notes), axes, notes)
 
 

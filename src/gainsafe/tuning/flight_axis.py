@@ -11,9 +11,9 @@ from gainsafe.space import Params
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
 from gainsafe.strategies.plant import PlantModel
 from gainsafe.study import Study, load
-from gainsafe.study.template import toml_line
 from gainsafe.trial import Interval, State, Trial
 from gainsafe.tuning.flight_spec import LoggedAxis, axis_spec
+from gainsafe.tuning.spec_text import toml_table
 
 _FLY_AGAIN = "Fly again in calm air, and move that stick briskly both ways."
 _PREDICTED = (PEAK_SENSITIVITY, "bandwidth")
@@ -104,7 +104,8 @@ def _unsafe(flight: Trial) -> str:
 
 def _write_spec(path: Path, spec: Mapping[str, Any]) -> None:
     lines = ["# The start is what flew first. The bounds and limits may be changed between flights."]
-    tables = [(f"[{key}]", spec[key]) for key in ("parameters", "limits")]
-    for header, keys in (*tables, *(("[[loops]]", loop) for loop in spec["loops"])):
-        lines += ["", header, *(toml_line(*pair) for pair in keys.items())]
+    for key in ("parameters", "limits"):
+        lines += toml_table(f"[{key}]", spec[key])
+    for loop in spec["loops"]:
+        lines += toml_table("[[loops]]", loop)
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")

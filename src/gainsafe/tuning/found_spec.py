@@ -13,27 +13,28 @@ from gainsafe.identification.learning import DETAILS
 from gainsafe.identification.resampling import sample_time
 from gainsafe.identification.roles import Roles
 from gainsafe.identification.survey import MIN_ROWS, survey
-from gainsafe.logs import Columns, LogOptions, Table, extract, read_table
+from gainsafe.logs import Columns, LogOptions, Table, extract
 from gainsafe.logs.extraction import extract_recording
 from gainsafe.logs.names import find
 from gainsafe.logs.options import signal_name
 from gainsafe.logs.table import Source
 from gainsafe.metrics import find_steps
 from gainsafe.space import Params
+from gainsafe.tuning.spec_text import for_later_logs
 
 MAX_OVERSHOOT = 25  # percent of the step, as in the spec that `init` writes
 _FILTER_SAMPLES = 2  # of the model: the derivative then passes little that the model has not seen
 
 
 def find_spec(
-    log: Any,
+    table: Table,
     gains: Mapping[str, float] | None,
-    options: LogOptions | None,
+    options: LogOptions,
     columns: Columns | None,
     pid: Mapping[str, Any] | None,
 ) -> tuple[dict[str, Any], Params, list[str]]:
-    """Its keys, the stated gains that it holds fixed, and notes. The arguments are those of `tune`."""
-    table, known = read_table(log, options), dict(pid or {})
+    """Detects the loop in a log, and gives `spec_for` it. The arguments are those of `tune`."""
+    known = dict(pid or {})
     check_pid_keys(known)
     return spec_for(table, detect(table, gains, options=options, columns=columns, pid=known), gains, known)
 
@@ -41,7 +42,7 @@ def find_spec(
 def spec_for(
     table: Table, found: Detection, gains: Mapping[str, float] | None, known: Mapping[str, Any]
 ) -> tuple[dict[str, Any], Params, list[str]]:
-    """The same, from what has been detected."""
+    """The spec's keys for a detected loop, the stated gains that it holds at 0, and notes."""
     held: Params = {}
     if gains:
         # The log cannot show the units of a gain that was off, and a wrong guess could be out by 1 / dt.
@@ -60,7 +61,7 @@ def spec_for(
             for name in names
         },
         "limits": {"overshoot": {"max": MAX_OVERSHOOT}} if stepped else {},
-        "log": {key: x for key, x in vars(found.options).items() if x not in (None, {})},
+        "log": {key: x for key, x in vars(for_later_logs(found.options)).items() if x not in (None, {})},
         "loops": [replace(found, pid=keys).loop],
     }
     return spec, held, [*found.left_out, *notes]

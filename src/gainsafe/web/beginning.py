@@ -4,10 +4,11 @@ import tomllib
 from contextlib import suppress
 
 from gainsafe.errors import GainsafeError, LogError
+from gainsafe.files import write_whole
 from gainsafe.metrics.names import METRICS, split_key
 from gainsafe.study import Spec, Study
 from gainsafe.web import goals, oven, uploads
-from gainsafe.web.bench import Bench, write_whole
+from gainsafe.web.bench import Bench
 from gainsafe.web.declaring import DraftSpec, declared
 from gainsafe.web.draft import Draft
 from gainsafe.web.editing import edited

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import threading
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_whole
 
 if TYPE_CHECKING:
     from gainsafe.study import Study
@@ -132,16 +132,3 @@ def stamp(path: Path) -> list[int] | None:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new."""
-    target = path.resolve()
-    draft = target.with_name(f".{digest(os.fsencode(target.name))}.{os.getpid()}.tmp")
-    with draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    if target.exists():
-        draft.chmod(target.stat().st_mode)
-    draft.replace(target)

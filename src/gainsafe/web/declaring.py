@@ -11,7 +11,8 @@ from gainsafe.detection import AmbiguityError, Detection, detect
 from gainsafe.errors import GainsafeError
 from gainsafe.space import Params
 from gainsafe.study import Spec
-from gainsafe.study.template import commented_spec, toml_line
+from gainsafe.study.template import commented_spec
+from gainsafe.tuning.spec_text import toml_table
 from gainsafe.web.draft import Draft
 from gainsafe.web.fields import FieldError, blamed_on
 from gainsafe.web.loops import ROLES, UNDECLARED, controller_keys
@@ -56,13 +57,11 @@ def declared(draft: Draft) -> DraftSpec:
         document["log"].setdefault(key, value)
     if loops[1:]:
         document["loops"][0]["name"] = draft.name(0)
-    further = [
-        ["", "[[loops]]", *(toml_line(*pair) for pair in {"name": draft.name(number), **loop.loop}.items())]
-        for number, loop in enumerate(loops)
-    ]
-    return DraftSpec(
-        loops, tomlkit.dumps(document) + "".join(f"{line}\n" for lines in further[1:] for line in lines)
+    further = (
+        toml_table("[[loops]]", {"name": draft.name(number), **loop.loop})
+        for number, loop in enumerate(loops[1:], 1)
     )
+    return DraftSpec(loops, tomlkit.dumps(document) + "".join(f"{x}\n" for lines in further for x in lines))
 
 
 def _loop(draft: Draft, number: int) -> Detection:

@@ -5,10 +5,11 @@ import tomllib
 import tomlkit
 
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_whole
 from gainsafe.study import Spec, load
 from gainsafe.study.preview import Preview
 from gainsafe.web import goals, loops
-from gainsafe.web.bench import Bench, digest, write_whole
+from gainsafe.web.bench import Bench, digest
 from gainsafe.web.fields import Fields, Reply
 from gainsafe.web.spec_text import with_comments
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
 from gainsafe.errors import GainsafeError, LogError
+from gainsafe.files import write_whole
 from gainsafe.logs.reading import check_upload
-from gainsafe.web.bench import Bench, digest, plain_name, write_whole
+from gainsafe.web.bench import Bench, digest, plain_name
 from gainsafe.web.fields import Fields, Reply
 
 BAG_INDEX, BAG_PARTS = "metadata.yaml", (".mcap", ".db3", ".zstd")
