@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -165,3 +166,37 @@ def test_a_correction_is_of_the_latest_result_and_may_change_its_gains(cli, spec
     corrected = cli("tell", spec, "kp=20", "iae=7", "overshoot=2", "--correct", "--json").json
     assert (corrected["number"], corrected["params"]["kp"]) == (2, 20)
     assert cli("status", spec, "--json").json["trials"][0]["metrics"]["iae"] == 10
+
+
+def test_a_command_to_go_on_with_can_be_pasted(cli, spec):
+    spec = spec.rename(spec.with_name("my heater.toml"))
+    words = shlex.split(cli("status", spec).out.partition("gainsafe ")[2])
+    assert cli(*words, "--json").json["number"] == 1
+
+
+def test_a_name_in_a_log_cannot_drive_the_terminal(cli, log):
+    log.write_text(log.read_text().replace("set_c", "\x1b[2Jset_c"))
+    listed = cli("measure", log, "--list").out
+    assert "\x1b" not in listed and r"\x1b[2Jset_c" in listed
+
+
+def test_tell_and_add_take_any_run_of_a_printers_log(cli, log, tmp_path):
+    spec, printer = tmp_path / "printer.toml", tmp_path / "klippy.log"
+    spec.write_text(
+        'minimize = "iae"\nparameters.kp.start = 20\n'
+        'loops = [{ setpoint = "extruder.target", output = "extruder.temp" }]'
+    )
+    lines = [
+        f"Stats {300 * run + k}.0: extruder: target={200 * (10 <= k < 210)} "
+        f"temp={200 - 180 * pole ** max(k - 10, 0):.2f} pwm=0.5"
+        for run, pole in enumerate((0.8, 0.9))
+        for k in range(300)
+    ]
+    printer.write_text(
+        "\n".join(["Starting Klippy...", *lines[:300], "===== Config file =====", *lines[300:], ""])
+    )
+    cli("ask", spec)
+    first = cli("tell", spec, printer, "--run", 1, "--json").json["metrics"]["rise_time"]
+    last = cli("add", spec, printer, "kp=10", "--run", 2, "--json").json["metrics"]["rise_time"]
+    assert (first, last) == pytest.approx(np.log(1 / 9) / np.log([0.8, 0.9]), rel=0.05)
+    assert "leave it out" in cli("add", spec, log, "kp=5", "--run", 1).err

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from pymavlink.mavparm import MAVParmDict
 
+import gainsafe as gs
 from gainsafe.export import ExportError, export_gains, export_trials
 
 GAINS = {"kp": 12.345678901234567, "ki": 1.25e-07, "kd": 3.0}
@@ -170,3 +171,9 @@ def test_gains_in_units_of_their_own_are_not_converted(tuned, pid, gains):
 def test_a_presets_own_names_are_converted(tuned):
     study = tuned({"Kp": 2.0, "Ki": 0.5}, loops=[{"pid": {"preset": "arduino"}}])
     assert export_gains(study, form="standard").values == {"kp": 2.0, "ti": 4.0}
+
+
+def test_the_table_of_an_empty_study_can_be_written_over(tuned, tmp_path):
+    export_trials(gs.Study.create({"parameters": {"kp": {"start": 1}}}), tmp_path / "trials.csv")
+    export_trials(tuned({"kp": 2.0}), tmp_path / "trials.csv")
+    assert len((tmp_path / "trials.csv").read_text().splitlines()) == 3

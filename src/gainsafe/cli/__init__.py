@@ -6,6 +6,7 @@ from importlib import import_module
 
 import typer
 
+from gainsafe.cli.output import printable
 from gainsafe.errors import GainsafeError, missing_jax_explained
 
 COMMANDS: tuple[str, ...] = (
@@ -47,5 +48,5 @@ def main(args: list[str] | None = None) -> None:
         with missing_jax_explained():
             app(args, prog_name="gainsafe")
     except GainsafeError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

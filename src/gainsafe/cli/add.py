@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gainsafe.cli.arguments import Aborted, Note, SpecPath, WindowOption, log_and_values
-from gainsafe.cli.output import JsonFlag, print_json, progress_bar
-from gainsafe.cli.trials import print_notes, print_result
+from gainsafe.cli.arguments import Aborted, Note, RunNumber, SpecPath, WindowOption, log_and_values
+from gainsafe.cli.log_options import one_run
+from gainsafe.cli.output import JsonFlag, command_line, print_json, print_notes, progress_bar
+from gainsafe.cli.trials import print_result
 from gainsafe.errors import StudyError
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def command(
     ] = False,
     aborted: Aborted = False,
     window: WindowOption = None,
+    run_number: RunNumber = None,
     note: Note = None,
     json: JsonFlag = False,
 ) -> None:
@@ -39,30 +41,25 @@ def command(
 
     file, values = log_and_values(run)
     study = load(spec)
-    if manual:
-        test = study.add_all(
-            [_run(study.spec, values, log=file, aborted=aborted, window=window, note=note, manual=True)]
-        )[0]
-        if json:
-            return print_json(asdict(test))
-        print_notes(test.notes)
-        return print(f"Added the test in manual mode. Next: gainsafe ask {spec}")
-    rows = _table(file, study.spec) if file and not values else [(file, values)]
-    runs = [
-        _run(study.spec, cells, log=log, aborted=aborted, window=window, note=note) for log, cells in rows
-    ]
+    rows = _table(file, study.spec) if file and not values and not manual else [(file, values)]
+    shared = {"aborted": aborted, "window": window, "note": note, "manual": manual}
+    runs = [_run(study.spec, x, log=one_run(log, run_number, study.spec.log), **shared) for log, x in rows]
     with progress_bar("Measuring") as update:
         added = study.add_all(update(done, len(runs)) or run for done, run in enumerate(runs))
     if json:
-        print_json(asdict(added[0]) if values else {"trials": [asdict(trial) for trial in added]})
+        print_json(asdict(added[0]) if values or manual else {"trials": [asdict(trial) for trial in added]})
+    elif manual:
+        print_notes(added[0].notes)
+        print(f"Added the test in manual mode. Next: gainsafe ask {command_line(spec)}")
     elif values:
         print_result(added[0], study.spec.shown)
     else:
-        print(f"The study now holds these {len(added)} runs. See them with: gainsafe status {spec}")
-    return None
+        status = command_line("gainsafe", "status", spec)
+        print(f"The study now holds these {len(added)} runs. See them with: {status}")
 
 
 def _run(spec: "Spec", cells: Mapping[str, Any], **given: Any) -> "Run":
+    """A run from its named numbers, which the spec sorts into gains, conditions and metrics."""
     from gainsafe.study import Run
 
     params, context = (

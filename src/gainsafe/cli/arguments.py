@@ -24,6 +24,10 @@ WindowOption = Annotated[
     tuple[float, float] | None,
     typer.Option(metavar="FROM TO", help="Use this part of the log, in seconds from its first sample."),
 ]
+RunNumber = Annotated[
+    int | None,
+    typer.Option("--run", metavar="N", help="Of a blackbox or a printer's log. Default: the last."),
+]
 Note = Annotated[str | None, typer.Option(help="Your own remark, kept with the trial.")]
 PidKeys = Annotated[
     list[str] | None,
@@ -40,7 +44,7 @@ def option(metavar: str, text: str) -> Any:
 
 
 def pid_keys(words: Iterable[str] | None) -> dict[str, Any]:
-    """A value is written as in a spec, though a word needs no quotes."""
+    """Parses the words of --pid. A value is written as in a spec, though a word needs no quotes."""
     keys = {}
     for word in words or ():
         key, equals, text = word.partition("=")
@@ -82,11 +86,13 @@ def named_values(words: Iterable[str] | None) -> dict[str, float]:
 
 
 def renamed(words: list[str] | None) -> dict[str, str]:
+    """Parses the words of --name into each gain's name in a file."""
     names = {}
     for word in words or ():
-        gain, _, names[gain] = word.rpartition("=")
-        if not gain or not names[gain]:
+        gain, _, name = word.rpartition("=")
+        if not gain or not name:
             raise GainsafeError(
                 f"--name is {word!r}. Give a gain and its name in the file, as in kp=MOTOR_KP."
             )
+        names[gain] = name
     return names

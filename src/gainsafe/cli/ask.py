@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from gainsafe.cli.arguments import ConditionWords, SpecPath, Worker, named_values
-from gainsafe.cli.output import JsonFlag, print_json, print_table
-from gainsafe.cli.trials import exact, print_notes, print_predictions
+from gainsafe.cli.output import JsonFlag, command_line, print_json, print_notes, print_table
+from gainsafe.cli.trials import exact, print_predictions
 
 
 def command(
@@ -48,4 +48,4 @@ def command(
         )
     elif write_test:
         print(f"The usual test will do, so {write_test} was not written.")
-    return print(f"Run it, then: gainsafe tell {spec} LOG")
+    return print(f"Run it, then: gainsafe tell {command_line(spec)} LOG")

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from gainsafe.cli.arguments import ConditionWords, SpecPath, named_values
-from gainsafe.cli.output import JsonFlag, print_json, print_table
-from gainsafe.cli.trials import as_json, as_words, exact, label, print_notes
+from gainsafe.cli.output import JsonFlag, print_json, print_notes, print_table
+from gainsafe.cli.trials import as_json, as_words, exact, label
 
 
 def command(spec: SpecPath, conditions: ConditionWords = None, json: JsonFlag = False) -> None:

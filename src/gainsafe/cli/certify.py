@@ -64,7 +64,7 @@ def command(
 
 
 def _problem(file: Path, arguments: list[str]) -> Any:
-    """Runs the file as Python would, with its folder on the path, but not as __main__."""
+    """The `problem` that a file sets. It runs with its folder on the path, but not as __main__."""
     import jax
 
     if not file.is_file():

@@ -8,8 +8,7 @@ import typer
 
 from gainsafe.cli.arguments import PidKeys, log_and_values
 from gainsafe.cli.log_options import FoundInput, FoundOutput, FoundSetpoint, LogFlags, with_log_flags
-from gainsafe.cli.output import JsonFlag, print_json, print_keys
-from gainsafe.cli.trials import print_notes
+from gainsafe.cli.output import JsonFlag, command_line, print_json, print_keys, print_notes
 from gainsafe.errors import SpecError
 from gainsafe.files import write_errors_explained
 
@@ -70,4 +69,4 @@ def command(
         print_keys("The controller", found.pid)
     print_notes(notes)
     todo = "Check that its start is safe, and put in your" if gains else "Put in your own safe start and"
-    return print(f"Wrote {spec}. {todo} limits, then run: gainsafe ask {spec}")
+    return print(f"Wrote {spec}. {todo} limits, then run: gainsafe ask {command_line(spec)}")

@@ -1,15 +1,17 @@
-"""The options that say how to read a log, declared once for the commands that take no spec."""
+"""The options that say how to read a log, declared once for all the commands."""
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from gainsafe.cli.arguments import WindowOption, option, pid_keys
+from gainsafe.cli.arguments import RunNumber, WindowOption, option, pid_keys
+from gainsafe.errors import LogError
 
 if TYPE_CHECKING:
-    from gainsafe.logs.options import LogOptions
+    from gainsafe.logs import LogOptions, Table
 
 Handler = Callable[..., None]
 
@@ -20,7 +22,7 @@ FoundInput = Annotated[str | None, option("COLUMN", "The actuator's command. Def
 
 @dataclass(frozen=True)
 class LogFlags:
-    """One field for each option. All but `input_limits` are the fields of `LogOptions` of the same name."""
+    """The log options of a command with no spec. All but `input_limits` are fields of `LogOptions`."""
 
     time: Annotated[str | None, option("COLUMN", "Numbers or date stamps. Default: time.")] = None
     time_unit: Annotated[
@@ -33,7 +35,7 @@ class LogFlags:
     decimal: Annotated[str | None, option("MARK", 'The decimal mark, "." or ",".')] = None
     encoding: Annotated[str | None, option("NAME", "Such as cp1251 or shift_jis.")] = None
     sheet: Annotated[str | None, option("NAME", "A workbook's sheet.")] = None
-    run: Annotated[int | None, option("N", "Of a blackbox or a printer's log. Default: the last.")] = None
+    run: RunNumber = None
     node: Annotated[str | None, option("NAME", "The ROS node or heater whose gains are this loop's.")] = None
 
     def options(self) -> "LogOptions":
@@ -69,3 +71,15 @@ def with_log_flags(*, without: str = "") -> Callable[[Handler], Handler]:
         return gathering
 
     return decorate
+
+
+def one_run(log: Path | None, number: int | None, options: "LogOptions") -> "Path | Table | None":
+    """What a study is given for a `log` and --run: the path itself, or the run of this `number` in it."""
+    from gainsafe.logs import read_table
+
+    if number is None:
+        return log
+    table = log and read_table(log, replace(options, run=number))
+    if table is None or table.layout:  # the study must read text itself, to compare it with its first log
+        raise LogError("--run chooses a run in a blackbox or a printer's log. Give one, or leave it out.")
+    return table

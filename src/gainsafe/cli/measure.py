@@ -1,6 +1,5 @@
 """`gainsafe measure`: the metrics of one log."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,8 +8,7 @@ import typer
 
 from gainsafe.cli.arguments import option
 from gainsafe.cli.log_options import LogFlags, with_log_flags
-from gainsafe.cli.output import JsonFlag, cell, print_json, print_table
-from gainsafe.cli.trials import print_notes
+from gainsafe.cli.output import JsonFlag, cell, command_line, print_json, print_notes, print_table
 from gainsafe.errors import LogError
 
 if TYPE_CHECKING:
@@ -52,7 +50,7 @@ def command(
     try:
         signals = extract(table, options, Columns(setpoint, output, input))
     except LogError as error:
-        raise LogError(f"{error}{'' if setpoint and output else _guess(table)}") from None
+        raise LogError(f"{error}{'' if setpoint and output else _column_hint(table)}") from None
     measurement = measure(signals, input_limits=input_limits)
     if plot:
         from gainsafe.report.measurement import write_measurement
@@ -66,7 +64,8 @@ def command(
             print(f"Drawn in {plot}")
 
 
-def _guess(table: "Table") -> str:
+def _column_hint(table: "Table") -> str:
+    """A line with the options that name the detected columns, or nothing if no loop is found."""
     from gainsafe.detection import detect
 
     found = detect(table)
@@ -75,7 +74,7 @@ def _guess(table: "Table") -> str:
         return ""
     guessed = {"time": options.time, "time-unit": options.time_unit, **asdict(columns)}
     words = [word for name, value in guessed.items() if value for word in (f"--{name}", str(value))]
-    return f"\nA guess at the columns, to check: {shlex.join(words)}"
+    return f"\nA guess at the columns, to check: {command_line(*words)}"
 
 
 def _payload(measurement: "Measurement") -> dict[str, Any]:
@@ -97,17 +96,12 @@ def _print(measurement: "Measurement") -> None:
     from gainsafe.metrics import METRICS
 
     never = {"rise_time": "did not rise", "settling_time": "did not settle"}
-    rows = [
-        (name, never.get(name), "", "")
-        if value is None
-        else (
-            name,
-            value,
-            float(f"{measurement.noise[name]:.2g}") or "",
-            METRICS[name].unit,
-        )
-        for name, value in measurement.metrics.items()
-    ]
+    rows: list[tuple[object, ...]] = []
+    for name, value in measurement.metrics.items():
+        if value is None:
+            rows.append((name, never.get(name), "", ""))
+        else:
+            rows.append((name, value, float(f"{measurement.noise[name]:.2g}") or "", METRICS[name].unit))
     print_table(
         ("metric", "value", "± noise", "unit (y: output, u: input)"),
         [*rows, ("oscillating", measurement.oscillating, "", "")],

@@ -13,8 +13,8 @@ from typing import Annotated, Any
 import typer
 
 from gainsafe.cli.arguments import Condition, Names, SpecPath, Worker, named_values, renamed
-from gainsafe.cli.output import JsonFlag, cell, print_json, progress_bar
-from gainsafe.cli.trials import as_json, as_words, print_notes
+from gainsafe.cli.output import JsonFlag, cell, print_json, print_notes, progress_bar
+from gainsafe.cli.trials import as_json, as_words
 from gainsafe.errors import GainsafeError
 from gainsafe.trial import State, Trial
 
@@ -126,6 +126,7 @@ def command(
 
 
 def _line(trial: Trial, judged: tuple[str, ...]) -> str:
+    """A trial on one line: its state, gains and metrics, and why it failed if it did."""
     gains = as_words(trial.params)
     metrics = ", ".join(f"{name} {cell(trial.metrics[name])}" for name in judged if name in trial.metrics)
     cause = () if trial.state is State.DONE else trial.broken or trial.notes[-1:]
@@ -133,6 +134,7 @@ def _line(trial: Trial, judged: tuple[str, ...]) -> str:
 
 
 def _restore_step(line: str) -> Any:
+    """Parses --restore: a Python function as FILE.py:NAME, or else a program's line."""
     from gainsafe.runners import Command
     from gainsafe.runners.function import named
 
@@ -150,7 +152,7 @@ def _restore_step(line: str) -> Any:
 
 @contextmanager
 def _stopping_in_order() -> Iterator[None]:
-    """`kill` and a closed terminal get the restore step too, as Ctrl-C does."""
+    """Makes `kill` and a closed terminal act as Ctrl-C does, so that the restore step runs."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
     taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup is obeyed
     for number in taken:

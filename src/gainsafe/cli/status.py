@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import asdict
 
 from gainsafe.cli.arguments import SpecPath
-from gainsafe.cli.output import JsonFlag, print_json, print_table
-from gainsafe.cli.trials import as_json, label, print_notes
+from gainsafe.cli.output import JsonFlag, command_line, print_json, print_notes, print_table
+from gainsafe.cli.trials import as_json, label
 
-SHOWN = 20  # the latest trials; --json and `export` give them all
-BREACHES = 3
+_SHOWN = 20  # the latest trials; --json and `export` give them all
+_BREACHES = 3  # the latest trials whose broken limits are spelled out
 
 
 def command(spec: SpecPath, json: JsonFlag = False) -> None:
@@ -34,11 +34,11 @@ def command(spec: SpecPath, json: JsonFlag = False) -> None:
             }
         )
     if not trials:
-        return print(f"No trials yet. Start with: gainsafe ask {spec}")
-    table = rows(trials[-SHOWN:], study.spec.shown)
+        return print(f"No trials yet. Start with: gainsafe ask {command_line(spec)}")
+    table = rows(trials[-_SHOWN:], study.spec.shown)
     columns = [name for name in table[0] if name not in ("notes", "origin")]
     print_table(columns, [[row[name] for name in columns] for row in table])
-    for trial in [trial for trial in trials if trial.broken][-BREACHES:]:
+    for trial in [trial for trial in trials if trial.broken][-_BREACHES:]:
         print(f"Trial {trial.number}: {'; '.join(trial.broken)}")
     tally = ", ".join(f"{count} {state}" for state, count in counts.items())
     print(f"Trials: {tally}. Strategy {study.spec.strategy_name}, {status.progress}.")

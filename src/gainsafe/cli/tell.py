@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from gainsafe.cli.arguments import Aborted, Note, SpecPath, WindowOption, Worker, log_and_values
-from gainsafe.cli.output import JsonFlag, print_json
+from gainsafe.cli.arguments import Aborted, Note, RunNumber, SpecPath, WindowOption, Worker, log_and_values
+from gainsafe.cli.log_options import one_run
+from gainsafe.cli.output import JsonFlag, command_line, print_json
 from gainsafe.cli.trials import print_result
 from gainsafe.errors import StudyError
 from gainsafe.trial import State
@@ -32,6 +33,7 @@ def command(
     correct: Annotated[bool, typer.Option("--correct", help="Replace what was told before.")] = False,
     worker: Worker = None,
     window: WindowOption = None,
+    run: RunNumber = None,
     note: Note = None,
     json: JsonFlag = False,
 ) -> None:
@@ -62,10 +64,14 @@ def command(
     if fault:
         told = study.discard(trial, note=note, correct=correct)
     else:
-        told = study.tell(trial, metrics, log=log, aborted=aborted, window=window, note=note, correct=correct)
+        source = one_run(log, run, study.spec.log)
+        told = study.tell(
+            trial, metrics, log=source, aborted=aborted, window=window, note=note, correct=correct
+        )
     if json:
         return print_json(asdict(told))
     print_result(told, study.spec.shown, already_said=said)
     if told.state is State.DONE and study.spec.objective in study.spec.modelled:
-        print(f"Trials are ranked by {study.spec.objective}, which no log shows. See: gainsafe best {spec}")
+        best = command_line("gainsafe", "best", spec)
+        print(f"Trials are ranked by {study.spec.objective}, which no log shows. See: {best}")
     return None

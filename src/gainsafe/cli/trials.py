@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from gainsafe.cli.output import print_table
+from gainsafe.cli.output import print_notes, print_table
 from gainsafe.trial import Interval, Trial
 
 
@@ -17,28 +17,25 @@ def label(trial: Trial) -> str:
 
 
 def exact(value: float) -> str:
-    """Enough digits to type a gain into a controller."""
+    """A gain with enough digits to type into a controller."""
     return f"{value:.6g}"
 
 
 def as_words(gains: Mapping[str, float]) -> str:
-    """As a command takes them: kp=2 ki=0.1"""
+    """Gains as a command takes them: kp=2 ki=0.1"""
     return " ".join(f"{name}={exact(value)}" for name, value in gains.items())
 
 
-def print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"Note: {note}")
+def metric_unit(name: str) -> str:
+    """The unit of a metric, with or without its loop's name. A user's own metric has none."""
+    from gainsafe.metrics.names import METRICS, MODELLED, split_key
+
+    known = (METRICS | MODELLED).get(split_key(name)[1])
+    return known.unit if known else ""
 
 
 def print_predictions(predicted: Mapping[str, Interval]) -> None:
-    from gainsafe.metrics.names import METRICS, MODELLED, split_key
-
-    units = {name: metric.unit for name, metric in (METRICS | MODELLED).items()}
-    rows = [
-        (name, p.mean, f"{p.low:.4g} to {p.high:.4g}", units.get(split_key(name)[1], ""))
-        for name, p in predicted.items()
-    ]
+    rows = [(name, p.mean, _span(p), metric_unit(name)) for name, p in predicted.items()]
     if rows:
         print_table(("metric", "predicted", "95% interval", "unit (y: output, u: input)"), rows)
 
@@ -47,15 +44,12 @@ def print_result(trial: Trial, judged: Iterable[str], *, already_said: Container
     print(f"Trial {trial.number}: {trial.state}")
     for breach in trial.broken:
         print(f"  {breach}")
-    rows = [
-        (
-            name,
-            trial.metrics[name],
-            f"{p.low:.4g} to {p.high:.4g}" if (p := trial.predicted.get(name)) else None,
-        )
-        for name in judged
-        if name in trial.metrics
-    ]
+    predicted = {name: _span(interval) for name, interval in trial.predicted.items()}
+    rows = [(name, trial.metrics[name], predicted.get(name)) for name in judged if name in trial.metrics]
     if rows:
         print_table(("metric", "value", "was predicted"), rows)
     print_notes(note for note in trial.notes if note not in already_said)
+
+
+def _span(interval: Interval) -> str:
+    return f"{interval.low:.4g} to {interval.high:.4g}"

@@ -1,7 +1,6 @@
 """`gainsafe tune`: from one log to gains, with no spec."""
 
 import math
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,9 +9,9 @@ import typer
 
 from gainsafe.cli.arguments import Aborted, PidKeys, log_and_values, option
 from gainsafe.cli.log_options import FoundInput, FoundOutput, FoundSetpoint, LogFlags, with_log_flags
-from gainsafe.cli.output import JsonFlag, print_json, print_keys, print_table
-from gainsafe.cli.trials import exact, print_notes
-from gainsafe.cli.tune_flight import show, unused_folder
+from gainsafe.cli.output import JsonFlag, command_line, print_json, print_keys, print_notes, print_table
+from gainsafe.cli.trials import exact, metric_unit
+from gainsafe.cli.tune_flight import print_flight, unused_folder
 from gainsafe.errors import GainsafeError
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def command(
         from gainsafe.tuning import tune_flight
 
         if flight := tune_flight(log, named or unused_folder(log.stem), options, aborted=aborted):
-            return show(flight, json=json)
+            return print_flight(flight, json=json)
     if aborted:
         raise GainsafeError("--aborted is for a drone's later flights. Tune from a run that was safe.")
     tuned = tune(log, gains, options=options, columns=Columns(setpoint, output, input), pid=known)
@@ -81,8 +80,6 @@ def command(
 
 
 def _print(tuned: "Tuned", saved: "Saved") -> None:
-    from gainsafe.metrics.names import METRICS, MODELLED, split_key
-
     for loop in tuned.spec["loops"]:
         print_keys("Columns", {role: loop.get(role) for role in ("setpoint", "output", "input")})
         print_keys("Controller", loop.get("pid", {}))
@@ -93,13 +90,12 @@ def _print(tuned: "Tuned", saved: "Saved") -> None:
     rows.append([""] * (len(offers) + 2))
     for name in tuned.choices[tuned.chosen].predicted:
         means = (offer.predicted[name].mean for offer in offers.values())
-        unit = (METRICS | MODELLED)[split_key(name)[1]].unit
-        rows.append([name, *(float(f"{x:.3g}") if math.isfinite(x) else x for x in means), unit])
+        rows.append([name, *(float(f"{x:.3g}") if math.isfinite(x) else x for x in means), metric_unit(name)])
     print()
     print_table(("", *offers, "unit"), rows)
     print("y stands for the output's unit, and u for the input's.\n")
     print_notes(tuned.notes)
-    spec = shlex.quote(str(saved.spec))
+    spec = command_line(saved.spec)
     print(f"These are predictions from one log, so watch the first run. The report is {saved.report}.")
     if any("setpoint" not in loop for loop in tuned.spec["loops"]):
         print(f"In {saved.spec}, name the column that the set-point will have in the logs to come.")

@@ -1,12 +1,10 @@
 """What `gainsafe tune` shows for a multicopter's flight log."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gainsafe.cli.output import print_json, print_table
-from gainsafe.cli.trials import print_notes
+from gainsafe.cli.output import command_line, print_json, print_notes, print_table
 from gainsafe.files import numbered_names
 
 if TYPE_CHECKING:
@@ -14,11 +12,11 @@ if TYPE_CHECKING:
 
 
 def unused_folder(stem: str) -> Path:
-    """STEM, or else STEM-2 and so on: two vehicles' logs often have one name."""
+    """The first free name of STEM, STEM-2 and so on. Two vehicles' logs often have one name."""
     return next(path for path in map(Path, numbered_names(stem)) if not path.exists())
 
 
-def show(tuned: "TunedFlight", *, json: bool) -> None:
+def print_flight(tuned: "TunedFlight", *, json: bool) -> None:
     flown = {name: x for one in tuned.axes.values() for name, x in one.flown.items()}
     predicted = {axis: found for axis, one in tuned.axes.items() if (found := one.predicted())}
     if json:
@@ -45,4 +43,4 @@ def show(tuned: "TunedFlight", *, json: bool) -> None:
     if tuned.finished:
         return print(f"More flights are unlikely to do better. {tuned.file} holds the best gains that flew.")
     print(f"Save your own parameters, load {tuned.file} on the ground, and hover low before you go on.")
-    return print(f"After that flight: gainsafe tune LOG --out {shlex.quote(str(tuned.file.parent))}")
+    return print(f"After that flight: gainsafe tune LOG --out {command_line(tuned.file.parent)}")
