@@ -35,7 +35,7 @@ def six_axes(options: Options) -> Iterator[Table]:
 def condition(experiment: PaperExperiment, seeds: range) -> dict[str, str]:
     """The score is the mean of five fresh flights with each study's best gains."""
     tuners = {"Default": Default(), "With Ms 3": Default(3.0), "SafeOpt": Published()}
-    outcomes = compare(experiment, [*tuners.values()], seeds, lambda: None).outcomes
+    outcomes = compare(experiment, [*tuners.values()], seeds, lambda: None).tallies
     row = {"Condition": experiment.label}
     for name, outcome in zip(tuners, outcomes, strict=True):
         unsafe = f"{sum(outcome.unsafe)}/{sum(len(x) - 1 for x in outcome.scores)}"

@@ -31,7 +31,7 @@ def test_a_crash_counts_as_an_unsafe_trial():
 
 
 def test_the_default_is_safer_than_safeopt_as_published():
-    published, default = compare(PaperExperiment("x"), [Published(), Default()], [0], lambda: None).outcomes
+    published, default = compare(PaperExperiment("x"), [Published(), Default()], [0], lambda: None).tallies
     assert len(published.scores[0]) == 30 and published.unsafe[0] == published.scores[0].count(0) > 0
     assert default.unsafe == [0] and default.final[0] > 4 * default.scores[0][0]
 

@@ -13,6 +13,7 @@ from gainsafe.report.chart import Chart
 from gainsafe.report.diagram import diagram_of
 from gainsafe.report.plant_model import loads_and_noise, wiring
 from gainsafe.report.responses import responses
+from gainsafe.report.safe_map import safe_map
 from gainsafe.report.units import per_unit
 from gainsafe.report.view import View
 
@@ -24,7 +25,7 @@ LAW = np.array([GAINS["kp"] + GAINS["ki"] * DT, -GAINS["kp"]]), np.array([1, -1.
 
 
 def named(figure, start):
-    return [trace for trace in figure.data if trace.name.startswith(start)]
+    return [trace for trace in figure.data if (trace.name or "").startswith(start)]
 
 
 def run_once(name, **keys):
@@ -56,6 +57,7 @@ def test_gains_that_never_ran_are_drawn_as_the_true_loop_has_them(bumped):
     assert sections["Proposed gains"].tables[0].rows[0][1].value == GAINS["kp"]
     bode, peaks, nyquist = sections["Robustness"].figures
     step, load, noise = sections["Steps, loads and noise"].figures
+    assert load.layout.title.text == "Response to a load step at heater (kW)"
 
     gain, phase = named(bode, "Proposed")
     shown = (gain.x > 0.02) & (gain.x < 0.8)
@@ -98,7 +100,13 @@ def test_coupled_loops_show_their_relative_gains_and_cross_responses():
     assert float(section.tables[0].rows[0][1].value.split()[0]) == pytest.approx(wood_berry, rel=0.1)
     log, (drawn,) = view.study.logs(1)["loop2"], named(section.figures[0].figure(), "Recommended")
     assert drawn.y.max() == pytest.approx(log.output[:350].max(), rel=0.1)
-    assert view.value(view.run[0], "balanced") == view.advice.modelled["balanced"]
+    assert view.value(view.ran[0], "balanced") == view.advice.modelled["balanced"]
+
+
+def test_the_map_draws_the_specs_own_limit_on_peak_sensitivity():
+    study = run_once("rescue 0", limits={"peak_sensitivity": {"max": 3}})
+    (line,) = named(safe_map(View.of(study, None)).figures[0].figure(), "Ms")
+    assert (line.name, line.contours.value) == ("Ms > 3", 1 / 3)
 
 
 def test_loops_that_the_logs_show_apart_are_called_independent():

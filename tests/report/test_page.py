@@ -7,8 +7,8 @@ import gainsafe as gs
 from gainsafe.log import Log
 from gainsafe.metrics import measure
 from gainsafe.report import measurement
+from gainsafe.report.curves import thin
 from gainsafe.report.page import Section, show, write_page
-from gainsafe.report.style import thin
 
 
 @given(length=st.integers(1, 5000), most=st.integers(4, 300), seed=st.integers(0, 99))

@@ -108,7 +108,7 @@ def test_a_lower_bound_can_only_raise_a_prediction():
     assert with_bound(9.0).predict(at)["peak"].high > 9  # within one run's noise of the bound
 
     posterior = STRATEGY.fit(evidence).posterior
-    surrogate, point = posterior.surrogate("peak"), posterior.here(at)
+    surrogate, point = posterior.surrogate("peak"), posterior.points_of(at)
     (mean,), (sd,) = surrogate.outcome(point)
     exact = truncnorm((surrogate.warp(2.5) - mean) / sd, np.inf, mean, sd)
     after = surrogate.at_least(point[0], 2.5).latent(point)

@@ -23,7 +23,7 @@ from gainsafe.certification.search import (
 from gainsafe.certification.verdicts import finite_or_none, granted, judged, refused
 from gainsafe.errors import GainsafeError
 from gainsafe.scenario import Solution
-from gainsafe.scenario.bounds import check_probability, whole
+from gainsafe.scenario.arguments import check_probability, whole
 from gainsafe.threads import on_one_thread
 
 

@@ -10,7 +10,7 @@ from gainsafe.certification.algebra import inverse, times
 from gainsafe.certification.law import ControlLaw, LyapunovTerms, Point, squared_norm
 from gainsafe.certification.prior import Mechanism
 from gainsafe.errors import GainsafeError
-from gainsafe.scenario.bounds import whole
+from gainsafe.scenario.arguments import whole
 from gainsafe.space import Parameter
 
 LEAST_GAIN = 0.1  # added to each radial-basis gain, as in the authors' code

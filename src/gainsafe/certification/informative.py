@@ -13,8 +13,8 @@ import numpy as np
 
 from gainsafe.certification.decrease import Decrease, Scenario
 from gainsafe.log import Array
+from gainsafe.scenario.batches import rows
 from gainsafe.scenario.compiling import batched
-from gainsafe.scenario.stream import rows
 
 SAMPLED, CRITICAL, DRAWS = 4096, 200, 256
 SHARPNESS = 6  # the power of the ratios whose sum stands for their maximum

@@ -9,7 +9,7 @@ import numpy as np
 from gainsafe.certification.algebra import inverse, times
 from gainsafe.certification.law import ControlLaw, Lyapunov, Point
 from gainsafe.errors import GainsafeError
-from gainsafe.scenario.bounds import whole
+from gainsafe.scenario.arguments import whole
 from gainsafe.space import Parameter
 
 

@@ -17,8 +17,8 @@ from gainsafe.certification.law import Point
 from gainsafe.certification.problem import Problem
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
+from gainsafe.scenario.batches import length, rows
 from gainsafe.scenario.compiling import batched, compiled
-from gainsafe.scenario.stream import length, rows
 
 BATCH = 128  # rollouts at a time
 MAX_SUBSTEPS = 64

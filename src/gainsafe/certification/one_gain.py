@@ -15,7 +15,7 @@ from gainsafe.certification.loop import BATCH, ClosedLoop
 from gainsafe.certification.rollouts import STEP_MARGIN, roll
 from gainsafe.certification.search import SURVEY_STREAM, Attempt, GainSearch, random_stream
 from gainsafe.log import Array
-from gainsafe.scenario.stream import joined, length, rows
+from gainsafe.scenario.batches import joined, length, rows
 
 SURVEY = 8 * BATCH
 HARDEST = 16  # cases kept from the survey; each failed check adds half as many

@@ -17,7 +17,7 @@ from gainsafe.certification.cases import Cases, Outcomes
 from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, ClosedLoop
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
-from gainsafe.scenario.stream import joined, rows
+from gainsafe.scenario.batches import joined, rows
 
 STEP_MARGIN = 0.01  # of the bound, kept for integration error; halving the step may move a peak by half of it
 MAX_ROLLOUTS = 250_000

@@ -79,7 +79,7 @@ def one_run(log: Path | None, number: int | None, options: "LogOptions") -> "Pat
 
     if number is None:
         return log
-    table = log and read_table(log, replace(options, run=number))
+    table = None if log is None else read_table(log, replace(options, run=number))
     if table is None or table.layout:  # the study must read text itself, to compare it with its first log
         raise LogError("--run chooses a run in a blackbox or a printer's log. Give one, or leave it out.")
     return table

@@ -11,7 +11,7 @@ from gainsafe.certification import Certificate, ClosedLoop, certify
 from gainsafe.certification.computed_torque import network_parts, radial_gains
 from gainsafe.certification.loop import Trace
 from gainsafe.demos.certified_systems import PAPER_OFFSET, Example, arm_example, gain_example
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 from gainsafe.log import Array
 from gainsafe.report.certificate import (
     certificate_section,
@@ -42,7 +42,7 @@ class CertifiedRun:
         return {"Tuned gains": self.trace, "Fixed gains": self.fixed}
 
 
-def gain(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def gain(*, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     runs: list[CertifiedRun] = []
     published, at_offset = [], []
     for number in _seeds(seed, repeats, progress):
@@ -54,8 +54,9 @@ def gain(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> di
     first, fixed = runs[0], runs[0].example.fixed[1][0]
     gains = {"Tuned gain": first.certificate.theta[0], "Fixed gain": fixed}
     along = {name: np.full(len(first.trace.time), value) for name, value in gains.items()}
+    page = out / "gain.html", "One gain, certified from data", runs, along, ["x1", "x2"]
     if repeats is None:
-        return _finish(out / "gain.html", "One gain, certified from data", runs, along, ["x1", "x2"])
+        return _finish(*page)
 
     def thetas(group: list[CertifiedRun]) -> Array:
         return np.array([run.certificate.theta[0] for run in group])
@@ -79,12 +80,10 @@ def gain(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> di
         error_figure(at_offset[0].traces, 0.1, title),
     ]
     figure = Section("The paper's Figure 1", figures=figures)
-    return _finish(
-        out / "gain.html", "One gain, certified from data", runs, along, ["x1", "x2"], figure, rows
-    )
+    return _finish(*page, figure, rows)
 
 
-def arm(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def arm(*, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     runs: list[CertifiedRun] = []
     for number in _seeds(seed, repeats, progress):
         runs.append(_run(arm_example(number), number, suggestions=0 if runs else 10))
@@ -112,17 +111,15 @@ def arm(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
     return _finish(*page, states, Section("The paper's Figure 2", figures=figures), rows)
 
 
-def _seeds(seed: int, repeats: int | None, progress: Progress) -> Iterator[int]:
+def _seeds(seed: int, repeats: int | None, progress: OnProgress) -> Iterator[int]:
     for done in range(repeats or 1):
         progress(done, repeats)
         yield seed + done
 
 
 def _run(example: Example, seed: int, **options: Any) -> CertifiedRun:
-    certificate, (law, gains) = (
-        certify(example.problem, risk=0.01, beta=1e-9, seed=seed, **options),
-        example.fixed,
-    )
+    certificate = certify(example.problem, risk=0.01, beta=1e-9, seed=seed, **options)
+    law, gains = example.fixed
     tuned = ClosedLoop(example.problem).simulate(certificate.theta, example.plant, seed=seed)
     fixed = ClosedLoop(replace(example.problem, law=law)).simulate(gains, example.plant, seed=seed)
     return CertifiedRun(example, certificate, tuned, fixed)

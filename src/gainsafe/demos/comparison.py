@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.demos.flying import SENSOR_NOISE, position_loops, tune, unsafe_trials
+from gainsafe.demos.flying import SENSOR_NOISE, best_or_start, position_loops, tune, unsafe_trials
 from gainsafe.metrics import measure
 from gainsafe.plants.quadrotor import START_GAINS, Flight, Mission, fly, step
 from gainsafe.space import Params
@@ -97,7 +97,7 @@ class Tally:
 class Comparison:
     experiment: PaperExperiment
     start_scores: dict[int, float]  # by seed
-    outcomes: list[Tally]  # one for each tuner; none if the start was unsafe on most seeds
+    tallies: list[Tally]  # one for each tuner; none if the start was unsafe on most seeds
 
     @property
     def stopped(self) -> list[int]:
@@ -110,8 +110,8 @@ def compare(
     """`advance` is called after each study."""
     start_scores = {seed: experiment.judge(_start(seed), [seed, 0]) for seed in seeds}
     safe = {seed: score for seed, score in start_scores.items() if score >= LOWEST_SCORE}
-    outcomes = [_outcome(experiment, tuner, safe, advance) for tuner in tuners if 2 * len(safe) > len(seeds)]
-    return Comparison(experiment, start_scores, outcomes)
+    tallies = [_tally(experiment, tuner, safe, advance) for tuner in tuners if 2 * len(safe) > len(seeds)]
+    return Comparison(experiment, start_scores, tallies)
 
 
 def _start(seed: int) -> Params:
@@ -120,7 +120,7 @@ def _start(seed: int) -> Params:
     return {name: START_GAINS[name] * float(factor) for name, factor in zip(names, factors.flat, strict=True)}
 
 
-def _outcome(
+def _tally(
     experiment: PaperExperiment, tuner: Tuner, starts: dict[int, float], advance: Callable[[], None]
 ) -> Tally:
     scores, unsafe, final = [], [], []
@@ -142,7 +142,7 @@ def _outcome(
 
         # The paper always flies 30 trials. The default stops once it has converged and confirmed its best.
         study = tune(spec, flown, trials=TRIALS, keep_going=isinstance(tuner, Published))
-        best = start | (study.best() or study.trials[0]).params
+        best = start | best_or_start(study).params
         final.append(fmean(experiment.judge(best, [seed, _CHECK_NOISE + i]) for i in range(CHECK_FLIGHTS)))
         scores.append(
             [seen.metrics[experiment.score] if seen.safe else 0.0 for seen in study.evidence().history]

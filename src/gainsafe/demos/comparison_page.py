@@ -29,16 +29,16 @@ def rows(comparisons: Sequence[Comparison]) -> list[dict[str, Any]]:
     return [
         {
             "experiment": comparison.experiment.label,
-            "tuner": outcome.tuner,
-            "seeds": len(outcome.final),
-            "trials": sum(map(len, outcome.scores)),
-            "unsafe": sum(outcome.unsafe),
-            "start_score": fmean(scores[0] for scores in outcome.scores),
-            "final_score": fmean(outcome.final),
-            "lowest_final": min(outcome.final),
+            "tuner": tally.tuner,
+            "seeds": len(tally.final),
+            "trials": sum(map(len, tally.scores)),
+            "unsafe": sum(tally.unsafe),
+            "start_score": fmean(scores[0] for scores in tally.scores),
+            "final_score": fmean(tally.final),
+            "lowest_final": min(tally.final),
         }
         for comparison in comparisons
-        for outcome in comparison.outcomes
+        for tally in comparison.tallies
     ]
 
 
@@ -46,7 +46,7 @@ def notes(comparisons: Sequence[Comparison]) -> list[str]:
     return [
         f"At {c.experiment.label} the start itself is unsafe on {len(c.stopped)} of {len(c.start_scores)} "
         f"seeds (its median score is {median(c.start_scores.values()):.0f}, against {LOWEST_SCORE}), so "
-        + ("those seeds are not tuned." if c.outcomes else "the demo stops here.")
+        + ("those seeds are not tuned." if c.tallies else "the demo stops here.")
         for c in comparisons
         if c.stopped
     ]
@@ -55,7 +55,7 @@ def notes(comparisons: Sequence[Comparison]) -> list[str]:
 def write_comparisons(path: Path, title: str, about: str, comparisons: Sequence[Comparison]) -> Path:
     results = rows(comparisons)
     table = TextTable(HEADER, [list(row.values()) for row in results])
-    tuned = [comparison for comparison in comparisons if comparison.outcomes]
+    tuned = [comparison for comparison in comparisons if comparison.tallies]
     sections = [
         Section("Results", f"{about}\n\n{RULES}", list(map(_progress, tuned)), [table], notes(comparisons))
     ]
@@ -79,10 +79,10 @@ def _progress(comparison: Comparison) -> Chart:
     title = f"{comparison.experiment.label}: best safe score so far, median and range over the seeds"
     figure, numbers = Chart.empty(title, x="Trial", y="Score"), np.arange(1.0, TRIALS + 1)
     others = iter((BLUE, ORANGE, PURPLE, GREY))
-    for outcome in comparison.outcomes:
-        colour = GREEN if outcome.tuner == Default().label else next(others)
-        best = np.maximum.accumulate([np.pad(s, (0, TRIALS - len(s))) for s in outcome.scores], axis=1)
-        shared: dict[str, Any] = {"name": outcome.tuner, "colour": colour, "legendgroup": outcome.tuner}
+    for tally in comparison.tallies:
+        colour = GREEN if tally.tuner == Default().label else next(others)
+        best = np.maximum.accumulate([np.pad(s, (0, TRIALS - len(s))) for s in tally.scores], axis=1)
+        shared: dict[str, Any] = {"name": tally.tuner, "colour": colour, "legendgroup": tally.tuner}
         figure.band(numbers, best.min(axis=0), best.max(axis=0), showlegend=False, **shared)
         figure.line(numbers, np.median(best, axis=0), **shared)
     return figure
@@ -90,13 +90,13 @@ def _progress(comparison: Comparison) -> Chart:
 
 def _flights(comparison: Comparison) -> list[Chart]:
     """With one axis, each tuner has a row: its flights and its map. With more, each axis has one."""
-    by_tuner = [_study_figures(outcome, comparison.experiment.axes) for outcome in comparison.outcomes]
+    by_tuner = [_study_figures(tally, comparison.experiment.axes) for tally in comparison.tallies]
     grouped = by_tuner if len(comparison.experiment.axes) == 1 else zip(*by_tuner, strict=True)
     return [figure for row in grouped for figure in row]
 
 
-def _study_figures(outcome: Tally, axes: str) -> list[Chart]:
-    view = View.of(outcome.example, None)
+def _study_figures(tally: Tally, axes: str) -> list[Chart]:
+    view = View.of(tally.example, None)
     flown, mapped = responses(view), safe_map(view) if len(axes) == 1 else None
     titled = [
         (f"{axis} (m)", figure)
@@ -104,6 +104,6 @@ def _study_figures(outcome: Tally, axes: str) -> list[Chart]:
     ]
     titled += [("gains tried", figure) for figure in (mapped.figures if mapped else ())]
     return [
-        figure.updated(title={"text": plain(f"{outcome.tuner}: {title}")}, meta={"wide": False}, height=360)
+        figure.updated(title={"text": plain(f"{tally.tuner}: {title}")}, meta={"wide": False}, height=360)
         for title, figure in titled
     ]

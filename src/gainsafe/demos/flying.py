@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 from gainsafe.plants.quadrotor import START_GAINS, Flight, Mission, loop_table, step
 from gainsafe.runnable import Study
 from gainsafe.runners.outcome import Outcome
@@ -66,21 +66,27 @@ def tune(
 def tune_each(
     spec: Mapping[str, Any],
     fly: Fly,
-    seeds: Sequence[int],
     *,
+    seed: int,
+    repeats: int | None,
     trials: int,
-    progress: Progress,
+    progress: OnProgress,
     told: Callable[[Flight], dict[str, float]] | None = None,
 ) -> list[Study]:
+    seeds = range(seed, seed + (repeats or 1))
     advance = counter(progress, trials * len(seeds) + 1)
-    return [tune({**spec, "seed": seed}, fly, trials=trials, told=told, on_trial=advance) for seed in seeds]
+    return [tune({**spec, "seed": one}, fly, trials=trials, told=told, on_trial=advance) for one in seeds]
 
 
-def counter(progress: Progress, total: int) -> Callable[..., None]:
+def counter(progress: OnProgress, total: int) -> Callable[..., None]:
     """A function that moves the progress bar on by one at each call."""
     done = count(1)
     progress(0, total)
     return lambda *_: progress(next(done), total)
+
+
+def best_or_start(study: Study) -> Trial:
+    return study.best() or study.trials[0]
 
 
 def unsafe_trials(study: Study) -> int:
@@ -89,7 +95,7 @@ def unsafe_trials(study: Study) -> int:
 
 def summary(study: Study) -> dict[str, Any]:
     """The results that every single study reports. The objective's keys are like `start_score`."""
-    start, best, objective = study.trials[0], study.best() or study.trials[0], study.spec.objective
+    start, best, objective = study.trials[0], best_or_start(study), study.spec.objective
     return {
         "seed": study.spec.seed,
         "strategy": study.spec.strategy_name,
@@ -102,6 +108,6 @@ def summary(study: Study) -> dict[str, Any]:
 
 def over_seeds(studies: Sequence[Study]) -> dict[str, Any]:
     """The first study's summary and best parameters, and a row for each study if there are several."""
-    best = studies[0].best() or studies[0].trials[0]
+    best = best_or_start(studies[0])
     several = {"seeds": [summary(study) for study in studies]} if len(studies) > 1 else {}
     return summary(studies[0]) | {"params": best.params} | several

@@ -5,7 +5,7 @@ from typing import Any
 
 from gainsafe.demos.flying import SMALL_STEPS, over_seeds, tune_each
 from gainsafe.demos.outlook import WEIGHTS
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 from gainsafe.plants.quadrotor import fly_lqr, lqr_tables
 from gainsafe.report import write_report
 from gainsafe.report.page import Section
@@ -26,11 +26,12 @@ weights to the gain matrix, and learns the plant from each flight's log. It mini
 axes' IAE. No step may overshoot by more than {MAX_OVERSHOOT}%."""
 
 
-def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def run(*, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     studies = tune_each(
         SPEC,
         lambda weights, noise: fly_lqr(weights, SMALL_STEPS, seed=noise),
-        range(seed, seed + (repeats or 1)),
+        seed=seed,
+        repeats=repeats,
         trials=TRIALS,
         progress=progress,
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gainsafe.demos.flying import SENSOR_NOISE, Fly, over_seeds, position_loops, tune_each
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 from gainsafe.errors import import_extra
 from gainsafe.plants.quadrotor import (
     START_WEIGHTS,
@@ -54,10 +54,11 @@ class Outlook:
     fly: Fly
 
 
-def _run(demo: Outlook, *, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def _run(demo: Outlook, *, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     spec = {"minimize": "cost", "loops": LOOPS, **demo.spec}
-    seeds = range(seed, seed + (repeats or 1))
-    studies = tune_each(spec, demo.fly, seeds, trials=TRIALS, progress=progress, told=_told)
+    studies = tune_each(
+        spec, demo.fly, seed=seed, repeats=repeats, trials=TRIALS, progress=progress, told=_told
+    )
     results = over_seeds(studies)
     start, best = (demo.fly(params, [seed]) for params in (studies[0].trials[0].params, results["params"]))
     about = Section("The experiment", f"{demo.about}\n\n{COST}", _figures(start, best))

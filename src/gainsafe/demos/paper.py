@@ -9,7 +9,7 @@ from typing import Any
 from gainsafe.demos.comparison import Default, PaperExperiment, Published, Tuner, compare
 from gainsafe.demos.comparison_page import notes, rows, write_comparisons
 from gainsafe.demos.flying import counter
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 
 SEEDS = 10
 
@@ -26,14 +26,14 @@ class Series:
 
 
 def run_series(
-    series: Series, *, out: Path, seed: int, repeats: int | None, progress: Progress
+    series: Series, *, out: Path, seed: int, repeats: int | None, progress: OnProgress
 ) -> dict[str, Any]:
     seeds = range(seed, seed + (repeats or SEEDS))
     advance = counter(progress, len(series.experiments) * len(series.tuners) * len(seeds) + 1)
     comparisons = []
     for experiment in series.experiments:
         comparisons.append(compare(experiment, series.tuners, seeds, advance))
-        if not comparisons[-1].outcomes:
+        if not comparisons[-1].tallies:
             break
     report = write_comparisons(out / f"{series.name}.html", series.title, series.about, comparisons)
     return {

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 from gainsafe.errors import GainsafeError
 from gainsafe.gp import GP, SquaredExponential
 from gainsafe.log import Array
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import joined
 from gainsafe.report.page import Section, write_page
-from gainsafe.report.style import BLUE, GREY, INK, RED, joined
+from gainsafe.report.style import BLUE, GREY, INK, RED
 
 NOISE = 0.02
 LINE = np.linspace(-5, 5, 201)
@@ -42,7 +43,7 @@ def truth(x: Array) -> Array:
     return np.sin(0.9 * x) + 0.45 * np.cos(1.9 * x)
 
 
-def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def run(*, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     if repeats not in (None, 1):
         raise GainsafeError(
             "The primer draws one set of figures. Leave out --repeats; --seed gives another set."

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from gainsafe.demos.flying import SENSOR_NOISE, over_seeds, position_loops, tune_each
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.flying import SENSOR_NOISE, best_or_start, over_seeds, position_loops, tune_each
+from gainsafe.demos.registry import OnProgress
 from gainsafe.plants.quadrotor import Mission, fly, step
 from gainsafe.report import write_report
 from gainsafe.report.page import Section, TextTable
-from gainsafe.study import Study
+from gainsafe.runnable import Study
 
 AXES = ("x", "y", "z")
 TRIALS = 10
@@ -26,14 +26,18 @@ of the three axes' scores, P = 100 / (0.1 rise time + 2 overshoot + 2 steady-sta
 No flight may overshoot by more than {MAX_OVERSHOOT}%, or track half as badly again as the start."""
 
 
-def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
+def run(*, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     spec = position_loops(AXES) | {
         "maximize": "score",
         "limits": {"overshoot": {"max": MAX_OVERSHOOT}, "iae": {"max_ratio": 1.5}},
     }
-    seeds = range(seed, seed + (repeats or 1))
     studies = tune_each(
-        spec, lambda gains, noise: fly(gains, MISSION, seed=noise), seeds, trials=TRIALS, progress=progress
+        spec,
+        lambda gains, noise: fly(gains, MISSION, seed=noise),
+        seed=seed,
+        repeats=repeats,
+        trials=TRIALS,
+        progress=progress,
     )
     axes = _by_axis(studies[0])
     header = ["Axis", "Start P", "Best P", "Start rise time (s)", "Best rise time (s)", "Best overshoot (%)"]
@@ -43,7 +47,7 @@ def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dic
 
 
 def _by_axis(study: Study) -> list[dict[str, Any]]:
-    start, best = study.trials[0].metrics, (study.best() or study.trials[0]).metrics
+    start, best = study.trials[0].metrics, best_or_start(study).metrics
     return [
         {
             "axis": axis,

@@ -11,7 +11,7 @@ from typing import Any
 
 from gainsafe.errors import GainsafeError, suggest
 
-Progress = Callable[[int, int | None], None]  # (done, total)
+OnProgress = Callable[[int, int | None], None]  # (done, total)
 
 MAX_REPEATS = 100
 
@@ -38,7 +38,7 @@ def run_demo(
     out: Path,
     seed: int = 0,
     repeats: int | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: OnProgress = lambda done, total: None,
 ) -> dict[str, Any]:
     """`repeats` counts the seeds, from `seed` on; each demo has its own default."""
     if name not in DEMOS:

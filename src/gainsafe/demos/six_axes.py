@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gainsafe.demos.flying import SMALL_STEPS, over_seeds, tune_each
+from gainsafe.demos.flying import SMALL_STEPS, best_or_start, over_seeds, tune_each
 from gainsafe.demos.optimum import optimum, peak_sensitivities
-from gainsafe.demos.registry import Progress
+from gainsafe.demos.registry import OnProgress
 from gainsafe.log import Array
 from gainsafe.plants.quadrotor import CASCADE_GAINS, cascade_loops, fly_cascade, step
 from gainsafe.plants.quadrotor.dynamics import DT
 from gainsafe.plants.quadrotor.mission import COMMANDED, COMMANDED_STATES
 from gainsafe.report import write_report
 from gainsafe.report.page import Section, TextTable
+from gainsafe.runnable import Study
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY
-from gainsafe.study import Study
 
 TRIALS = 8
 MAX_OVERSHOOT = 10  # percent
@@ -43,12 +43,12 @@ The optimum is computed afterwards on the simulator itself, under the same limit
 sensitivity of {DEFAULT_PEAK_SENSITIVITY:g}. The table compares all three on one further flight."""
 
 
-def run(*, out: Path, seed: int, repeats: int | None, progress: Progress) -> dict[str, Any]:
-    seeds = range(seed, seed + (repeats or 1))
+def run(*, out: Path, seed: int, repeats: int | None, progress: OnProgress) -> dict[str, Any]:
     studies = tune_each(
         SPEC,
         lambda gains, noise: fly_cascade(gains, MISSION, seed=noise),
-        seeds,
+        seed=seed,
+        repeats=repeats,
         trials=TRIALS,
         progress=progress,
     )
@@ -78,7 +78,7 @@ def judge(gains: Params) -> tuple[float, Array]:
 
 
 def _beside(study: Study, ideal: Params) -> dict[str, float]:
-    best = (study.best() or study.trials[0]).params
+    best = best_or_start(study).params
     return {
         "cost_over_optimum": judge(best)[0] / judge(ideal)[0],
         "true_peak_sensitivity": float(peak_sensitivities(best).max()),

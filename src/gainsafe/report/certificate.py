@@ -8,8 +8,9 @@ from gainsafe.certification.certificate import Certificate
 from gainsafe.certification.loop import Trace
 from gainsafe.log import Array
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import thin
 from gainsafe.report.page import Section, TextTable
-from gainsafe.report.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SERIES, thin
+from gainsafe.report.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SERIES
 
 TRACE_COLOURS = (BLUE, GREY, ORANGE)
 
@@ -47,8 +48,9 @@ def loop_section(traces: Mapping[str, Trace], bound: float, gains: Mapping[str, 
     for (name, trace), colour in zip(traces.items(), TRACE_COLOURS, strict=False):
         effort.line(*thin(trace.time, np.linalg.norm(trace.input, axis=1)), name, colour)
     along = Chart.empty("Gains along the path", x="Time (s)", y="Gain").axis("yaxis", rangemode="tozero")
+    time = next(iter(traces.values())).time
     for (name, values), colour in zip(gains.items(), SERIES, strict=False):
-        along.line(*thin(trace.time, values), name, colour)
+        along.line(*thin(time, values), name, colour)
     text = "The true plant had no part in choosing the gains, except through its noisy training data."
     return Section("On the true plant", text, figures=[error_figure(traces, bound), effort, along])
 

@@ -11,8 +11,8 @@ _KNOTS = 24  # of the response, closer at first: enough for a rise and a few swi
 _LAGS = 12  # times the output's lag behind the set-point, within which a loop settles
 _SMOOTHING = 1e-3  # of the set-point's own weight, which bends only what the path did not excite
 _BLOCKS = 8  # of the log, each left out in turn for the band
+_STUDENT = 2.36  # Student's t for a central 95%, with that many blocks
 _VAGUE = 0.25  # of the step: with a wider band, the response says nothing of its overshoot
-_STUDENT = 2.36  # a central 95% with that many
 
 
 def equivalent_step(log: Log) -> tuple[Array, Forecast] | None:

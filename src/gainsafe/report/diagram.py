@@ -12,7 +12,7 @@ _ROW, _LANE, _BOX, _RADIUS, _PLANT = 76, 20, 46, 9, 84
 _LONGEST = 28  # letters in a label
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     x: float
     y: float
     width: float
@@ -37,7 +37,7 @@ class Diagram:
     description: str
     width: float = 0
     height: float = 0
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[Rectangle] = field(default_factory=list)
     wires: list[Wire] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
 
@@ -45,18 +45,18 @@ class Diagram:
         self.labels.append(Label(x, y, _short(text), kind))
 
     def junction(self, x: float, y: float) -> None:
-        self.boxes.append(Box(x - _RADIUS, y - _RADIUS, 2 * _RADIUS, 2 * _RADIUS, "sum"))
+        self.boxes.append(Rectangle(x - _RADIUS, y - _RADIUS, 2 * _RADIUS, 2 * _RADIUS, "sum"))
         self.label(x, y + 4, "Σ", "detail")
 
 
 def diagram_of(wiring: Wiring, parameters: Collection[str], coupled: Sequence[Sequence[str]] = ()) -> Diagram:
     """`coupled` are sets of actuators whose plants interact."""
-    layout = _Layout(wiring, parameters)
-    plants = {name: layout.draw(name) for name in wiring.actuators}
+    drawing = _Drawing(wiring, parameters)
+    plants = {name: drawing.draw(name) for name in wiring.actuators}
     for upper, lower in (pair for names in coupled for pair in pairwise(map(plants.__getitem__, names))):
         x = upper.x + upper.width / 2
-        layout.diagram.wires.append(Wire([(x, upper.y + upper.height + 1), (x, lower.y - 1)], "coupling"))
-    return layout.diagram
+        drawing.diagram.wires.append(Wire([(x, upper.y + upper.height + 1), (x, lower.y - 1)], "coupling"))
+    return drawing.diagram
 
 
 def in_words(loop: Loop) -> str:
@@ -64,7 +64,7 @@ def in_words(loop: Loop) -> str:
     return f"{subject} moves {loop.input} so that {loop.output} follows {loop.setpoint}."
 
 
-class _Layout:
+class _Drawing:
     def __init__(self, wiring: Wiring, parameters: Collection[str]) -> None:
         self.wiring, self.diagram = wiring, Diagram(" ".join(map(in_words, wiring.loops)))
         self.tuned = {
@@ -78,7 +78,7 @@ class _Layout:
         self.left = 14 * (len(wiring.outermost) - len(wiring.actuators)) + 4  # room to stagger shared rows
         self.plant = self.left + self.depth * self.cell + self.wire + 10
 
-    def draw(self, actuator: str) -> Box:
+    def draw(self, actuator: str) -> Rectangle:
         """A row for each path to this actuator. The first of several feeds back above."""
         diagram, rows = self.diagram, list[list[Loop]]()
         for loop in self.wiring.loops:
@@ -88,7 +88,7 @@ class _Layout:
                 rows.append(fresh)
         above = rows[0] if rows[1:] else []
         top = diagram.height + 22 + _LANE * len(above) + 14 * bool(self.wiring.disturbances)
-        plant = Box(self.plant, top, _PLANT, _BOX + _ROW * max(len(rows) - 1, 0), "plant")
+        plant = Rectangle(self.plant, top, _PLANT, _BOX + _ROW * max(len(rows) - 1, 0), "plant")
         diagram.boxes.append(plant)
         diagram.label(plant.x + _PLANT / 2, top + plant.height / 2 + 4, "Plant", "name")
         if self.wiring.disturbances:
@@ -122,7 +122,7 @@ class _Layout:
             Wire([(x + _RADIUS, y), (box, y)]),
         ]
         diagram.junction(x, y)
-        diagram.boxes.append(Box(box, y - _BOX / 2, self.box, _BOX, "controller"))
+        diagram.boxes.append(Rectangle(box, y - _BOX / 2, self.box, _BOX, "controller"))
         diagram.label(
             box + self.box / 2, y - 3 if self.tuned[loop] else y + 4, loop.name or "Controller", "name"
         )

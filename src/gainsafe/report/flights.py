@@ -26,20 +26,19 @@ class Flights(NamedTuple):
 
 def equivalent_steps(view: View, picked: Looks) -> Flights:
     """From the model of the plant or, with none, from each log."""
-    loops = [loop for loop in view.evidence.wiring.outermost if loop.name in view.flown]
-    others = [trial for trial in view.run[-_LATEST:] if trial.number not in picked]
-    looks = {t.number: (f"Trial {t.number}", GREY if t.state is State.DONE else RED) for t in others} | {
-        **picked
-    }
+    loops = [loop for loop in view.evidence.wiring.outermost if loop.name in view.path_loops]
+    others = [trial for trial in view.ran[-_LATEST:] if trial.number not in picked]
+    looks = {t.number: (f"Trial {t.number}", GREY if t.state is State.DONE else RED) for t in others}
+    looks.update(picked)
     if loops and view.plant and view.couplings:
-        params = {trial.number: trial.params for trial in view.run}
+        params = {trial.number: trial.params for trial in view.ran}
         cases = [Case.of(*look, view.plant.diagnose(params[k], quick=True)) for k, look in looks.items()]
         charts = (
             ComparedGains(view.evidence, cases).step(loop, _TITLE, wide=not loops[1:]) for loop in loops
         )
         figures = [chart for chart in charts if chart]
         text = "the step response that its gains give on the model. Gains that it calls unstable have none."
-        return Flights(figures, view.flown if figures else (), f"{_WHY} {text}")
+        return Flights(figures, view.path_loops if figures else (), f"{_WHY} {text}")
     found = {
         x.name: chart for x in loops if (chart := _from_logs(view, x, looks, picked, wide=not loops[1:]))
     }

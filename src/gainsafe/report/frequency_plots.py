@@ -7,8 +7,9 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import joined, padded
 from gainsafe.report.page import show
-from gainsafe.report.style import BLUE, GREY, GRID, INK, RED, faint, joined, padded
+from gainsafe.report.style import BLUE, GREY, GRID, INK, RED, faint
 from gainsafe.report.units import per_unit, unit_of
 from gainsafe.strategies.diagnosis import Bode, LoopShape, MarginIntervals
 from gainsafe.strategies.evidence import Forecast
@@ -17,7 +18,7 @@ _DEPTH = 45  # dB either side of one that are drawn: beyond, the loop does all o
 _HEIGHT = 380
 
 
-class Shaped(NamedTuple):
+class FrequencyCase(NamedTuple):
     label: str
     colour: str
     shape: LoopShape
@@ -38,7 +39,7 @@ def plant_bode(prefix: str, bode: Bode, output: str, input: str) -> Chart:
     return chart
 
 
-def open_loop(prefix: str, cases: Sequence[Shaped], *, wide: bool) -> Chart:
+def open_loop(prefix: str, cases: Sequence[FrequencyCase], *, wide: bool) -> Chart:
     chart, last = _bode_axes(f"{prefix}Open loop", wide=wide), cases[-1]
     for case in cases:
         bode, look = case.shape.open_loop, (case.label, case.colour, case is last)
@@ -53,7 +54,7 @@ def open_loop(prefix: str, cases: Sequence[Shaped], *, wide: bool) -> Chart:
     return chart.axis("yaxis", range=[-_DEPTH, _DEPTH])
 
 
-def sensitivities(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
+def sensitivities(prefix: str, cases: Sequence[FrequencyCase], limit: float) -> Chart:
     chart = _frequency_axes(f"{prefix}Sensitivity S (solid) and its complement T (dotted)", "Gain (dB)")
     for case in cases:
         look = case.label, case.colour, case is cases[-1]
@@ -64,7 +65,7 @@ def sensitivities(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
     return chart.axis("xaxis", range=span).axis("yaxis", range=[-30, min(20 * np.log10(top), 30) + 4])
 
 
-def nyquist(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
+def nyquist(prefix: str, cases: Sequence[FrequencyCase], limit: float) -> Chart:
     chart = Chart.empty(f"{prefix}Nyquist plot", x="Real part", y="Imaginary part", height=_HEIGHT)
     turn, last = np.exp(1j * np.linspace(0, 2 * np.pi, 73)), cases[-1]
     circle = turn / limit - 1
@@ -83,7 +84,7 @@ def nyquist(prefix: str, cases: Sequence[Shaped], limit: float) -> Chart:
     return chart.axis("yaxis", range=[-1.7, 1.1], scaleanchor="x", zeroline=True, zerolinecolor=GREY)
 
 
-def noise(prefix: str, cases: Sequence[Shaped], input: str) -> Chart | None:
+def noise(prefix: str, cases: Sequence[FrequencyCase], input: str) -> Chart | None:
     """None where the logs show no noise."""
     top = max(case.shape.noise.mean.max() for case in cases)
     if not 0 < top < np.inf:
@@ -96,7 +97,7 @@ def noise(prefix: str, cases: Sequence[Shaped], input: str) -> Chart | None:
     return chart.axis("yaxis", type="log", dtick=1, exponentformat="power", range=np.log10(top) + [-3, 0.3])
 
 
-def _mark_margins(chart: Chart, case: Shaped) -> None:
+def _mark_margins(chart: Chart, case: FrequencyCase) -> None:
     """Each as a bar, at the crossing of the median curve that is nearest to -1."""
     place, gain = np.log10(case.hertz), _decibels(case.shape.open_loop.magnitude).mean
     phase, margins = case.shape.open_loop.phase.mean, case.margins
@@ -126,7 +127,7 @@ def _crossings(signal: Array, place: Array, value: Array) -> list[tuple[float, f
     return list(zip(np.interp(at, steps, place).tolist(), np.interp(at, steps, value).tolist(), strict=True))
 
 
-def _span(cases: Sequence[Shaped]) -> Array:
+def _span(cases: Sequence[FrequencyCase]) -> Array:
     """In decades: where any of the loops is within the depth that is drawn."""
     shown = [c.hertz[abs(_decibels(c.shape.open_loop.magnitude).mean) < _DEPTH] for c in cases]
     hertz = np.concatenate(shown) if sum(map(len, shown)) > 2 * len(cases) else cases[-1].hertz

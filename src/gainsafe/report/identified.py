@@ -8,8 +8,8 @@ import numpy as np
 from gainsafe.identification.model import IdentifiedModel
 from gainsafe.logs.options import Column, signal_name
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import padded
 from gainsafe.report.page import Section, write_page
-from gainsafe.report.style import padded
 
 
 def write_model(model: IdentifiedModel, path: str | PathLike[str], *, title: str) -> Path:

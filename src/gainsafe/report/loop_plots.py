@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.report import frequency_plots, time_plots
 from gainsafe.report.chart import Chart
-from gainsafe.report.frequency_plots import Shaped
+from gainsafe.report.frequency_plots import FrequencyCase
 from gainsafe.report.page import TextTable, Toned, interval
 from gainsafe.report.time_plots import Curve
 from gainsafe.strategies.diagnosis import Diagnosis, UnitSteps
@@ -44,8 +44,7 @@ class ComparedGains:
 
     @property
     def peak_limit(self) -> float:
-        stated = (x.bound for x in self.evidence.limits if x.metric == PEAK_SENSITIVITY and x.upper)
-        return next(stated, DEFAULT_PEAK_SENSITIVITY)
+        return peak_limit(self.evidence)
 
     @property
     def peak(self) -> float:
@@ -115,14 +114,22 @@ class ComparedGains:
     def _at(self, loop: Loop) -> str:
         return f"At {loop.input}: " if self.wiring.written[1:] else ""
 
-    def _shaped(self, loop: Loop) -> list[Shaped]:
+    def _shaped(self, loop: Loop) -> list[FrequencyCase]:
         found = ((case, case.loops[loop.name]) for case in self.cases)
         return [
-            Shaped(x.label, x.colour, own.shape, own.margins) for x, own in found if own.shape and own.margins
+            FrequencyCase(x.label, x.colour, own.shape, own.margins)
+            for x, own in found
+            if own.shape and own.margins
         ]
 
     def _steps(self, loop: Loop) -> Iterator[tuple[Case, UnitSteps]]:
         return ((case, steps) for case in self.cases if (steps := case.loops[loop.name].steps))
+
+
+def peak_limit(evidence: Evidence) -> float:
+    """The peak sensitivity above which gains are fragile: the spec's limit, or else the default."""
+    stated = (x.bound for x in evidence.limits if x.metric == PEAK_SENSITIVITY and x.upper)
+    return next(stated, DEFAULT_PEAK_SENSITIVITY)
 
 
 def prefix(loop: Loop) -> str:

@@ -10,8 +10,9 @@ from gainsafe.log import Array, Log
 from gainsafe.metrics import METRICS, Measurement
 from gainsafe.metrics.response import StepResponse
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import joined, padded, thin
 from gainsafe.report.page import Fact, Section, TextTable, Toned, show, write_page
-from gainsafe.report.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, faint, joined, padded, thin
+from gainsafe.report.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, faint
 
 MOST_STEPS = 200  # marked on the figure and listed; the metrics cover every step
 MOST_SAMPLES = 6000

@@ -8,6 +8,7 @@ from gainsafe.report.diagram import diagram_of, in_words
 from gainsafe.report.loop_plots import prefix
 from gainsafe.report.page import Section, TextTable, Toned, interval, show
 from gainsafe.report.view import View
+from gainsafe.report.wording import percent
 from gainsafe.strategies.diagnosis import Coupling
 from gainsafe.strategies.evidence import Verification
 
@@ -45,7 +46,7 @@ def robustness(view: View) -> Section | None:
     several = " Each input is broken in turn, with every other loop closed." * bool(compared.inputs[1:])
     return Section(
         "Robustness",
-        f"{_MARGINS}{several}\n\n{risk_in_words(view.verification) if view.verification else ''}",
+        f"{_MARGINS}{several}\n\n{_risk_in_words(view.verification) if view.verification else ''}",
         _figures(one(loop) for loop in compared.inputs for one in draw),
         [compared.margins()],
     )
@@ -56,7 +57,7 @@ def loads_and_noise(view: View) -> Section | None:
         return None
     joined = view.evidence.wiring
     charts = [
-        *map(compared.step, [loop for loop in joined.outermost if loop.name not in view.flown]),
+        *map(compared.step, [loop for loop in joined.outermost if loop.name not in view.path_loops]),
         *map(compared.load, joined.outermost),
         *(compared.noise(loop) for loop in compared.inputs if loop.input in joined.actuators),
     ]
@@ -74,9 +75,8 @@ def plant_model(view: View) -> Section | None:
     if not view.plant or not (view.evidence.history or view.evidence.tests):
         return None
     joined, charts = view.evidence.wiring, list[Chart]()
-    found = (
-        view.comparison.cases[-1].loops if view.comparison else {x.loop: x for x in view.plant.diagnose(None)}
-    )
+    case = view.comparison.cases[-1] if view.comparison else None
+    found = case.loops if case else {x.loop: x for x in view.plant.diagnose(None)}
     notes = list(dict.fromkeys(note for loop in found.values() for note in loop.notes))
     for loop in joined.loops:
         own = found[loop.name]
@@ -90,9 +90,7 @@ def plant_model(view: View) -> Section | None:
     if not charts:
         return Section("Plant model", "The logs so far give no model of the plant.", notes=notes)
     text = "The plant as learnt from the logs"
-    text += (
-        f", and its response under the gains “{view.comparison.cases[-1].label}”." if view.comparison else "."
-    )
+    text += f", and its response under the gains “{case.label}”." if case else "."
     if any(own.response and own.response.trial for own in found.values()):
         text += " The model may have learnt from that very log, so a close fit is no independent test."
     factors = {loop.input: x for loop in joined.loops if (x := found[loop.name].gain_factor) is not None}
@@ -102,16 +100,12 @@ def plant_model(view: View) -> Section | None:
     return Section("Plant model", text, _figures(charts), notes=notes)
 
 
-def risk_in_words(checked: Verification) -> str:
+def _risk_in_words(checked: Verification) -> str:
     return (
         f"These gains were unstable, fragile or past a limit on {checked.failures:,} of "
         f"{checked.scenarios:,} plants drawn afresh from the model. So, if the model is right, that risk is "
         f"at most {percent(checked.risk_bound)}, with {checked.confidence:.0%} confidence."
     )
-
-
-def percent(share: float) -> str:
-    return f"{show(100 * share, 2 if share < 0.995 else 3)}%"
 
 
 def _figures(charts: Iterable[Chart | None]) -> list[Chart]:

@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import joined, padded
 from gainsafe.report.page import Section, TextTable, Toned, show
-from gainsafe.report.style import BLUE, GREEN, GREY, RED, SERIES, faint, joined, padded, plain
-from gainsafe.report.view import CROWD, View, counted, with_unit
+from gainsafe.report.style import BLUE, GREEN, GREY, RED, SERIES, faint, plain
+from gainsafe.report.trial_marks import CROWD, mark_size, mark_trials
+from gainsafe.report.units import with_unit
+from gainsafe.report.view import View
+from gainsafe.report.wording import counted
 from gainsafe.strategies.evidence import Limit
 from gainsafe.trial import State, Trial
 
@@ -16,33 +20,33 @@ _HOVER = "Trial %{x}: %{customdata:.4g}"
 
 
 def progress(view: View) -> Section | None:
-    if not view.run:
+    if not view.ran:
         return None
     evidence = view.evidence
     aim = "higher" if evidence.maximize else "lower"
     figure = _metric_figure(view, evidence.objective, f"{with_unit(evidence.objective)}, {aim} is better")
     name = evidence.objective
-    values = {trial.number: view.value(trial, name) for trial in view.run if trial.state is State.DONE}
+    values = {trial.number: view.value(trial, name) for trial in view.ran if trial.state is State.DONE}
     safe = {number: value for number, value in values.items() if value is not None}
     if safe and not evidence.conditions:  # trials under other conditions are no rivals
         best = (np.maximum if evidence.maximize else np.minimum).accumulate([*safe.values()])
-        numbers = [*safe, view.run[-1].number]
+        numbers = [*safe, view.ran[-1].number]
         figure.line(numbers, [*best, best[-1]], "Best so far", GREEN, held=True, zorder=-1)
     text = (
         f"No log shows {name}, so it is drawn as the present model has it. "
         if name in view.study.spec.modelled
         else ""
     )
-    if any(trial.predicted for trial in view.run):
+    if any(trial.predicted for trial in view.ran):
         text += "A grey bar is the 95% interval that was predicted before that trial ran. "
-    if not all(view.value(trial, name) is not None for trial in view.run):
+    if not all(view.value(trial, name) is not None for trial in view.ran):
         text += "A mark on a plot's edge is off the scale, or has no value."
     return Section("Progress", text, [figure, _parameter_figure(view)] if evidence.space.scaled else [figure])
 
 
 def margins(view: View) -> Section | None:
     limits = view.evidence.limits
-    if not limits or not view.run:
+    if not limits or not view.ran:
         return None
     figures = []
     for metric in dict.fromkeys(limit.metric for limit in limits):
@@ -51,7 +55,7 @@ def margins(view: View) -> Section | None:
     header = ("Metric", "Limit", "Start", "Recommended", "Its margin", "Trials past the limit")
     unstable = sum(
         trial.state is State.BROKE_LIMIT and not any(view.breaks(trial, limit) for limit in limits)
-        for trial in view.run
+        for trial in view.ran
     )
     text = f"{counted(unstable, 'trial')} failed within these limits, by diverging or oscillating."
     table = TextTable(header, [_margin_row(view, limit) for limit in limits])
@@ -61,7 +65,7 @@ def margins(view: View) -> Section | None:
 def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
     best = view.value(view.advice.trial, limit.metric)
     margin = None if best is None else float(limit.margin(best))
-    past = sum(view.breaks(trial, limit) for trial in view.run)
+    past = sum(view.breaks(trial, limit) for trial in view.ran)
     return (
         with_unit(limit.metric),
         f"{'at most' if limit.upper else 'at least'} {show(float(limit.bound))}",
@@ -74,7 +78,7 @@ def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
 
 def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] = ()) -> Chart:
     """A runaway's value, and a trial that has none, are drawn at the edge, so that the rest stay readable."""
-    values = {trial.number: view.value(trial, metric) for trial in view.run}
+    values = {trial.number: view.value(trial, metric) for trial in view.ran}
     sound = {seen.number for seen in view.evidence.history if seen.metrics}
     known = [
         value for number, value in values.items() if value is not None and (number in sound or not sound)
@@ -93,12 +97,12 @@ def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] 
     figure = Chart.empty(title, x="Trial", log_y=log)
     bars = [
         ([trial.number] * 2, np.clip([interval.low, interval.high], low, high))
-        for trial in view.run
+        for trial in view.ran
         if (interval := trial.predicted.get(metric))
     ]
     if bars:
-        figure.line(*joined(bars), "Predicted", faint(GREY, 0.4), width=view.mark_size / 2, hoverinfo="skip")
-    view.mark_trials(figure, lambda trial: (trial.number, height(trial), show(values[trial.number])))
+        figure.line(*joined(bars), "Predicted", faint(GREY, 0.4), width=mark_size(view) / 2, hoverinfo="skip")
+    mark_trials(view, figure, lambda trial: (trial.number, height(trial), show(values[trial.number])))
     for limit in limits:
         edge = high if limit.upper else low
         figure.shade("y", limit.bound, edge, faint(RED, 0.08))
@@ -108,18 +112,18 @@ def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] 
 
 
 def _trial_range(view: View) -> tuple[float, float]:
-    room = 0.5 + 0.02 * view.run[-1].number
-    return 1 - room, view.run[-1].number + room
+    room = 0.5 + 0.02 * view.ran[-1].number
+    return 1 - room, view.ran[-1].number + room
 
 
 def _trial_axis(view: View) -> dict[str, object]:
-    return {"range": _trial_range(view), **({"dtick": 1} if view.run[-1].number <= 12 else {})}
+    return {"range": _trial_range(view), **({"dtick": 1} if view.ran[-1].number <= 12 else {})}
 
 
 def _parameter_figure(view: View) -> Chart:
     """Each parameter's place between its bounds, in the search's own coordinates."""
-    space, numbers = view.evidence.space, [trial.number for trial in view.run]
-    values = np.array([space.vector(trial.params) for trial in view.run])
+    space, numbers = view.evidence.space, [trial.number for trial in view.ran]
+    values = np.array([space.vector(trial.params) for trial in view.ran])
     low, high = space.encode(space.low), space.encode(space.high)
     places = np.clip((space.encode(values) - low) / (high - low), -0.1, 1.1)  # an added run may lie outside
     figure = Chart.empty("Parameters, between their bounds (log scale)", x="Trial")

@@ -12,10 +12,11 @@ from gainsafe.log import Array, Log
 from gainsafe.metrics import Step
 from gainsafe.metrics.cleaning import clean
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import joined, padded, thin
 from gainsafe.report.flights import equivalent_steps
 from gainsafe.report.loop_plots import prefix
 from gainsafe.report.page import Section
-from gainsafe.report.style import BLUE, GREEN, GREY, INK, PURPLE, RED, faint, joined, padded, thin
+from gainsafe.report.style import BLUE, GREEN, GREY, INK, PURPLE, RED, faint
 from gainsafe.report.time_plots import clock_label, first_step, from_step
 from gainsafe.report.view import View
 from gainsafe.trial import State, Trial
@@ -27,7 +28,7 @@ _HOVER = "Trial %{customdata}<br>%{x:.4g} s, %{y:.5g}<extra></extra>"
 
 
 @dataclass(frozen=True)
-class _Trace:
+class _Thinned:
     """A log's signals, thinned, with time counted from its first step."""
 
     trial: Trial
@@ -50,7 +51,7 @@ def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
     }
     colours = zip(chosen, (PURPLE, GREEN, BLUE), strict=False)
     picked = {trial.number: (f"Trial {trial.number}", colour) for trial, colour in colours} or usual
-    logged = [(trial, logs) for trial in view.run if (logs := view.study.logs(trial))]
+    logged = [(trial, logs) for trial in view.ran if (logs := view.study.logs(trial))]
     if not logged:
         return None
     most = int(np.clip(BUDGET // (len(logged) * len(loops)), 16, DETAIL))
@@ -59,7 +60,7 @@ def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
     for loop in (loop for loop in loops if loop.name not in flights.loops):
         steps: dict[int, Step | None] = {}
         curves = [
-            _trace(trial, logs[loop.name], steps, DETAIL if trial.number in picked else most)
+            _thinned(trial, logs[loop.name], steps, DETAIL if trial.number in picked else most)
             for trial, logs in logged
         ]
         figures += _figures(loop, curves, picked, wide=len(loops) == 1)
@@ -68,7 +69,7 @@ def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
     return Section("Responses", text, [*flights.figures, *figures])
 
 
-def _trace(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> _Trace:
+def _thinned(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> _Thinned:
     """`steps` remembers each experiment's first step, since most trials repeat one experiment."""
     with suppress(LogError):  # an aborted trial's stump is drawn as it is
         log = clean(log).log
@@ -77,7 +78,7 @@ def _trace(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> 
         steps[experiment] = first_step(log)
     step = steps[experiment]
     time, shown = from_step(log.time, step)
-    return _Trace(
+    return _Thinned(
         trial,
         step,
         thin(time[shown], log.setpoint[shown], most),
@@ -87,14 +88,14 @@ def _trace(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> 
 
 
 def _figures(
-    loop: Loop, curves: list[_Trace], picked: dict[int, tuple[str, str]], *, wide: bool
+    loop: Loop, curves: list[_Thinned], picked: dict[int, tuple[str, str]], *, wide: bool
 ) -> Iterator[Chart]:
     by_number = {curve.trial.number: curve for curve in curves}
     leading = [by_number[number] for number in picked if number in by_number]
     reference = leading[-1] if leading else curves[0]
     rescaled = any(not _same_step(curve.step, reference.step) for curve in curves)
 
-    def output(curve: _Trace) -> tuple[Array, Array]:
+    def output(curve: _Thinned) -> tuple[Array, Array]:
         time, values = curve.output
         if rescaled and curve.step and reference.step:
             values = (

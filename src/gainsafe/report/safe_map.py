@@ -7,12 +7,16 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import padded
+from gainsafe.report.loop_plots import peak_limit
 from gainsafe.report.map_axis import Axis
 from gainsafe.report.page import Section, show
-from gainsafe.report.style import BLUE, INK, faint, padded, plain
-from gainsafe.report.view import View, listed, with_unit
+from gainsafe.report.style import BLUE, INK, faint, plain
+from gainsafe.report.trial_marks import mark_trials
+from gainsafe.report.units import with_unit
+from gainsafe.report.view import View
+from gainsafe.report.wording import listed
 from gainsafe.strategies.base import PlantAware
-from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY
 from gainsafe.trial import State, Trial
 
 MOST_MAPS = 4
@@ -29,7 +33,7 @@ def safe_map(view: View) -> Section | None:
     if not space.scaled or best is None:
         return None
     bounds = space.encode(space.low), space.encode(space.high)
-    tried = np.clip(space.encode(np.array([space.vector(trial.params) for trial in view.run])), *bounds)
+    tried = np.clip(space.encode(np.array([space.vector(trial.params) for trial in view.ran])), *bounds)
     lows, highs = np.clip([tried.min(axis=0) - ROOM, tried.max(axis=0) + ROOM], *bounds)
     count = _simulated_grid(view) if view.couplings and len(space.names) > 1 else GRID
     axes = [
@@ -128,23 +132,23 @@ def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> Chart:
         name="",
     )
     if peaks is not None:
-        level = 1 / DEFAULT_PEAK_SENSITIVITY  # the inverse stays finite where the loop is unstable
+        limit = peak_limit(view.evidence)
         _contour(
             figure,
             *grid,
-            1 / peaks,
-            contours={"type": "constraint", "operation": ">", "value": level},  # shades the rest
+            1 / peaks,  # the inverse stays finite where the loop is unstable
+            contours={"type": "constraint", "operation": ">", "value": 1 / limit},  # shades the rest
             fillcolor=faint(INK, 0.09),
             line={"color": BLUE, "width": 1.5, "dash": "dash"},
-            name=f"Ms > {DEFAULT_PEAK_SENSITIVITY:g}",
+            name=f"Ms > {limit:g}",
             hoverinfo="skip",
         )
-    _mark_trials(figure, view, across, up, centre)
+    _mark_on_map(figure, view, across, up, centre)
     figure.axis("xaxis", **across.layout()).axis("yaxis", **up.layout())
     return figure.updated(legend={"font": {"size": 11}})
 
 
-def _mark_trials(figure: Chart, view: View, across: Axis, up: Axis, centre: dict[str, float]) -> None:
+def _mark_on_map(figure: Chart, view: View, across: Axis, up: Axis, centre: dict[str, float]) -> None:
     space, shown = view.evidence.space, (across.name, up.name)
     held = np.array([name not in shown for name in space.names])
     origin = space.encode(space.vector(centre))
@@ -156,14 +160,16 @@ def _mark_trials(figure: Chart, view: View, across: Axis, up: Axis, centre: dict
         gains = listed((name, trial.params[name]) for name in shown)
         return across.place(trial.params), up.place(trial.params), gains
 
-    view.mark_trials(figure, place, faded={trial.number for trial in filter(far, view.run)}, showlegend=False)
+    mark_trials(
+        view, figure, place, faded={trial.number for trial in filter(far, view.ran)}, showlegend=False
+    )
 
 
 def _curve(view: View, axis: Axis, centre: dict[str, float]) -> Chart:
     evidence, name = view.evidence, axis.name
     objective, values = evidence.objective, _values(view, centre, axis)
     low, high = padded(
-        np.array([view.value(t, objective) for t in view.run if t.state is State.DONE], float), share=0.4
+        np.array([view.value(t, objective) for t in view.ran if t.state is State.DONE], float), share=0.4
     )
     figure = Chart.empty(f"{objective} against {name}", x=name, y=with_unit(objective), height=380)
     _shade(figure, axis.places, np.array([low, high]), np.tile(_survey(view, values)[0], 2))
@@ -177,5 +183,5 @@ def _curve(view: View, axis: Axis, centre: dict[str, float]) -> Chart:
         height = (low if evidence.maximize else high) if value is None else min(max(value, low), high)
         return axis.place(trial.params), height, f"{trial.params[name]:.4g}, {show(value)}"
 
-    view.mark_trials(figure, place)
+    mark_trials(view, figure, place)
     return figure.axis("xaxis", **axis.layout()).axis("yaxis", range=[low, high])

@@ -11,7 +11,8 @@ from gainsafe.report.progress import margins, progress
 from gainsafe.report.responses import responses
 from gainsafe.report.safe_map import safe_map
 from gainsafe.report.trial_table import trial_table
-from gainsafe.report.view import View, counted
+from gainsafe.report.view import View
+from gainsafe.report.wording import counted
 from gainsafe.study import Study
 
 _SECTIONS = (  # after the recommendation

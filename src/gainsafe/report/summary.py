@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gainsafe.report.page import Fact, Section, TextTable, Toned, interval, show
-from gainsafe.report.plant_model import percent
-from gainsafe.report.view import View, listed, with_unit
+from gainsafe.report.units import with_unit
+from gainsafe.report.view import View
+from gainsafe.report.wording import listed, percent
 from gainsafe.space import Parameter, Params
 from gainsafe.trial import State
 
@@ -40,7 +41,7 @@ def facts(view: View) -> Iterator[Fact]:
     states = Counter(trial.state for trial in view.trials)
     others = ", ".join(f"{states[state]} {state}" for state in State if states[state] and state != State.DONE)
     yield Fact("Trials", len(view.trials), others or ("all kept the limits" if view.trials else ""))
-    if view.run:
+    if view.ran:
         yield Fact(
             "Search", view.study.status().progress.capitalize(), f"strategy {view.study.spec.strategy_name}"
         )
@@ -51,7 +52,7 @@ def recommendation(view: View) -> Section:
     if view.proposed:
         return _proposal(view, view.proposed)
     if advice.trial is None:
-        text = "There are no gains to recommend yet." if view.run else "Ask for the first trial."
+        text = "There are no gains to recommend yet." if view.ran else "Ask for the first trial."
         rows = [(p.name, p.start, p.low, p.high) for p in parameters]
         table = TextTable(("Parameter", "Start", "Lowest", "Highest"), rows)
         return Section("Parameters", text, tables=[table], notes=advice.notes)
@@ -109,7 +110,7 @@ def _proposal(view: View, params: Params) -> Section:
         ]
         tables.append(TextTable(("Predicted, with 95% interval", *header), rows, figures_in=header))
     waiting = (t.notes for t in view.trials if t.state is State.PENDING and t.params == params)
-    ran = any(trial.params == params for trial in view.run)
+    ran = any(trial.params == params for trial in view.ran)
     text = "These gains were given for this report." if ran else "No trial has run these gains yet."
     return Section("Proposed gains", text, tables=tables, notes=next(waiting, ()))
 
@@ -148,4 +149,4 @@ def _change(before: float | None, after: float | None) -> str:
 def _on_a_bound(parameters: tuple[Parameter, ...], params: dict[str, float]) -> Iterator[str]:
     held = [p.name for p in parameters if params[p.name] in {p.low, p.high} - {0, p.start}]
     if held:
-        yield (f"At a bound of the spec: {', '.join(held)}. A wider range may do better, if it is safe.")
+        yield f"At a bound of the spec: {', '.join(held)}. A wider range may do better, if it is safe."

@@ -10,7 +10,8 @@ from gainsafe.errors import LogError
 from gainsafe.log import Array, Log
 from gainsafe.metrics import Step, find_steps
 from gainsafe.report.chart import Chart
-from gainsafe.report.style import BLUE, GREEN, INK, padded, thin
+from gainsafe.report.curves import padded, thin
+from gainsafe.report.style import BLUE, GREEN, INK
 from gainsafe.report.units import per_unit
 from gainsafe.strategies.diagnosis import PredictedRun
 from gainsafe.strategies.evidence import Forecast
@@ -35,7 +36,7 @@ def step_response(title: str, curves: Sequence[Curve], *, wide: bool = False) ->
 
 def load_response(prefix: str, curves: Sequence[Curve], loop: Loop, actuator: str) -> Chart:
     return _settling(
-        f"{prefix}PredictedRun to a load step at {actuator}", per_unit(loop.output, actuator), curves, 0
+        f"{prefix}Response to a load step at {actuator}", per_unit(loop.output, actuator), curves, 0
     )
 
 
@@ -100,9 +101,8 @@ def _settling(title: str, y: str, curves: Sequence[Curve], level: float, *, wide
     chart = Chart.empty(title, x="Time from the step (s)", y=y, height=380, wide=wide)
     ends = [_settled(curve.values.mean) for curve in curves]
     wanted = 1.2 * min(max(ends), _SLOWER * ends[-1]) + 10
-    end = min(
-        int(1.5 ** np.ceil(np.log(wanted) / np.log(1.5))), len(curves[-1].values.mean)
-    )  # seldom moved by a slider
+    rounded = int(1.5 ** np.ceil(np.log(wanted) / np.log(1.5)))  # so that a slider seldom moves the axis
+    end = min(rounded, len(curves[-1].values.mean))
     rows = np.unique(np.linspace(0, np.sqrt(end - 1), _POINTS) ** 2 // 1).astype(int)  # denser at first
     for curve in curves:
         values = Forecast(curve.values.mean[rows], curve.values.low[rows], curve.values.high[rows])

@@ -4,7 +4,9 @@ from collections import defaultdict
 from itertools import groupby
 
 from gainsafe.report.page import Section, TextTable, Toned
-from gainsafe.report.view import LOOKS, View, with_unit
+from gainsafe.report.trial_marks import LOOKS
+from gainsafe.report.units import with_unit
+from gainsafe.report.view import View
 from gainsafe.trial import Trial
 
 

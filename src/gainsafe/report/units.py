@@ -1,6 +1,7 @@
 """Labels with units. A log gives a unit only in a column's name, as in "Temp (°C)"."""
 
 from gainsafe.logs.names import split_unit
+from gainsafe.metrics.names import METRICS, MODELLED, split_key
 
 
 def unit_of(column: str) -> str:
@@ -13,3 +14,9 @@ def unit_of(column: str) -> str:
 def per_unit(output: str, input: str) -> str:
     """ "°C per %" or, where the log names no units, "temp per unit of heater"."""
     return f"{unit_of(output) or output} per {unit_of(input) or f'unit of {input}'}"
+
+
+def with_unit(metric: str) -> str:
+    """'overshoot (%)'. The log's own units are unknown, so a metric in those gets none."""
+    known = (METRICS | MODELLED).get(split_key(metric)[1])
+    return f"{metric} ({known.unit})" if known and known.unit in ("s", "%", "°", "Hz") else metric

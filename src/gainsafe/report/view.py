@@ -1,17 +1,14 @@
 """A study as its report reads it, once, and the words and colours that every section shares."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gainsafe.metrics.names import METRICS, MODELLED, split_key
-from gainsafe.report.chart import Chart
 from gainsafe.report.loop_plots import Case, ComparedGains
-from gainsafe.report.page import Tone
-from gainsafe.report.style import BLUE, GREEN, GREY, PURPLE, RED, plain
+from gainsafe.report.style import BLUE, GREEN, PURPLE, RED
 from gainsafe.report.time_plots import follows_a_path
 from gainsafe.space import Params
 from gainsafe.strategies.base import Model, PlantAware
@@ -23,25 +20,6 @@ from gainsafe.study.validation import Values, checked_params
 from gainsafe.trial import State, Trial
 
 _MODELLED = 40  # of the latest trials get the modelled metrics, since each takes a simulation
-CROWD = 60  # more trials than this are drawn smaller
-
-
-@dataclass(frozen=True)
-class Look:
-    label: str
-    colour: str
-    symbol: str
-    tone: Tone
-
-
-LOOKS = {
-    State.DONE: Look("Kept the limits", BLUE, "circle", ""),
-    State.INCONCLUSIVE: Look("Inconclusive", GREY, "diamond-open", "muted"),
-    State.BROKE_LIMIT: Look("Broke a limit", RED, "diamond", "bad"),
-    State.ABORTED: Look("Aborted", RED, "x", "bad"),
-    State.PENDING: Look("Pending", GREY, "circle-open", "muted"),
-    State.DISCARDED: Look("Discarded", GREY, "x-open", "muted"),
-}
 
 
 @dataclass(frozen=True)
@@ -80,13 +58,13 @@ class View:
     @cached_property
     def compared(self) -> list[tuple[str, str, Params]]:
         """The start, and then the gains that the report is about; each with its label and colour."""
-        start, best = self.advice.start or next(iter(self.run), None), self.advice.trial
+        start, best = self.advice.start or next(iter(self.ran), None), self.advice.trial
         if self.proposed:
             subject = "Proposed", BLUE, self.proposed
         elif best:
             subject = "Recommended", GREEN, best.params
-        elif self.run:
-            subject = f"Trial {self.run[-1].number}", RED, self.run[-1].params
+        elif self.ran:
+            subject = f"Trial {self.ran[-1].number}", RED, self.ran[-1].params
         else:
             return []
         return (
@@ -109,9 +87,9 @@ class View:
         return self.plant.verify(self.evidence.space.vector(gains)[None]) if gains and self.plant else None
 
     @cached_property
-    def flown(self) -> set[str]:
+    def path_loops(self) -> set[str]:
         """The loops that follow a path and not steps."""
-        wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.run)), None)
+        wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.ran)), None)
         if not logs:
             return set()
         paths = [loop for loop in wiring.outermost if follows_a_path(logs[loop.name])]
@@ -120,7 +98,7 @@ class View:
         return {loop.name for loop in wiring.loops if wiring.actuators_of(loop) in actuators}
 
     @cached_property
-    def run(self) -> list[Trial]:
+    def ran(self) -> list[Trial]:
         """The trials that say something about their gains."""
         return [trial for trial in self.trials if trial.state not in (State.PENDING, State.DISCARDED)]
 
@@ -128,8 +106,8 @@ class View:
     def _judged(self) -> dict[int, Mapping[str, float]]:
         """With the model's median of each metric in the spec that no log shows."""
         found = {seen.number: seen.metrics for seen in self.evidence.history}
-        if (names := self.study.spec.modelled) and self.couplings and self.run:
-            trials = [*self.run[-_MODELLED:], *filter(None, [self.advice.start, self.advice.trial])]
+        if (names := self.study.spec.modelled) and self.couplings and self.ran:
+            trials = [*self.ran[-_MODELLED:], *filter(None, [self.advice.start, self.advice.trial])]
             values = np.array([self.evidence.space.vector(trial.params) for trial in trials])
             for name, forecast in self.model.predict(values, names).items():
                 for trial, median in zip(trials, forecast.mean.tolist(), strict=True):
@@ -152,55 +130,3 @@ class View:
         value = self.value(trial, limit.metric)
         known = value is not None or limit.metric in trial.metrics
         return known and bool(limit.margin(math.inf if value is None else value) < 0)
-
-    @property
-    def mark_size(self) -> float:
-        return 9 if len(self.run) <= CROWD else 5
-
-    def mark_trials(
-        self,
-        chart: Chart,
-        place: Callable[[Trial], tuple[float, float, str]],
-        *,
-        faded: Collection[int] = (),
-        showlegend: bool = True,
-    ) -> None:
-        """A marker for each trial that ran, by state. `place` gives its x, its y and its plain hover text."""
-        groups = [
-            (look, [t for t in self.run if t.state is state], self.mark_size) for state, look in LOOKS.items()
-        ]
-        if self.advice.trial:
-            groups.append((Look("Recommended", GREEN, "star", "good"), [self.advice.trial], 17))
-        for look, trials, size in groups:
-            if trials:
-                x, y, details = zip(*map(place, trials), strict=True)
-                text = [
-                    plain(f"Trial {t.number}: {detail}") for t, detail in zip(trials, details, strict=True)
-                ]
-                chart.points(
-                    x,
-                    y,
-                    look.label,
-                    look.colour,
-                    symbol=look.symbol,
-                    size=size,
-                    opacity=[0.3 if trial.number in faded else 1 for trial in trials],
-                    hovertext=text,
-                    hoverinfo="text",
-                    cliponaxis=False,
-                    showlegend=showlegend,
-                )
-
-
-def with_unit(metric: str) -> str:
-    """'overshoot (%)'. The log's own units are unknown, so a metric in those gets none."""
-    known = (METRICS | MODELLED).get(split_key(metric)[1])
-    return f"{metric} ({known.unit})" if known and known.unit in ("s", "%", "°", "Hz") else metric
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(values: Mapping[str, float] | Iterable[tuple[str, float]]) -> str:
-    return ", ".join(f"{name} = {value:.4g}" for name, value in dict(values).items())

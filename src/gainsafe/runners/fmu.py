@@ -16,10 +16,8 @@ from gainsafe.errors import import_extra, suggest
 from gainsafe.log import Array
 from gainsafe.runners.outcome import Breakdown, RunError
 from gainsafe.runners.process import run_program
+from gainsafe.runners.sampling import MAX_SAMPLES, SAMPLES, check_sample_time
 from gainsafe.space import Params
-
-SAMPLES = 1000  # by default
-MAX_SAMPLES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -121,10 +119,7 @@ class Fmu:
         dt = duration / SAMPLES if self.dt is None else self.dt
         if step and self.dt is None:
             dt = step * (math.ceil(duration / MAX_SAMPLES / step) if fixed else max(round(dt / step), 1))
-        if not duration / MAX_SAMPLES <= dt < duration:
-            raise RunError(
-                f"dt is {dt:g} s. Give one that cuts {duration:g} s into 2 to {MAX_SAMPLES:,} samples."
-            )
+        check_sample_time(dt, duration)
         if fixed and not math.isclose(dt / step, round(dt / step)):
             raise RunError(f"dt is {dt:g} s, but the FMU steps by {step:g} s. Give a multiple, or no dt.")
         return start, dt * round(duration / dt) if step else duration, dt

@@ -113,9 +113,8 @@ class Guard:
         if self._setpoint is None or abs(setpoint - self._setpoint) > SWING * self._step:
             self._first_error = error
         self._setpoint = setpoint
-        if (
-            not abs(setpoint - self._turns_setpoint) <= SWING * self._step
-        ):  # a moving target swings the error too
+        # A moving target swings the error too, so the count of swings begins again.
+        if not abs(setpoint - self._turns_setpoint) <= SWING * self._step:
             self._turns_setpoint = setpoint
             self._turns.clear()
 

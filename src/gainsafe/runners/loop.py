@@ -51,10 +51,10 @@ def run(study: Study, experiment: Experiment, **options: object) -> RunResult:
         if isinstance(step, External):
             step.check(study.space.params(np.nan_to_num(study.space.start)))
     with nullcontext() if settings.executor is None else connected(settings.executor) as executor:
-        return _Run(study, experiment, settings, executor).finish()
+        return _RunLoop(study, experiment, settings, executor).finish()
 
 
-class _Run:
+class _RunLoop:
     """Results are told in the order of asking, so that a batch does not depend on which worker is quick."""
 
     def __init__(self, study: Study, experiment: Experiment, options: RunOptions, executor: Executor | None):

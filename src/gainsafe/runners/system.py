@@ -13,10 +13,9 @@ from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.errors import import_extra
 from gainsafe.log import Array
 from gainsafe.runners.outcome import Breakdown, RunError, Unsafe
+from gainsafe.runners.sampling import SAMPLES, check_sample_time
 from gainsafe.space import Params
 
-SAMPLES = 1000  # by default
-MAX_SAMPLES = 1_000_000
 REST = 20  # samples before the step
 RUNAWAY = 1e3  # steps: an error at which a simulation is stopped
 
@@ -99,7 +98,9 @@ class StepTest:
         test = Test({"setpoint": setpoint}, {"output": 0.0, "input": 0.0})
         laws = Control.of(wiring, gains, float(time[1]), Tuning())
         with np.errstate(all="ignore"):
-            signals = Stepper(laws, test, _Running(plant), ["output"], ["input"]).finish(["output", "input"])
+            signals = Stepper(laws, test, _SampledPlant(plant), ["output"], ["input"]).finish(
+                ["output", "input"]
+            )
         log = {"time": time, "setpoint": setpoint} | {name: x[0, 0] for name, x in signals.items()}
         if len(beyond := np.flatnonzero(~(abs(setpoint - log["output"]) < RUNAWAY * abs(self.step)))):
             raise Unsafe("The simulation diverged.", log={name: x[: beyond[0]] for name, x in log.items()})
@@ -110,15 +111,12 @@ class StepTest:
         if not np.allclose(given, given[:1]):
             raise RunError(f"The test, controller and system have the sample times {given}. Make them equal.")
         dt = given[0] if given else self.duration / SAMPLES
-        if not self.duration / MAX_SAMPLES <= dt < self.duration:
-            raise RunError(
-                f"dt is {dt:g} s. It must cut {self.duration:g} s into 2 to {MAX_SAMPLES:,} samples."
-            )
+        check_sample_time(dt, self.duration)
         index = np.arange(REST + round(self.duration / dt) + 1, dtype=np.float64)
         return index * dt, np.where(index >= REST, float(self.step), 0.0)
 
 
-class _Running:
+class _SampledPlant:
     """A sampled state-space system as a RunningPlant. Its direct term shows the input of a sample ago."""
 
     def __init__(self, plant: Any) -> None:

@@ -5,11 +5,11 @@ Each holds with confidence 1 - beta. They are computed in logs, since C(n, k) ov
 
 import math
 from bisect import bisect_left
-from numbers import Real
 
 from scipy.special import betainc, betaln
 
 from gainsafe.errors import GainsafeError
+from gainsafe.scenario.arguments import check_probability, whole
 
 
 def risk_bound(n: int, k: int, beta: float, method: str = "tight") -> float:
@@ -58,15 +58,3 @@ def scenarios_needed(k: int, risk: float, beta: float, method: str = "tight") ->
             raise GainsafeError(f"A risk of {risk:g} needs over 10^15 scenarios. Allow a higher risk.")
         enough *= 2
     return bisect_left(range(enough), True, lo=k + 1, key=lambda n: risk_bound(n, k, beta, method) <= risk)
-
-
-def check_probability(name: str, value: object) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < 1):
-        raise GainsafeError(f"{name} is {value!r}. Give a probability above 0 and below 1.")
-
-
-def whole(name: str, value: object, least: int) -> int:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (number.is_integer() and number >= least):
-        raise GainsafeError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(value) if isinstance(value, int) else int(number)

@@ -15,18 +15,18 @@ import jax
 import numpy as np
 
 from gainsafe.errors import GainsafeError
-from gainsafe.scenario.stream import joined, length, padded, rows, stacked
+from gainsafe.scenario.batches import joined, length, padded, rows, stacked
 
 
 @dataclass(frozen=True)
-class _Program:
+class _Lowered:
     digest: object
     lowered: Any = field(compare=False)
 
 
 @lru_cache(maxsize=64)
-def _machine_code(program: _Program) -> Any:
-    return program.lowered.compile()
+def _machine_code(function: _Lowered) -> Any:
+    return function.lowered.compile()
 
 
 def compiled(function: Callable[..., Any], *examples: Any, name: str) -> Callable[..., Any]:
@@ -45,7 +45,7 @@ def compiled(function: Callable[..., Any], *examples: Any, name: str) -> Callabl
         text = lowered.as_text()
         # The text does not say which Python function a callback calls, so such code is never shared.
         digest = object() if "callback" in text else sha256(f"{lowered.in_avals}{text}".encode()).digest()
-        code = _machine_code(_Program(digest, lowered))
+        code = _machine_code(_Lowered(digest, lowered))
     structure: Any = jax.tree.structure(shapes)
 
     def call(*arguments: Any) -> Any:

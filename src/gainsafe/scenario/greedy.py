@@ -11,15 +11,16 @@ import jax
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.scenario.batches import rows
 from gainsafe.scenario.local import Iterate, Subproblem, minimum
 from gainsafe.scenario.program import Program
-from gainsafe.scenario.stream import Stream, rows
+from gainsafe.scenario.stream import Stream
 
 # A few picks may leave the cost without a minimum, so the search keeps within these multiples of the
 # start's size, and takes the next only when it needs the room.
 FENCES = (1e2, 1e7, 1e13)
 
-Outcome = Literal["solved", "crowded", "infeasible", "unbounded", "unconverged"]
+Ending = Literal["solved", "crowded", "infeasible", "unbounded", "unconverged"]
 
 
 class Worst(NamedTuple):
@@ -31,7 +32,7 @@ class Worst(NamedTuple):
 class GreedyRun(NamedTuple):
     """Where one run ended. It is "crowded" if it ran out of picks."""
 
-    outcome: Outcome
+    outcome: Ending
     point: Iterate
     picks: list[Any]
     worst: Worst
@@ -63,7 +64,7 @@ class Greedy:
                 (theta < -0.99 * reach) & (low > self.low) | (theta > 0.99 * reach) & (high < self.high)
             )
 
-            outcome: Outcome
+            outcome: Ending
             if point.feasible and worst.value > 0 and worst.number not in picks:
                 if len(picks) < most_picks:
                     new = [worst, *others][: most_picks - len(picks)]

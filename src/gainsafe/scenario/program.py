@@ -9,9 +9,10 @@ import numpy as np
 
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
+from gainsafe.scenario.batches import length, padded, stacked
 from gainsafe.scenario.compiling import compiled
 from gainsafe.scenario.local import SMALL, Iterate
-from gainsafe.scenario.stream import Stream, length, padded, stacked
+from gainsafe.scenario.stream import Stream
 
 
 class Program:

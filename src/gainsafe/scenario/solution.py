@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from gainsafe.log import Array
 
-Status = Literal["certified", "too_few_scenarios", "infeasible", "unbounded", "unconverged"]
+SolutionStatus = Literal["certified", "too_few_scenarios", "infeasible", "unbounded", "unconverged"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,7 +26,7 @@ class Solution:
 
     theta: Array
     cost: float
-    status: Status
+    status: SolutionStatus
     reason: str
     risk: float
     beta: float

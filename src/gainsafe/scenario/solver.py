@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
-from gainsafe.scenario.bounds import check_probability, risk_bound, scenarios_needed, whole
+from gainsafe.scenario.arguments import check_probability, whole
+from gainsafe.scenario.batches import stacked
+from gainsafe.scenario.bounds import risk_bound, scenarios_needed
 from gainsafe.scenario.greedy import Greedy, GreedyRun
 from gainsafe.scenario.local import SMALL
 from gainsafe.scenario.program import Program
-from gainsafe.scenario.solution import Solution, Status
-from gainsafe.scenario.stream import Sampler, Stream, stacked
+from gainsafe.scenario.solution import Solution, SolutionStatus
+from gainsafe.scenario.stream import Sampler, Stream
 from gainsafe.threads import on_one_thread
 
 MAX_SCENARIOS = 20_000_000
@@ -22,7 +24,7 @@ MAX_SUPPORT = 1_000
 STAGE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 8)  # of beta
 GROWTH = 0.25  # with many parameters, a few needless picks cost less than a solve for each
 
-Limits = Sequence[tuple[float | None, float | None]]
+BoundPairs = Sequence[tuple[float | None, float | None]]
 
 
 @on_one_thread
@@ -34,7 +36,7 @@ def solve(
     risk: float = 0.01,
     beta: float = 1e-9,
     seed: int = 0,
-    bounds: Limits | None = None,
+    bounds: BoundPairs | None = None,
     *,
     method: str = "tight",
     scenarios: int | None = None,
@@ -145,7 +147,7 @@ def _sequential(greedy: Greedy, risk: float, beta: float) -> GreedyRun:
     return run
 
 
-def _verdict(run: GreedyRun, bound: float, risk: float, beta: float) -> tuple[Status, str]:
+def _verdict(run: GreedyRun, bound: float, risk: float, beta: float) -> tuple[SolutionStatus, str]:
     passed = f"All {run.scenarios:,} scenarios pass, with a support of {len(run.picks)}."
     match run.outcome:
         case "solved" if bound <= risk:
@@ -189,7 +191,7 @@ def _checked_start(start: ArrayLike) -> Array:
     return theta
 
 
-def _checked_bounds(bounds: Limits | None, start: Array) -> tuple[Array, Array]:
+def _checked_bounds(bounds: BoundPairs | None, start: Array) -> tuple[Array, Array]:
     pairs = [(None, None)] * len(start) if bounds is None else bounds
     try:
         filled = [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in pairs]

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from gainsafe.errors import GainsafeError
+from gainsafe.scenario.batches import rows
 
 Sampler = Callable[[np.random.Generator, int], Any]
 
@@ -103,25 +104,3 @@ def _column(leaf: Any, count: int) -> Any:
 
 def _checksum(batch: Any) -> int:
     return hash(tuple(zlib.crc32(leaf) for leaf in jax.tree.leaves(batch)))
-
-
-def rows(batch: Any, index: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index], batch)
-
-
-def length(batch: Any) -> int:
-    return len(jax.tree.leaves(batch)[0])
-
-
-def stacked(scenarios: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *scenarios)
-
-
-def joined(batches: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *batches)
-
-
-def padded(batch: Any, size: int) -> Any:
-    """Repeats the last scenario, so that compiled code sees one shape."""
-    count = length(batch)
-    return batch if count == size else rows(batch, np.minimum(np.arange(size), count - 1))

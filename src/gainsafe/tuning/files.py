@@ -7,7 +7,7 @@ from pathlib import Path
 from gainsafe.files import numbered_names, write_errors_explained
 from gainsafe.report import write_report
 from gainsafe.report.page import Section, TextTable, interval
-from gainsafe.report.view import with_unit
+from gainsafe.report.units import with_unit
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
 from gainsafe.study import appending

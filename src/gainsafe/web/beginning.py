@@ -53,8 +53,9 @@ def remove_loop(bench: Bench, fields: Fields) -> Reply:
 
 
 def drop_draft(bench: Bench, fields: Fields) -> Reply:
-    for name in ("draft", "simulated") if not bench.spec.exists() else ():
-        bench.remember(name, None)
+    if not bench.spec.exists():
+        bench.remember("draft", None)
+        bench.remember("simulated", None)
     uploads.forget(bench, fields["upload"])
     return None
 
@@ -68,7 +69,7 @@ def start(bench: Bench, fields: Fields) -> Reply:
     draft = Draft(bench, fields)
     found = declared(draft)
     with blamed_on("goals"):
-        text, spec = edited(found.text, goals.among(fields, found.spec))
+        text, spec = edited(found.text, goals.of_draft(fields, found.spec))
         _rehearse(draft, found, spec)
     if bench.recall("simulated") != fields["upload"]:
         bench.remember("simulated", None)

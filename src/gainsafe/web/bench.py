@@ -15,7 +15,7 @@ from gainsafe.files import write_whole
 if TYPE_CHECKING:
     from gainsafe.study import Study
 
-Kept = TypeVar("Kept")
+Cached = TypeVar("Cached")
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]')  # in a file's name, on some system
 _LONGEST_NAME = 60  # letters, which take at most 240 of a name's 255 bytes
@@ -26,13 +26,10 @@ class Bench:
 
     def __init__(self, spec: Path, others: "Benches") -> None:
         self.spec, self.others, self.lock = spec, others, threading.RLock()
-        self.folder, self.record, self.report = (
-            spec.parent,
-            spec.with_suffix(".db"),
-            spec.with_suffix(".html"),
-        )
+        self.folder = spec.parent
+        self.record, self.report = spec.with_suffix(".db"), spec.with_suffix(".html")
         self.refusals: dict[str, str] = {}  # why no trial followed, by the state of the record
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._cache: dict[str, tuple[object, Any]] = {}
 
     @property
     def study(self) -> "Study":
@@ -43,7 +40,7 @@ class Bench:
             raise GainsafeError(f"There is no study {self.spec.name} yet. Begin with a log.")
         if not self.record.exists():
             load(self.spec)
-        return self.kept("study", (stamp(self.spec), self.record.stat().st_ino), lambda: load(self.spec))
+        return self.cached("study", (stamp(self.spec), self.record.stat().st_ino), lambda: load(self.spec))
 
     @property
     def record_key(self) -> str:
@@ -55,11 +52,11 @@ class Bench:
         """It changes with anything that a screen shows."""
         return digest(str([self.record_key, (self.recall("watch") or {}).get("news")]).encode())
 
-    def kept(self, name: str, key: object, make: Callable[[], Kept]) -> Kept:
+    def cached(self, name: str, key: object, make: Callable[[], Cached]) -> Cached:
         """The result of `make`, from memory while `key` stays the same."""
-        if name not in self._kept or self._kept[name][0] != key:
-            self._kept[name] = key, make()
-        return self._kept[name][1]
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        return self._cache[name][1]
 
     @property
     def scratch(self) -> Path:

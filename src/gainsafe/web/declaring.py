@@ -92,7 +92,7 @@ def _loop(draft: Draft, number: int) -> Detection:
 
     key = draft.table, gains, draft.windowed, columns, known, shared, fields[f"form {number}"]
     try:
-        found = draft.bench.kept(f"loop {number}", key, find)
+        found = draft.bench.cached(f"loop {number}", key, find)
     except AmbiguityError as error:
         raise Undecided(number, error) from None
     except GainsafeError as error:

@@ -29,7 +29,7 @@ class Draft:
     def table(self) -> Table:
         with blamed_on("reading"):
             key = self.path, self.fields["reading"]
-            return self.bench.kept("table", key, lambda: read_table(self.path, self._reading))
+            return self.bench.cached("table", key, lambda: read_table(self.path, self._reading))
 
     @cached_property
     def options(self) -> LogOptions:

@@ -55,7 +55,7 @@ class Explorer:
     @classmethod
     def of(cls, bench: Bench) -> "Explorer":
         with bench.lock:
-            return bench.kept("explorer", bench.record_key, lambda: cls(bench.study))
+            return bench.cached("explorer", bench.record_key, lambda: cls(bench.study))
 
     @property
     def origin(self) -> Params:
@@ -67,10 +67,8 @@ class Explorer:
     def notches(self) -> dict[str, list[float]]:
         """Each slider's values, within the spec's bounds."""
         space = self.evidence.space if self.evidence.space.scaled else self.study.spec.space_from(self.origin)
-        centre, bounds = (
-            space.encode(space.vector(self.origin)),
-            (space.encode(space.low), space.encode(space.high)),
-        )
+        centre = space.encode(space.vector(self.origin))
+        bounds = space.encode(space.low), space.encode(space.high)
         low, high = np.clip([centre - _REACH, centre + _REACH], *bounds)
         values = space.bounded(space.decode(np.linspace(low, high, _NOTCHES + 1)))
         return {name: [short(x) for x in own] for name, own in zip(space.names, values.T, strict=True)}

@@ -10,7 +10,7 @@ from gainsafe.metrics.names import split_key
 from gainsafe.report.units import unit_of
 from gainsafe.study import Spec
 from gainsafe.web.fields import FieldError, Fields
-from gainsafe.web.spec_text import Keys, inline, tidy
+from gainsafe.web.spec_text import TomlTable, inline, tidy
 
 GOALS = {
     "balanced": "Follow the set-point and reject loads alike",
@@ -87,20 +87,17 @@ def fields_of(spec: Spec) -> Fields:
     return Fields({key: str(tidy(x)) for key, x in values.items()}, goal=spec.goal)
 
 
-def among(fields: Fields, spec: Spec) -> Fields:
+def of_draft(fields: Fields, spec: Spec) -> Fields:
     """Those of a draft's fields that are about the goal and the limits. Tracking is the outer loops'."""
     found = Fields({key: x for key, x in fields.items() if key in DEFAULTS or key.startswith("limit ")})
     ratio, found[_TRACKING] = found[_TRACKING], ""
     return Fields(found | {f"limit {name} max_ratio": ratio for name in spec.outer_names("iae")})
 
 
-def edit(document: Keys, fields: Fields) -> None:
+def edit(document: TomlTable, fields: Fields) -> None:
     """Only the values that the form holds, and that differ, change."""
-    if fields["goal"] not in (
-        "",
-        document.get("maximize"),
-        document.get("minimize", None if "maximize" in document else "balanced"),
-    ):
+    minimized = document.get("minimize", None if "maximize" in document else "balanced")
+    if fields["goal"] not in ("", minimized, document.get("maximize")):
         if fields["goal"] not in GOALS:
             raise FieldError("goal", "Choose one of the goals in the list.")
         document.pop("maximize", None)
@@ -120,7 +117,7 @@ def edit(document: Keys, fields: Fields) -> None:
             _put(document, "parameters", rest, kind, fields.number(key))
 
 
-def _put(document: Keys, table: str, name: str, key: str, value: float | None) -> None:
+def _put(document: TomlTable, table: str, name: str, key: str, value: float | None) -> None:
     """None takes the key out, and a limit goes with its last bound."""
     holder = document.get(table, {})
     while "." in name and name not in holder and name.partition(".")[0] in holder:  # as in x.iae = {...}
@@ -135,6 +132,5 @@ def _put(document: Keys, table: str, name: str, key: str, value: float | None) -
     elif name in holder:
         holder[name][key] = tidy(value)
     else:
-        (holder if table in document else document.setdefault(table, tomlkit.table()))[name] = inline(
-            {key: tidy(value)}
-        )
+        holder = holder if table in document else document.setdefault(table, tomlkit.table())
+        holder[name] = inline({key: tidy(value)})

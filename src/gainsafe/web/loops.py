@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 
 from gainsafe.web.fields import FieldError, Fields
-from gainsafe.web.spec_text import Keys, as_pairs, inline, tidy, update
+from gainsafe.web.spec_text import TomlTable, as_pairs, inline, tidy, update
 
 ROLES = ("setpoint", "output", "input")
 MAX_LOOPS = 12
@@ -53,7 +53,7 @@ def fields_of(keys: Mapping[str, Any]) -> Fields:
     return fields
 
 
-def edit(document: Keys, fields: Fields) -> None:
+def edit(document: TomlTable, fields: Fields) -> None:
     """Only what the form holds, and holds differently, changes. A loop past the last is added."""
     keys = document.unwrap()  # type: ignore[attr-defined]
     was, loops = fields_of(keys), loops_in(keys)
@@ -86,7 +86,9 @@ def _log(old: Mapping[str, Any], fields: Fields, changed: set[str]) -> dict[str,
     return stated | (fields.settings("reading") if "reading" in changed else others)
 
 
-def _edit_loop(table: Keys, old: Mapping[str, Any], fields: Fields, number: int, changed: set[str]) -> None:
+def _edit_loop(
+    table: TomlTable, old: Mapping[str, Any], fields: Fields, number: int, changed: set[str]
+) -> None:
     new = dict(old)
     new |= {role: _column(fields, f"{role} {number}") for role in ROLES if role in changed}
     if "name" in changed:

@@ -9,12 +9,12 @@ import tomlkit
 
 from gainsafe.study.template import toml_line
 
-Keys = MutableMapping[str, Any]
+TomlTable = MutableMapping[str, Any]
 
 _COMMENTED = re.compile(r"""(?:[^#"']|"(?:[^"\\]|\\.)*"|'[^']*')*(#.*)""")  # a # outside every string
 
 
-def update(table: Keys, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+def update(table: TomlTable, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
     """Writes the keys in which `new` differs from `old`, and takes out those that it lacks."""
     for key in old.keys() - new.keys():
         del table[key]

@@ -103,10 +103,8 @@ def look(bench: Bench) -> None:
             state.news, state.trouble = str(error), True
         except Exception as error:
             traceback.print_exc()
-            state.news, state.trouble = (
-                f"Reading the log failed: {error!r}. Drop it on the page instead.",
-                True,
-            )
+            state.news = f"Reading the log failed: {error!r}. Drop it on the page instead."
+            state.trouble = True
         state.save(bench)
 
 

@@ -36,16 +36,16 @@ class Acquisition:
         """The objective's, with stand-in values for pending runs and for those that never settled."""
         posterior = self.posterior
         name, sign = posterior.goal
-        told, surrogate = posterior.told(name), posterior.surrogate(name)
+        values, surrogate = posterior.metric_values(name), posterior.surrogate(name)
         if surrogate is None:
-            surrogate, worst = (
-                Surrogate(Warp(1.0), np.eye(posterior.points.shape[1]), GP(Matern52(), noise=0.01), 0.01),
-                0.0,
-            )
+            unfitted, worst = GP(Matern52(), noise=0.01), 0.0
+            surrogate = Surrogate(Warp(1.0), np.eye(posterior.points.shape[1]), unfitted, 0.01)
         else:
-            worst = sign * np.nanmax(sign * surrogate.warp(told)) + sign * _UNSETTLED
+            worst = sign * np.nanmax(sign * surrogate.warp(values)) + sign * _UNSETTLED
         # A safe run with no value never settled, so it is worse than the worst one that did.
-        unsettled = posterior.points[posterior.nearest_first(posterior.safe & np.isnan(told))[:MAX_UNSETTLED]]
+        unsettled = posterior.points[
+            posterior.nearest_first(posterior.safe & np.isnan(values))[:MAX_UNSETTLED]
+        ]
         surrogate = surrogate.supposing(unsettled, np.full(len(unsettled), worst))
         # Pending trials will soon be known, so there is little more to learn near them.
         return surrogate.supposing(self.pending, surrogate.latent(self.pending).mean)
@@ -53,7 +53,7 @@ class Acquisition:
     @cached_property
     def convergence(self) -> Convergence:
         return Convergence.of(
-            self.posterior, self.cost(self.posterior.here(self.posterior.values)), self.surrogate.noise
+            self.posterior, self.cost(self.posterior.points_of(self.posterior.values)), self.surrogate.noise
         )
 
     @cached_property

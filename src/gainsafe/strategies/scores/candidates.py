@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainsafe.log import Array
-from gainsafe.strategies.scores.coordinates import nearest
+from gainsafe.strategies.scores.coordinates import distance_to
 from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.posterior import MetricPosterior
 from gainsafe.strategies.scores.step_length import STRIDE
@@ -95,7 +95,7 @@ class CandidateSearch:
 
     def _directions(self, rng: np.random.Generator) -> Array:
         """Up the slope of the worth, along the most promising single gains, and at random."""
-        size, centre = self.posterior.coords.size, self.posterior.here(self.anchors[:1])
+        size, centre = self.posterior.coords.size, self.posterior.points_of(self.anchors[:1])
         axes = np.vstack([np.eye(size, centre.shape[1]), -np.eye(size, centre.shape[1])])
         worth = self.worth(centre + STRIDE / 3 * axes)
         slope = worth[:size] - worth[size:]
@@ -112,14 +112,14 @@ class CandidateSearch:
 
     def _judge(self, values: Array, anchor: NDArray[np.intp]) -> Candidates:
         posterior, coords = self.posterior, self.posterior.coords
-        points = posterior.here(values)
+        points = posterior.points_of(values)
         clearance = posterior.clearance(points, lenient=True)
         failure_risk = posterior.failure_model.risk(points)
         step = np.linalg.norm(points[:, : coords.size] - coords.encode(self.anchors)[anchor], axis=1)
         shortfall = (
             np.maximum(CLEAR - clearance, 0)
             + 2 * CLEAR * np.maximum(failure_risk / FAILURE_RISK - 1, 0)
-            + _BARRED * (nearest(points, self.pending) <= _APART * step)
+            + _BARRED * (distance_to(points, self.pending) <= _APART * step)
         )
         danger = _CAUTION * (CLEAR / np.maximum(clearance, CLEAR)) ** 3 + _FALL * failure_risk
         return Candidates(values, points, anchor, self.worth(points) - self.scale * danger, shortfall)

@@ -100,7 +100,7 @@ def closest(
     return np.concatenate([cdist(block, others, norm).argmin(axis=1) for block in blocks])
 
 
-def nearest(points: Array, others: Array) -> Array:
+def distance_to(points: Array, others: Array) -> Array:
     """Distance from each point to the closest of `others`; infinite if there are none."""
     if not len(others):
         return np.full(len(points), np.inf)

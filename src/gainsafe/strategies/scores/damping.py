@@ -21,9 +21,8 @@ _FLOOR = 0.35  # a second-order loop with a peak sensitivity of 2 has 0.3, which
 _KEPT = 0.6  # a machine that never had ample damping keeps this share of the most that it has shown
 _FALL = 0.35  # ample damping may be gone in this distance, 40% in each gain: half a gain margin of 2
 _SURE = 2.0  # standard deviations above zero; the rule on the step's length does the rest
-_PRIOR = MetricPrior(
-    slope=0.8, length=2.0, spread=0.8
-)  # a robust loop loses its damping within a factor of 3
+# A robust loop loses its damping within a factor of 3.
+_PRIOR = MetricPrior(slope=0.8, length=2.0, spread=0.8)
 _SCATTER = 0.05  # between like runs, beyond each log's own error: which mode is found varies
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.strategies.scores.coordinates import nearest
+from gainsafe.strategies.scores.coordinates import distance_to
 
 GUESSES = 48  # planes for each failure: enough to resolve a risk of a few percent
 LOCAL = 2.0  # a boundary is taken as flat over this distance
@@ -64,7 +64,7 @@ class FailureModel:
 
     def risk(self, points: Array) -> Array:
         """Several failures may be one boundary, so the worst counts and they do not add up."""
-        risk = np.exp(-((nearest(points, self.failures) / BALL) ** 2))
+        risk = np.exp(-((distance_to(points, self.failures) / BALL) ** 2))
         for boundary in self.boundaries:
             risk = np.maximum(risk, boundary.risk(points))
         return risk

@@ -40,17 +40,17 @@ class ScoresModel:
     @on_one_thread
     def risk(self, values: Array) -> Array:
         """The chance that a run is unstable, breaks a limit or is aborted."""
-        return self.posterior.risk(self.posterior.here(values))
+        return self.posterior.risk(self.posterior.points_of(values))
 
     @on_one_thread
     def limit_risk(self, values: Array) -> Array:
         """The chance of breaking one of the evidence's limits. Aborted trials have no part in it."""
-        return self._unguarded.limit_risk(self._unguarded.here(values))
+        return self._unguarded.limit_risk(self._unguarded.points_of(values))
 
     @on_one_thread
     def failure_risk(self, values: Array) -> Array:
         """The chance of meeting what stopped an aborted trial."""
-        return self._unguarded.failure_model.risk(self._unguarded.here(values))
+        return self._unguarded.failure_model.risk(self._unguarded.points_of(values))
 
     @on_one_thread
     def recommend(self) -> Params | None:

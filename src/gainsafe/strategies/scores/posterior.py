@@ -36,7 +36,7 @@ class MetricPosterior(Trials):
         return self._surrogates[metric]
 
     def _fit(self, metric: str) -> Surrogate | None:
-        values, bounded, objective = self.told(metric), self.bounded(metric), metric == self.goal[0]
+        values, bounded, objective = self.metric_values(metric), self.bounded(metric), metric == self.goal[0]
         # Until some run is whole, the bounds on the objective are all there is to steer by.
         bounded &= not objective or bool((np.isfinite(values) & ~bounded).any())
         rows, count = self.nearest_first(np.isfinite(values) & ~bounded), near_count(self.points.shape[1])
@@ -79,7 +79,7 @@ class MetricPosterior(Trials):
         """
         margins = []
         for limit in self.limits:
-            shown = np.asarray(limit.margin(self.told(limit.metric)))
+            shown = np.asarray(limit.margin(self.metric_values(limit.metric)))
             rows = self.nearest_first(self.safe & np.isfinite(shown))
             if not len(rows) or not (surrogate := self.surrogate(limit.metric)):
                 continue
@@ -95,7 +95,7 @@ class MetricPosterior(Trials):
         """The trials that rang, or were unsafe with no margin to show by how much."""
         failed = ~self.safe
         for margin in self.margins:
-            failed &= ~(np.asarray(margin.limit.margin(self.told(margin.limit.metric))) < 0)
+            failed &= ~(np.asarray(margin.limit.margin(self.metric_values(margin.limit.metric))) < 0)
         return failed
 
     @cached_property
@@ -129,12 +129,13 @@ class MetricPosterior(Trials):
 
     def forecasts(self, values: Array, names: Iterable[str]) -> dict[str, Forecast]:
         """A name that no trial has a value for is left out."""
-        points, forecasts = self.here(values), {}
+        points, forecasts = self.points_of(values), {}
         for name in dict.fromkeys(names):
-            whole = np.isfinite(self.told(name)) & ~self.bounded(name)
+            whole = np.isfinite(self.metric_values(name)) & ~self.bounded(name)
             if whole.any() and (surrogate := self.surrogate(name)):
                 never_negative = (
-                    split_key(name)[1] in METRICS.keys() - {METRIC} and np.nanmin(self.told(name)) >= 0
+                    split_key(name)[1] in METRICS.keys() - {METRIC}
+                    and np.nanmin(self.metric_values(name)) >= 0
                 )
                 forecasts[name] = surrogate.forecast(points, 0.0 if never_negative else -np.inf)
         return forecasts

@@ -11,7 +11,7 @@ from gainsafe.space import Params
 from gainsafe.strategies.evidence import Proposal
 from gainsafe.strategies.scores.acquisition import OPTIMISM, Acquisition
 from gainsafe.strategies.scores.candidates import FAILURE_RISK, Candidates, CandidateSearch
-from gainsafe.strategies.scores.coordinates import nearest
+from gainsafe.strategies.scores.coordinates import distance_to
 from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.posterior import MetricPosterior
 from gainsafe.strategies.scores.simulation_prior import HEADWAY, SimulationPrior
@@ -30,9 +30,9 @@ def next_trial(posterior: MetricPosterior) -> Proposal:
         return _back_to_start(posterior)
     acquisition = _acquisition(posterior)
     anchors = _anchors(acquisition)
-    if (guide := SimulationPrior.of(acquisition, anchors)) is not None:
-        found = CandidateSearch(posterior, guide.anchor, acquisition.pending, guide).run(evidence.rng())
-        if not found.shortfall[0] and guide.headway(found.points[:1])[0] > HEADWAY:
+    if (prior := SimulationPrior.of(acquisition, anchors)) is not None:
+        found = CandidateSearch(posterior, prior.anchor, acquisition.pending, prior).run(evidence.rng())
+        if not found.shortfall[0] and prior.headway(found.points[:1])[0] > HEADWAY:
             return _proposal(posterior, found.values[0], "This trial heads for the simulation's best gains.")
     search = CandidateSearch(posterior, anchors, acquisition.pending, acquisition, acquisition.scale)
     return _choose(acquisition, search.run(evidence.rng()), anchors)
@@ -45,21 +45,21 @@ def best_known(posterior: MetricPosterior) -> Params | None:
     if not len(known):
         return None
     return posterior.evidence.space.params(
-        known[_acquisition(posterior).cost(posterior.here(known)).argmin()]
+        known[_acquisition(posterior).cost(posterior.points_of(known)).argmin()]
     )
 
 
 def _acquisition(posterior: MetricPosterior) -> Acquisition:
     pending = [posterior.coords.space.vector(params) for params in posterior.evidence.pending]
-    return Acquisition(posterior, posterior.here(np.reshape(pending, (-1, posterior.coords.size))))
+    return Acquisition(posterior, posterior.points_of(np.reshape(pending, (-1, posterior.coords.size))))
 
 
 def _anchors(acquisition: Acquisition) -> Array:
     """The best gains that ran safely, and the next best of those with room around them."""
     posterior = acquisition.posterior
-    values = posterior.values[posterior.nearest_first(posterior.footholds)[:MAX_KNOWN]]
+    values = posterior.values[posterior.nearest_first(posterior.anchorable)[:MAX_KNOWN]]
     values = np.unique(values, axis=0)
-    points = posterior.here(values)
+    points = posterior.points_of(values)
     order = np.argsort(acquisition.cost(points) - acquisition.room(points), kind="stable")
     tight = (posterior.clearance(points, lenient=True) < CLEAR)[order]
     tight[0] = False
@@ -70,7 +70,7 @@ def _known_safe(posterior: MetricPosterior) -> Array:
     """Gains within the bounds that ran safely under these conditions, or carry over to them."""
     space, rows = posterior.coords.space, posterior.nearest_first(posterior.safe)[:MAX_KNOWN]
     values = posterior.values[rows]
-    points = posterior.here(values)
+    points = posterior.points_of(values)
     ran_here = posterior.familiar[rows] & (posterior.clearance(points) > 0)
     failed_here = space.same(values[:, None], posterior.values[~posterior.safe & posterior.familiar]).any(
         axis=1
@@ -84,7 +84,7 @@ def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Prop
     posterior, convergence = acquisition.posterior, acquisition.convergence
     space = posterior.coords.space
     familiar = (posterior.safe & posterior.familiar).any()
-    new = nearest(found.points, posterior.points) > 1e-9
+    new = distance_to(found.points, posterior.points) > 1e-9
     hope = convergence.best - acquisition.cost(found.points, OPTIMISM)
     passing = found.shortfall == 0
     choices = passing & new
@@ -99,8 +99,8 @@ def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Prop
     known = _known_safe(posterior)
     if not familiar and not len(known):
         return _back_to_start(posterior)
-    known = np.vstack([known[np.argsort(acquisition.cost(posterior.here(known)))], anchors[:1]])
-    values = known[np.argmax(nearest(posterior.here(known), acquisition.pending) > 0)]
+    known = np.vstack([known[np.argsort(acquisition.cost(posterior.points_of(known)))], anchors[:1]])
+    values = known[np.argmax(distance_to(posterior.points_of(known), acquisition.pending) > 0)]
     note = "No untried gains are both safe and promising, so this repeats an earlier trial."
     proposal = _proposal(posterior, space.snap(values, values), note)
     if len(acquisition.pending) or not familiar:
@@ -143,7 +143,7 @@ def _obstacle(posterior: MetricPosterior, found: Candidates, better: NDArray[np.
             "Better gains may lie where the logs show too little damping, so the search keeps away. "
             "Declare the controller under [[loops]], and a model of the plant can go nearer."
         )
-    if nearest(found.points[found.shortfall == 0], safe).max(initial=0) < STRIDE / 3:
+    if distance_to(found.points[found.shortfall == 0], safe).max(initial=0) < STRIDE / 3:
         return (
             "The margin to a limit is too small for a useful step. Give the limit more room, or add a run "
             "with other gains that you know to be safe."

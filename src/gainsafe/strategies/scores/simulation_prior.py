@@ -6,7 +6,7 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.scores.acquisition import Acquisition
-from gainsafe.strategies.scores.coordinates import nearest
+from gainsafe.strategies.scores.coordinates import distance_to
 
 NEARLY_BEST = 0.03  # of the simulation's gain: the nearest trial that is this good is the target
 HEADWAY = 0.05  # a step that gets no nearer than this is left to the ordinary search
@@ -24,12 +24,14 @@ class SimulationPrior:
     def of(cls, acquisition: Acquisition, anchors: Array) -> "SimulationPrior | None":
         """None without a simulation, on arrival, and while the rig's trials speak against going on."""
         posterior = acquisition.posterior
-        best = posterior.here(anchors[:1])
+        best = posterior.points_of(anchors[:1])
         if (target := _target(acquisition, best)) is None:
             return None
-        tried = posterior.here(posterior.values)
-        left, costs = nearest(tried, target), acquisition.cost(tried)
-        good = posterior.footholds & (costs <= acquisition.convergence.best + 2 * acquisition.surrogate.noise)
+        tried = posterior.points_of(posterior.values)
+        left, costs = distance_to(tried, target), acquisition.cost(tried)
+        good = posterior.anchorable & (
+            costs <= acquisition.convergence.best + 2 * acquisition.surrogate.noise
+        )
         front = np.argmin(np.where(good, left, np.inf))
         if not good.any() or left[front] < 2 * HEADWAY or left.min() < left[front] - HEADWAY:
             return None
@@ -56,5 +58,5 @@ def _target(acquisition: Acquisition, best: Array) -> Array | None:
     runs = [seen for seen, distance in zip(runs, apart, strict=True) if distance <= apart.min() + 0.25]
     costs = np.array([seen.metrics[evidence.objective] for seen in runs]) * (-1 if evidence.maximize else 1)
     values = posterior.coords.values_of(runs)[costs <= costs.min() + NEARLY_BEST * (costs[0] - costs.min())]
-    points = posterior.here(np.clip(values, evidence.space.low, evidence.space.high))
-    return points[nearest(points, best).argmin()][None]
+    points = posterior.points_of(np.clip(values, evidence.space.low, evidence.space.high))
+    return points[distance_to(points, best).argmin()][None]

@@ -24,9 +24,8 @@ class MetricPrior:
 
 
 OBJECTIVE = MetricPrior(slope=0.4, length=2.0, spread=1.7)
-LIMIT = MetricPrior(
-    slope=2.1, length=1.4, spread=0.8
-)  # steeper, and slower to believe that a gain is harmless
+# A limited metric is taken to be steeper, and a gain needs more evidence to count as harmless to it.
+LIMIT = MetricPrior(slope=2.1, length=1.4, spread=0.8)
 _NOISE = 0.008  # per unit of slope
 _AMPLITUDE_SPREAD, _NOISE_SPREAD = 0.6, 1.5  # of their logarithms: a slope is guessed better than a noise
 _JOINT = 0.3  # the share of a gain's effect that is expected to come through its products and ratios

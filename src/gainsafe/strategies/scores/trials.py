@@ -10,7 +10,7 @@ from gainsafe.log import Array
 from gainsafe.metrics.names import split_key
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.strategies.rules import measurable_limits, safe_trials, same_conditions
-from gainsafe.strategies.scores.coordinates import Coordinates, nearest
+from gainsafe.strategies.scores.coordinates import Coordinates, distance_to
 from gainsafe.strategies.scores.damping import METRIC, rings
 
 FAR_OFF = 0.5  # conditions further than this from a trial's are unknown to it: a quarter of their range
@@ -36,7 +36,7 @@ class Trials:
     def points(self) -> Array:
         return np.hstack([self.coords.encode(self.values), self.coords.settings_of(self.evidence.history)])
 
-    def here(self, values: Array) -> Array:
+    def points_of(self, values: Array) -> Array:
         """The points of these parameter values under the conditions of this ask."""
         return self.coords.points(values, self.evidence.context)
 
@@ -44,7 +44,7 @@ class Trials:
     def ratios(self) -> Array:
         """Each trial's damping, or NaN. A number that the user told under that name is their own."""
         logged = [self.guards_damping and METRIC not in seen.told for seen in self.evidence.history]
-        return np.where(logged, self.told(METRIC), np.nan)
+        return np.where(logged, self.metric_values(METRIC), np.nan)
 
     @cached_property
     def ringing(self) -> NDArray[np.bool_]:
@@ -63,7 +63,7 @@ class Trials:
         return self._kept_limits & ~self.ringing
 
     @cached_property
-    def footholds(self) -> NDArray[np.bool_]:
+    def anchorable(self) -> NDArray[np.bool_]:
         """The trials that a proposal may step from."""
         return self._in_reach & self.safe
 
@@ -128,10 +128,10 @@ class Trials:
     @cached_property
     def _order(self) -> NDArray[np.intp]:
         name, sign = self.goal
-        best = np.lexsort([sign * self.told(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
-        return np.argsort(nearest(self.points, self.here(self.values[best])), kind="stable")
+        best = np.lexsort([sign * self.metric_values(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
+        return np.argsort(distance_to(self.points, self.points_of(self.values[best])), kind="stable")
 
-    def told(self, metric: str) -> Array:
+    def metric_values(self, metric: str) -> Array:
         """Each trial's value or lower bound, or NaN."""
         return np.array([seen.metrics.get(metric, np.nan) for seen in self.evidence.history])
 

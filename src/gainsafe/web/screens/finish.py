@@ -7,7 +7,8 @@ from gainsafe.report import summary
 from gainsafe.report.page import TextTable
 from gainsafe.report.responses import responses
 from gainsafe.report.trial_table import trial_table
-from gainsafe.report.view import View, with_unit
+from gainsafe.report.units import with_unit
+from gainsafe.report.view import View
 from gainsafe.web.bench import Bench
 from gainsafe.web.fields import Fields
 from gainsafe.web.finishing import exported, fingerprint
@@ -23,7 +24,7 @@ def finish(bench: Bench, _: Fields) -> dict[str, Any]:
         "facts": [*summary.facts(view)],
         "recommended": summary.recommendation(view),
         "trials": trial_table(view),
-        "run": {str(trial.number): f"Trial {trial.number} ({trial.state})" for trial in view.run},
+        "run": {str(trial.number): f"Trial {trial.number} ({trial.state})" for trial in view.ran},
         "told": {
             str(t.number): f"Trial {t.number} ({t.state})"
             for t in reversed(view.trials)
@@ -43,7 +44,7 @@ def comparison(bench: Bench, fields: Fields) -> dict[str, Any]:
     names = dict.fromkeys([*spec.modelled, *spec.shown, *filter(pair[1].metrics.__contains__, usual)])
     gains = [(name, *(trial.params[name] for trial in pair)) for name in spec.parameters]
     metrics = [(with_unit(name), *(view.shown(trial, name) for trial in pair)) for name in names]
-    section = responses(view, [trial for trial in pair if trial in view.run])
+    section = responses(view, [trial for trial in pair if trial in view.ran])
     return {
         "figures": section.figures if section else (),
         "tables": [
@@ -63,4 +64,4 @@ def difference(bench: Bench, fields: Fields) -> dict[str, Any]:
 
 def _view(bench: Bench) -> View:
     study = bench.study
-    return bench.kept("view", bench.record_key, lambda: View.of(study, None))
+    return bench.cached("view", bench.record_key, lambda: View.of(study, None))

@@ -10,7 +10,7 @@ from gainsafe.web.goals import in_words
 
 
 @dataclass(frozen=True)
-class Row:
+class LimitRow:
     metric: str
     label: str
     unit: str
@@ -28,13 +28,9 @@ class Row:
         if not (self.limit and self.predicted):
             return ""
         worst = self.predicted.high if self.limit.upper else self.predicted.low
-        return (
-            "bad"
-            if self.limit.margin(self.predicted.mean) < 0
-            else "unsure"
-            if self.limit.margin(worst) < 0
-            else "good"
-        )
+        if self.limit.margin(self.predicted.mean) < 0:
+            return "bad"
+        return "unsure" if self.limit.margin(worst) < 0 else "good"
 
     @property
     def gauge(self) -> tuple[float, float, float, float] | None:
@@ -49,7 +45,7 @@ class Row:
         return low, mean, high, bound
 
 
-def rows(evidence: Evidence, predicted: Mapping[str, Interval]) -> list[Row]:
+def rows(evidence: Evidence, predicted: Mapping[str, Interval]) -> list[LimitRow]:
     """The objective and then each limit, the default one on peak sensitivity included."""
     limits = list(evidence.limits)
     if PEAK_SENSITIVITY in predicted and all(limit.metric != PEAK_SENSITIVITY for limit in limits):
@@ -57,4 +53,6 @@ def rows(evidence: Evidence, predicted: Mapping[str, Interval]) -> list[Row]:
     pairs: list[tuple[str, Limit | None]] = [(limit.metric, limit) for limit in limits]
     if all(name != evidence.objective for name, _ in pairs):
         pairs.insert(0, (evidence.objective, None))
-    return [Row(name, *in_words(name, evidence.wiring), predicted.get(name), limit) for name, limit in pairs]
+    return [
+        LimitRow(name, *in_words(name, evidence.wiring), predicted.get(name), limit) for name, limit in pairs
+    ]

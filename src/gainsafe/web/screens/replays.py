@@ -7,8 +7,9 @@ from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import RigChanged
 from gainsafe.log import Array
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import thin
 from gainsafe.report.diagram import diagram_of
-from gainsafe.report.style import BLUE, GREY, thin
+from gainsafe.report.style import BLUE, GREY
 from gainsafe.signals import Recording
 from gainsafe.space import Params
 from gainsafe.study.preview import Preview

@@ -11,7 +11,8 @@ from gainsafe.logs import LogOptions
 from gainsafe.logs.extraction import extract_recording
 from gainsafe.logs.table import Source
 from gainsafe.report.chart import Chart
-from gainsafe.report.style import BLUE, GREY, INK, ORANGE, faint, plain, thin
+from gainsafe.report.curves import thin
+from gainsafe.report.style import BLUE, GREY, INK, ORANGE, faint, plain
 from gainsafe.web.bench import Bench
 from gainsafe.web.draft import Draft
 from gainsafe.web.fields import Fields, blamed_on

@@ -7,7 +7,7 @@ from gainsafe.errors import StudyError
 from gainsafe.report import time_plots
 from gainsafe.report.chart import Chart
 from gainsafe.report.loop_plots import prefix
-from gainsafe.report.view import LOOKS
+from gainsafe.report.trial_marks import LOOKS
 from gainsafe.strategies.base import PlantAware
 from gainsafe.strategies.diagnosis import Diagnosis
 from gainsafe.study import Study
@@ -68,7 +68,7 @@ def outcome(bench: Bench, fields: Fields) -> dict[str, Any]:
     evidence, model = study.evidence(trial.context), study.model(trial.context)
     earlier = tuple(seen for seen in evidence.history if seen.number < trial.number)
     if isinstance(model, PlantAware) and trial.state is not State.DISCARDED:
-        before = bench.kept(
+        before = bench.cached(
             "before",
             (bench.record_key, trial.number),
             lambda: study.strategy.fit(replace(evidence, history=earlier)),
