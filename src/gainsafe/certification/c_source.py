@@ -19,6 +19,8 @@ MAX_STATEMENTS = 100_000  # more would take a compiler minutes
 
 
 class Translation(Writer):
+    """A Writer that translates JAX's operations."""
+
     def run(self, traced: Any, arguments: Sequence[Addresses]) -> list[Addresses]:
         """Writes the statements of a jaxpr, closed or not, and gives the addresses of its results."""
         jaxpr, constants = getattr(traced, "jaxpr", traced), getattr(traced, "consts", [])
@@ -76,7 +78,7 @@ class Translation(Writer):
         return [self._numbers[~x].astype(v.aval.dtype) for v, x in zip(variables, operands, strict=True)]
 
     def _rearranged(self, step: Any, operands: list[Addresses]) -> list[Addresses]:
-        """JAX itself moves the addresses. Operands after the data say where to, and one entry may vary."""
+        """Applies a step that only moves entries, by running it on their addresses. One index may vary."""
         data = [np.asarray(operand, float) for operand in operands[: REARRANGING[step.primitive.name]]]
         variables, indices = step.invars[len(data) :], operands[len(data) :]
 

@@ -21,6 +21,8 @@ UNROLLED = 4  # entries, up to which a loop would be longer than its statements
 
 
 class Writer:
+    """Collects the statements and the constant tables of one C function."""
+
     def __init__(self) -> None:
         self.statements: list[str] = []
         self.tables: list[str] = []  # declarations of constant arrays
@@ -43,7 +45,7 @@ class Writer:
         return self._assigned(f"{form}{{{len(choices)}}}", choices[0].shape, [which, *choices])
 
     def _product(self, left: Addresses, right: Addresses, summed: Any, shared: Any) -> Addresses:
-        """Both get the axes (shared, the left's own, the right's own, summed)."""
+        """A tensor product, with the operands' axes put as (shared, left's own, right's own, summed)."""
         arranged = []
         for side, x in enumerate((left, right)):
             own = [axis for axis in range(x.ndim) if axis not in (*shared[side], *summed[side])]

@@ -16,6 +16,8 @@ class Cases(NamedTuple):
 
 
 class Outcomes(NamedTuple):
+    """What each rollout showed."""
+
     peak: Any  # the largest error's norm; infinity where the state stopped being a number
     left_box: Any
     saturated: Any  # the share of controller steps at an input limit

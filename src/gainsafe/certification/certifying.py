@@ -151,6 +151,7 @@ def recheck(certificate: Certificate, problem: Problem, *, seed: int | None = No
 
 
 def _tracking(search: GainSearch) -> tuple[float, Solution, dict[str, Any]]:
+    """Searches for gains that keep the error bound. Returns the radius, the solution and the verdict."""
     problem = search.loop.problem
     if fault := refusals.model_fault(problem, search.loop.functions.missing):
         solution = search.decrease.solve(
@@ -176,6 +177,7 @@ def _tracking(search: GainSearch) -> tuple[float, Solution, dict[str, Any]]:
 
 
 def _setting(problem: Problem) -> dict[str, Any]:
+    """The fields of a certificate that describe the problem and its model."""
     dynamics = problem.dynamics
     carried = [
         f"Each rollout has a disturbance beside the model, since {found}."

@@ -23,7 +23,7 @@ INPUT_MARGIN = 1.5
 
 @dataclass(frozen=True, eq=False)
 class InputCover:
-    """Each range is the inputs' low ends, then their high ends."""
+    """The inputs that the data support. Each range is the low ends, then the high ends."""
 
     tried: Array  # in the data
     modelled: Array  # where the model's effect is taken at face value
@@ -31,7 +31,7 @@ class InputCover:
 
     @classmethod
     def of(cls, inputs: Array, *, exact: bool, misfit: NDArray[np.bool_]) -> "InputCover":
-        """An `exact` input matrix holds for any input. One with a `misfit` holds for those tried."""
+        """From the data's inputs. An `exact` input matrix holds for any, one with a `misfit` for these."""
         tried = np.array([inputs.min(axis=0), inputs.max(axis=0)])
         modelled = np.where(exact & ~misfit, [[-np.inf], [np.inf]], tried)
         return cls(tried, modelled, INPUT_MARGIN * np.ptp(inputs, axis=0) * ~misfit)
@@ -73,7 +73,7 @@ def outside_data(data: Array, points: Array, margin: float = MARGIN) -> NDArray[
 
 
 def _hull_distances(corners: Array, points: Array) -> Array:
-    """From each point to the convex hull of its own corners."""
+    """The distance from each point to the convex hull of its own corners."""
     distances = []
     for offsets in corners - points[:, None]:
         # With a last row that asks the weights to sum to one, the best weights keep their proportions.

@@ -22,10 +22,12 @@ STRICT = 1e-12  # V̇ must be below zero, not at it
 
 
 class NoStatesError(GainsafeError):
-    """The radius covers the box."""
+    """The radius covers the box, so no state lies outside it."""
 
 
 class Scenario(NamedTuple):
+    """A state and a draw of the model's error there, with the reference at that time."""
+
     time: Any
     state: Any
     reference: Any
@@ -36,7 +38,7 @@ class Scenario(NamedTuple):
 
 
 class Decrease:
-    """`near` is the share of states drawn close to the radius. The paper draws all uniformly from the box."""
+    """The scenario problem. `near` is the share of states drawn close to the radius; the paper's is 0."""
 
     def __init__(self, problem: Problem, *, near: float) -> None:
         self.problem, self._near = problem, near

@@ -12,7 +12,7 @@ SIGNIFICANCE = 1e-3
 
 @dataclass(frozen=True)
 class Calibration:
-    """Of the worst output, on points that a second fit of the model did not see."""
+    """The model's errors on points held out of a second fit, for its worst output."""
 
     points: int
     within_95: float  # the share inside the 95% interval
@@ -20,7 +20,7 @@ class Calibration:
 
     @property
     def overconfident(self) -> bool:
-        """By a margin that matters, and beyond what chance explains."""
+        """Whether the errors exceed the predicted size by a margin that matters, and beyond chance."""
         too_few = bdtr(round(self.within_95 * self.points), self.points, 0.95) < SIGNIFICANCE
         too_wide = chdtrc(self.points, self.points * self.error_ratio**2) < SIGNIFICANCE
         return bool((too_few and self.within_95 < 0.88) or (too_wide and self.error_ratio > 1.5))

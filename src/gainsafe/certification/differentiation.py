@@ -82,7 +82,7 @@ def learn_from_log(
 
 
 def sensor_noise(time: Array, states: Array) -> Array:
-    """From how far each sample lies off the line through its neighbours, less the slow part of that."""
+    """Each state's noise, from how far samples lie off the line through their neighbours."""
     share = ((time[1:-1] - time[:-2]) / (time[2:] - time[:-2]))[:, None]
     off_line = states[1:-1] - (1 - share) * states[:-2] - share * states[2:]
     squares = np.diff(off_line, axis=0) ** 2 / 5  # half a third difference has five times the variance
@@ -90,7 +90,7 @@ def sensor_noise(time: Array, states: Array) -> Array:
 
 
 def differentiate(time: Array, states: Array, inputs: Array, noise: Array, window: int) -> Windows:
-    """Windows with a missing value or a gap in time are left out."""
+    """The mean state, mean input and rate of each window. One with a gap or a NaN is left out."""
     count = len(time) // window
     t, x, u = (values[: count * window].reshape(count, window, -1) for values in (time, states, inputs))
     steps = np.diff(t, axis=1)

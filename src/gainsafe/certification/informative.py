@@ -50,7 +50,7 @@ def informative_states(decrease: Decrease, theta: Array, radius: float, count: i
 
 
 def _greedy(ratios: Array, readings: Array, noise: Array, count: int) -> list[int]:
-    """Both hold a square root of a covariance along their last axis, which each pick updates."""
+    """Picks states one by one. `ratios` and `readings` are covariance roots, which each pick updates."""
     picks: list[int] = []
     for _ in range(min(count, len(ratios))):
         spreads = np.sum(readings**2, axis=2) + noise[:, None] + 1e-300

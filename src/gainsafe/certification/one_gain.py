@@ -36,6 +36,7 @@ def applies(law: ControlLaw) -> bool:
 
 
 def proposals(search: GainSearch, tried: list[Attempt]) -> Iterator[Attempt]:
+    """The candidates for a fresh check, each more cautious than the one that failed before it."""
     loop, bound = search.loop, search.loop.problem.error_bound
     solution, substeps = search.solve(bound), loop.substeps
     rng = np.random.default_rng(random_stream(search.seed, SURVEY_STREAM))
@@ -88,7 +89,7 @@ def _lowest(
 
 
 def _whole_range(loop: ClosedLoop) -> Array:
-    """An open end of the range is taken to lie four decades from the start."""
+    """A geometric ladder over the gain's range. An open end lies four decades from the start."""
     gain = loop.problem.law.parameters[0]
     return np.geomspace(
         gain.low or 1e-4 * gain.start, gain.high if gain.high < np.inf else 1e4 * gain.start, RUNGS

@@ -140,7 +140,7 @@ class Problem(Conditions):
 
     @property
     def conditions(self) -> Conditions:
-        """As plain values, with the defaults filled in. An open end of a range is None."""
+        """The conditions as plain values, with the defaults filled in. An open end of a range is None."""
         given = {field.name: getattr(self, field.name) for field in fields(Conditions)}
         given |= {"sensor_noise": self.noise, "initial_error": self.initial_radius}
         plain: dict[str, Any] = {

@@ -82,7 +82,7 @@ def _inputs_outside(problem: Problem) -> str | None:
 
 
 def rollout_fault(problem: Problem, check: RolloutCheck, infeasible: bool) -> str:
-    """`infeasible` says that no parameters made the Lyapunov function fall."""
+    """Why the rollouts failed. `infeasible` says that no parameters made the Lyapunov function fall."""
     outcomes, failed = check.outcomes, check.failed
     if not failed.any():
         return (
@@ -116,7 +116,7 @@ def rollout_fault(problem: Problem, check: RolloutCheck, infeasible: bool) -> st
 
 
 def _unknown_input(problem: Problem) -> str | None:
-    """Where G is learned, the data may leave even its sign open."""
+    """A reason, if G is learned and the data leave even the sign of an input's effect open."""
     dynamics = problem.dynamics
     terms = dynamics.terms(problem.references(np.linspace(0, problem.horizon, 100))[0])
     mean, covariance = dynamics.error.predict(terms.features)

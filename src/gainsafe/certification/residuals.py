@@ -46,7 +46,7 @@ def patterns(states: Array, inputs: Array, rates: Array, predicted: Array) -> tu
 
 
 def _designs(states: Array, inputs: Array) -> Iterator[tuple[str, Array]]:
-    """A line, which finds a faint slope, and a curve in each variable. An input's slope may vary by state."""
+    """Regressors to test: a line and a curve in each variable, and each input times the states."""
     count = len(states)
     degree = min(DEGREE, count // POINTS_PER_TERM)
     named = {f"state {number}": column for number, column in enumerate(states.T)}
@@ -78,7 +78,7 @@ def _explained(residuals: Array, design: Array) -> tuple[Array, Array]:
 
 
 def _persistent(residuals: Array) -> tuple[Array, Array]:
-    """The same for the part that lasts from one row to the next: a disturbance, or a hidden state."""
+    """As `_explained`, for the part that lasts from row to row: a disturbance, or a hidden state."""
     products = residuals[1:] * residuals[:-1]
     score = products.sum(axis=0) / np.sqrt(np.sum(products**2, axis=0) + 1e-300)
     return np.sqrt(np.maximum(products.mean(axis=0), 0)), ndtr(-score)

@@ -102,7 +102,7 @@ def pilot(loop: ClosedLoop, theta: Array, seed: Any, substeps: int) -> RolloutCh
 def _batches(
     loop: ClosedLoop, theta: Array, rng: np.random.Generator, count: int, substeps: int
 ) -> Iterator[tuple[Cases, Outcomes]]:
-    """One batch on each core at a time. They come in order, so the number of cores changes no result."""
+    """Runs batches of rollouts, one on each core. They come in order, so the cores change no result."""
     sizes = [min(BATCH, count - first) for first in range(0, count, BATCH)]
     _ = loop.compiled_rollouts  # compiled here, and not once in each thread
     with ThreadPoolExecutor(THREADS) as pool:

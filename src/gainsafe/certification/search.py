@@ -64,7 +64,7 @@ class GainSearch:
         return tried
 
     def by_radius(self, tried: list[Attempt]) -> Iterator[Attempt]:
-        """First those whose pilot forecasts a pass, then those whose pilot merely passed."""
+        """Candidates for several parameters: those forecast to pass, then those whose pilot passed."""
         target = (1 - STEP_MARGIN) * self.loop.problem.error_bound
         size, doubtful = rollouts_needed(self.risk, self.beta), []
         for candidate in self._radii(tried, target, size):
@@ -100,7 +100,7 @@ class GainSearch:
             best = min(best, candidate.check.forecast(size))
 
     def solve(self, radius: float) -> Solution:
-        """These scenarios only propose parameters. No risk is claimed from them."""
+        """Solves the scenario problem at a radius. It only proposes parameters, and claims no risk."""
         scenarios = 4000 + 32 * len(self.loop.problem.law.names)
         return self.decrease.solve(radius, scenarios=scenarios, seed=self.seed)
 

@@ -152,7 +152,7 @@ def _finish(
     figure: Section | None = None,
     rows: Any = (),
 ) -> dict[str, Any]:
-    """`theta` and the single-run sections are the first run's; the verdict is the worst over all."""
+    """Writes the report and returns the results: the first run in detail, and the worst verdict of all."""
     first, problem = runs[0], runs[0].example.problem
     results: dict[str, Any] = {
         "certified": all(run.certificate.certified for run in runs),

@@ -70,7 +70,7 @@ class Published:
 
 @dataclass(frozen=True)
 class Default:
-    """No settings, unless `peak_sensitivity` loosens the default limit on it, which SafeOpt does not have."""
+    """gainsafe's default tuner. `peak_sensitivity` loosens its limit on that, which SafeOpt lacks."""
 
     peak_sensitivity: float | None = None
 
@@ -107,7 +107,7 @@ class Comparison:
 def compare(
     experiment: PaperExperiment, tuners: Sequence[Tuner], seeds: Sequence[int], advance: Callable[[], None]
 ) -> Comparison:
-    """`advance` is called after each study."""
+    """Tunes an experiment with each tuner from each seed. `advance` is called after each study."""
     start_scores = {seed: experiment.judge(_start(seed), [seed, 0]) for seed in seeds}
     safe = {seed: score for seed, score in start_scores.items() if score >= LOWEST_SCORE}
     tallies = [_tally(experiment, tuner, safe, advance) for tuner in tuners if 2 * len(safe) > len(seeds)]

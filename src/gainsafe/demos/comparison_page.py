@@ -89,7 +89,7 @@ def _progress(comparison: Comparison) -> Chart:
 
 
 def _flights(comparison: Comparison) -> list[Chart]:
-    """With one axis, each tuner has a row: its flights and its map. With more, each axis has one."""
+    """The first seed's charts: a row for each tuner if one axis is tuned, and else for each axis."""
     by_tuner = [_study_figures(tally, comparison.experiment.axes) for tally in comparison.tallies]
     grouped = by_tuner if len(comparison.experiment.axes) == 1 else zip(*by_tuner, strict=True)
     return [figure for row in grouped for figure in row]

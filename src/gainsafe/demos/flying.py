@@ -43,7 +43,7 @@ def tune(
     keep_going: bool = False,
     on_trial: Callable[[Trial], object] | None = None,
 ) -> Study:
-    """Each flight has noise of its own. The study gets its log, and any numbers that `told` takes from it.
+    """Runs a study on flights with fresh noise. It is told each log, and any numbers from `told`.
 
     Unless it is to `keep_going` through all its trials, the last one confirms the best if none has.
     """
@@ -73,6 +73,7 @@ def tune_each(
     progress: OnProgress,
     told: Callable[[Flight], dict[str, float]] | None = None,
 ) -> list[Study]:
+    """One study for each of `repeats` seeds, from `seed` on."""
     seeds = range(seed, seed + (repeats or 1))
     advance = counter(progress, trials * len(seeds) + 1)
     return [tune({**spec, "seed": one}, fly, trials=trials, told=told, on_trial=advance) for one in seeds]

@@ -17,7 +17,7 @@ _SLACK = 0.005  # the share of a limit by which the solver may end beyond it
 
 
 def peak_sensitivities(gains: Mapping[str, float]) -> Array:
-    """At each loop's input with all other loops closed, on the plant linearised at hover."""
+    """Ms at each loop's input with all other loops closed, on the plant linearised at hover."""
     feedback = np.zeros((len(_SHIFT), 6, 6), complex)  # from each loop's input round to each one's
     for k, loop in enumerate(cascade_loops()):
         kp, kd = gains[f"{AXES[k]}_kp"], gains[f"{AXES[k]}_kd"]

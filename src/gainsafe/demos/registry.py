@@ -40,7 +40,7 @@ def run_demo(
     repeats: int | None = None,
     progress: OnProgress = lambda done, total: None,
 ) -> dict[str, Any]:
-    """`repeats` counts the seeds, from `seed` on; each demo has its own default."""
+    """Runs a demo on `repeats` seeds, from `seed` on. Each demo has its own default number."""
     if name not in DEMOS:
         raise GainsafeError(
             f"There is no demo {name!r}.{suggest(name, DEMOS)} There are: {', '.join(DEMOS)}."

@@ -34,7 +34,7 @@ def write_ardupilot(values: Mapping[str, float]) -> str:
 
 
 def find(text: str) -> list[Slot]:
-    """Either layout, since QGroundControl also saves an ArduPilot vehicle's parameters."""
+    """The numbers in a file of either layout, since QGroundControl also saves ArduPilot's parameters."""
     return [
         Slot(m["name"], *m.span("value"), whole=int(m["type"] or _REAL32) not in (_REAL32, _REAL64))
         for m in _LINE.finditer(text)

@@ -14,7 +14,7 @@ _LINE = re.compile(
 
 
 def write(values: Mapping[str, float]) -> str:
-    """For the profile that is selected. Leaving the command line without `save` would discard them."""
+    """Commands for the profile that is selected. They end with `save`, without which they are lost."""
     for name, value in values.items():
         if value != round(value):
             raise ExportError(
@@ -24,7 +24,7 @@ def write(values: Mapping[str, float]) -> str:
 
 
 def find(text: str) -> list[Slot]:
-    """A setting of a profile is "profile0.p_roll"."""
+    """The numbers of the `set` commands. One in a profile is named like "profile0.p_roll"."""
     slots, profile = [], ""
     for line in _LINE.finditer(text):
         if line["kind"]:

@@ -32,7 +32,7 @@ def write(values: Mapping[str, float]) -> str:
 
 
 def find(text: str) -> list[Slot]:
-    """`#define NAME 1.5f` and `name = 1.5;`, outside comments and strings. Expressions are left alone."""
+    """The numbers in `#define NAME 1.5f` and `name = 1.5;`, outside comments, strings and expressions."""
     code = _blank(_NOT_CODE, text)
     slots = [Slot(m["name"], *m.span("value"), _has_integer_suffix(m)) for m in _MACRO.finditer(code)]
     code = _blank(_DIRECTIVE, code)

@@ -13,6 +13,7 @@ MAX_BYTES = 2_000_000  # a full autopilot parameter file is about 60 kB
 
 
 def head(path: Path, size: int) -> bytes:
+    """The first `size` bytes of a file."""
     if not path.is_file():
         raise ExportError(f"{path} is a folder or a device. Give a file, or none for standard output.")
     try:
@@ -23,7 +24,7 @@ def head(path: Path, size: int) -> bytes:
 
 
 def read(path: Path) -> str:
-    """Bytes that are not UTF-8, such as Latin-1 comments, survive the round trip; so do line endings."""
+    """A file's text. Line endings, and bytes that are not UTF-8, survive being written back."""
     data = head(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ExportError(
@@ -35,7 +36,7 @@ def read(path: Path) -> str:
 
 
 def replace(path: Path, text: str) -> Path | None:
-    """Write in one step, through any link. Returns the copy of what was there, if anything was."""
+    """Writes the file, and returns the path of a backup of what it held, if it held anything."""
     if path.exists() and not os.access(path, os.W_OK):
         raise ExportError(f"{path} is read-only. Make it writable, or give another file.")
     backup = None
@@ -56,6 +57,6 @@ def _back_up(path: Path) -> Path:
 
 
 def difference(path: Path, old: str, new: str) -> str:
-    """The changed lines, fit to print."""
+    """The changed lines, as a unified diff that can be printed."""
     lines = difflib.unified_diff(old.splitlines(), new.splitlines(), str(path), str(path), lineterm="", n=0)
     return "".join(f"{line}\n" for line in lines).encode(errors="replace").decode()

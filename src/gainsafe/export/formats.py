@@ -48,7 +48,7 @@ class Format:
         return self._comments(banner) + self.write(values, address)
 
     def with_new_banner(self, text: str, banner: Sequence[str]) -> str:
-        """Only a file that gainsafe wrote has a banner, which would otherwise describe the old gains."""
+        """Replaces the opening comment of a file that gainsafe wrote, which describes the old gains."""
         newline = "\r\n" if "\r\n" in text else "\n"
         return _OLD_BANNER.sub(lambda _: self._comments(banner).replace("\n", newline), text)
 
@@ -125,7 +125,7 @@ FORMATS = (
 
 
 def choose_format(name: str | None, path: Path | None) -> Format:
-    """By name, else by the file's ending, else JSON."""
+    """The format of this name, else that of the file's suffix, else JSON."""
     known = {format.name: format for format in FORMATS}
     if name is not None:
         if name not in known:

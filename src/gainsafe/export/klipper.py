@@ -24,7 +24,7 @@ def write(values: Mapping[str, float]) -> str:
 
 
 def find(text: str) -> list[Slot]:
-    """Of two values of one option, Klipper takes the later, and a saved one only if there is no other."""
+    """The values that Klipper uses: the later of two, and a saved one only if there is no other."""
     slots: dict[str, Slot] = {}
     section = ""
     for line in _LINE.finditer(text):

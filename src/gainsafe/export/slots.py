@@ -36,7 +36,7 @@ class Change:
 
 
 def literal(value: float) -> str:
-    """Every digit and no exponent. A real keeps its point, from which C and ROS 2 take its type."""
+    """A number with every digit and no exponent. A real keeps its point, which C and ROS 2 go by."""
     return str(value) if isinstance(value, int) else np.format_float_positional(value, trim="0")
 
 

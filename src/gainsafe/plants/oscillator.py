@@ -15,7 +15,7 @@ def input_matrix(state: Any) -> Any:
 
 
 def rate(state: Any, control: Any, offset: Any) -> Any:
-    """`offset` is the paper's c."""
+    """The true ẋ. `offset` is the paper's c."""
     angle = state[0] - offset
     hidden = -(state[1] ** 2 * jnp.sin(angle) - jnp.sin(offset)) / (jnp.cos(angle) - 1.1 / jnp.cos(angle))
     return linear_drift(state) + jnp.array([0.0, control[0] + hidden])

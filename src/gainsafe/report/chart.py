@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Chart:
-    """Plotly's two keys. Its shorthand with underscores, as in `xaxis_range`, does not work here.
+    """A figure as Plotly's `data` and `layout`. Shorthand such as `xaxis_range` does not work here.
 
     Every title and name is plain text. The `options` of a trace go to Plotly as they are.
     """
@@ -41,7 +41,7 @@ class Chart:
         height: int = 320,
         wide: bool = False,
     ) -> Self:
-        """Axes labelled `x` and `y`, `height` pixels high. A `wide` chart has a row of the page to itself."""
+        """A chart with the axis labels `x` and `y`. A `wide` one has a row of the page to itself."""
         layout = {
             "title": {"text": plain(title)},
             "xaxis": {"title": {"text": plain(x)}, "type": "log" if log_x else "-"},
@@ -53,7 +53,7 @@ class Chart:
 
     @classmethod
     def of(cls, figure: "Figure") -> Self:
-        """A user's own Plotly figure."""
+        """Converts a user's own Plotly figure."""
         keys = json.loads(figure.to_json())
         return cls(keys["data"], keys["layout"])
 
@@ -69,7 +69,7 @@ class Chart:
         held: bool = False,
         **options: Any,
     ) -> None:
-        """A `held` line keeps each value until the next."""
+        """Adds a curve. A `held` one keeps each value until the next."""
         style = {"color": colour, "width": width, "dash": dash, "shape": "hv" if held else "linear"}
         self.data.append({"x": x, "y": y, "name": plain(name), "mode": "lines", "line": style} | options)
 
@@ -123,6 +123,7 @@ class Chart:
         self.layout["shapes"].append(stripe | ends)
 
     def axis(self, name: str, **keys: Any) -> Self:
+        """Sets Plotly's `keys` on the axis of this `name`, such as "yaxis2"."""
         if "range" in keys:
             keys["range"] = np.array(keys["range"], float).tolist()
         self.layout.setdefault(name, {}).update(keys)

@@ -34,6 +34,8 @@ class Label(NamedTuple):
 
 @dataclass
 class Diagram:
+    """The shapes and labels of a block diagram, which a template draws as SVG."""
+
     description: str
     width: float = 0
     height: float = 0
@@ -50,7 +52,7 @@ class Diagram:
 
 
 def diagram_of(wiring: Wiring, parameters: Collection[str], coupled: Sequence[Sequence[str]] = ()) -> Diagram:
-    """`coupled` are sets of actuators whose plants interact."""
+    """Lays out the wiring. `coupled` lists the sets of actuators whose plants interact."""
     drawing = _Drawing(wiring, parameters)
     plants = {name: drawing.draw(name) for name in wiring.actuators}
     for upper, lower in (pair for names in coupled for pair in pairwise(map(plants.__getitem__, names))):
@@ -65,6 +67,8 @@ def in_words(loop: Loop) -> str:
 
 
 class _Drawing:
+    """A diagram under construction, with the sizes of its columns."""
+
     def __init__(self, wiring: Wiring, parameters: Collection[str]) -> None:
         self.wiring, self.diagram = wiring, Diagram(" ".join(map(in_words, wiring.loops)))
         self.tuned = {
@@ -79,7 +83,7 @@ class _Drawing:
         self.plant = self.left + self.depth * self.cell + self.wire + 10
 
     def draw(self, actuator: str) -> Rectangle:
-        """A row for each path to this actuator. The first of several feeds back above."""
+        """Draws an actuator's plant and its loops, in a row for each path, and returns the plant."""
         diagram, rows = self.diagram, list[list[Loop]]()
         for loop in self.wiring.loops:
             fresh = [x for x in self._chain(loop) if not any(x in row for row in rows)]
@@ -111,7 +115,7 @@ class _Drawing:
     def _loop(
         self, loop: Loop, y: float, shift: float, ends: dict[str, tuple[float, float]]
     ) -> tuple[float, float]:
-        """Draws it as far as what it writes, and returns its junction. `ends` are where writes add up."""
+        """Draws a loop as far as its input, and returns its junction. `ends` are where inputs add up."""
         diagram, column = self.diagram, self.depth - len(self._chain(loop))
         start = self.left + column * self.cell
         x, box = start + self.wire + _RADIUS - shift, start + self.cell - self.box

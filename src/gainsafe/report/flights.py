@@ -19,13 +19,15 @@ Looks = Mapping[int, tuple[str, str]]  # a label and a colour, by trial number
 
 
 class Flights(NamedTuple):
+    """The charts of equivalent steps, with the paragraph that explains them."""
+
     figures: list[Chart]
     loops: Collection[str]  # whose traces they replace
     text: str
 
 
 def equivalent_steps(view: View, picked: Looks) -> Flights:
-    """From the model of the plant or, with none, from each log."""
+    """Charts for the loops that follow a path: from the plant model or, with none, from each log."""
     loops = [loop for loop in view.evidence.wiring.outermost if loop.name in view.path_loops]
     others = [trial for trial in view.ran[-_LATEST:] if trial.number not in picked]
     looks = {t.number: (f"Trial {t.number}", GREY if t.state is State.DONE else RED) for t in others}
@@ -47,7 +49,7 @@ def equivalent_steps(view: View, picked: Looks) -> Flights:
 
 
 def _from_logs(view: View, loop: Loop, looks: Looks, picked: Looks, *, wide: bool) -> Chart | None:
-    """None unless every trial that is picked out has one."""
+    """A chart of deconvolved steps, or None unless every trial that is picked out has one."""
     title = prefix(loop) + _TITLE
     chart = Chart.empty(title, x="Time from the step (s)", y="Share of the step", height=380, wide=wide)
     for number, look in looks.items():

@@ -19,6 +19,8 @@ _HEIGHT = 380
 
 
 class FrequencyCase(NamedTuple):
+    """One set of gains at one input: its label and colour, frequency responses and margins."""
+
     label: str
     colour: str
     shape: LoopShape
@@ -85,7 +87,7 @@ def nyquist(prefix: str, cases: Sequence[FrequencyCase], limit: float) -> Chart:
 
 
 def noise(prefix: str, cases: Sequence[FrequencyCase], input: str) -> Chart | None:
-    """None where the logs show no noise."""
+    """The spectrum of the sensor noise at the input, or None where the logs show no noise."""
     top = max(case.shape.noise.mean.max() for case in cases)
     if not 0 < top < np.inf:
         return None
@@ -98,7 +100,7 @@ def noise(prefix: str, cases: Sequence[FrequencyCase], input: str) -> Chart | No
 
 
 def _mark_margins(chart: Chart, case: FrequencyCase) -> None:
-    """Each as a bar, at the crossing of the median curve that is nearest to -1."""
+    """Draws the gain and phase margins as bars, each at the median curve's crossing nearest to -1."""
     place, gain = np.log10(case.hertz), _decibels(case.shape.open_loop.magnitude).mean
     phase, margins = case.shape.open_loop.phase.mean, case.margins
     from_critical = phase % 360 - 180
@@ -128,7 +130,7 @@ def _crossings(signal: Array, place: Array, value: Array) -> list[tuple[float, f
 
 
 def _span(cases: Sequence[FrequencyCase]) -> Array:
-    """In decades: where any of the loops is within the depth that is drawn."""
+    """The frequency axis's range, in decades: where any open loop's gain is within _DEPTH of 0 dB."""
     shown = [c.hertz[abs(_decibels(c.shape.open_loop.magnitude).mean) < _DEPTH] for c in cases]
     hertz = np.concatenate(shown) if sum(map(len, shown)) > 2 * len(cases) else cases[-1].hertz
     return np.log10([hertz.min(), hertz.max()])

@@ -28,7 +28,7 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class ComparedGains:
-    """The last case is the one in question. A chart is None where the model has nothing to draw."""
+    """Charts of several sets of gains, about the last of them. A chart with nothing to draw is None."""
 
     evidence: Evidence
     cases: Sequence[Case]
@@ -67,6 +67,7 @@ class ComparedGains:
         return time_plots.load_response(prefix(loop), curves, loop, actuator) if curves else None
 
     def crossed(self, loop: Loop) -> Iterator[Chart]:
+        """How a step of this loop's set-point disturbs each other loop."""
         found = list(self._steps(loop))
         for other in self.wiring.loops:
             if found and other.name in found[-1][1].crossed:

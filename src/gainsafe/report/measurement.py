@@ -23,7 +23,7 @@ _PER_STEP = ("rise_time", "overshoot", "undershoot", "settling_time", "steady_st
 def write_measurement(
     log: Log, measurement: Measurement, path: str | PathLike[str], *, title: str = "Measured response"
 ) -> Path:
-    """`measurement` is `measure(log)`."""
+    """Writes the page of a `log`, whose `measurement` is `measure(log)`, and returns its path."""
     figures = [_output_figure(log, measurement, "Output", slice(None))]
     if log.input is not None:
         figure = Chart.empty("Input", x="Time (s)", height=220, wide=True)
@@ -139,7 +139,7 @@ def _mark_steps(figure: Chart, measurement: Measurement, time: Array) -> None:
 
 
 def _mark_set_aside(figure: Chart, log: Log, measurement: Measurement, low: float, high: float) -> None:
-    """A value beyond the axis is drawn at its edge, and a missing one where it was filled in."""
+    """Marks the samples that cleaning replaced. One beyond the axis is drawn at its edge."""
     for name in ("output", "setpoint"):
         logged, used = getattr(log, name)[measurement.rows], getattr(measurement.cleaned, name)
         turn = measurement.turn or np.inf  # an unwrapped sample is not set aside

@@ -102,7 +102,7 @@ def write_page(
 
 
 def templates(*packages: str) -> Environment:
-    """The templates of these packages. They escape every value."""
+    """A Jinja environment with the templates of these packages. It escapes every value."""
     found = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in packages]),
         autoescape=True,
@@ -160,7 +160,7 @@ def drawn(figure: "Chart | Figure") -> dict[str, Any]:
 
 
 def _as_json(value: Any) -> Any:
-    """Arrays of floats go as bytes, which are quicker to write and to read than digits. NaN is null."""
+    """Plain values, with None for NaN. Arrays of floats go as bytes, which are quicker than digits."""
     if isinstance(value, dict):
         return {key: _as_json(x) for key, x in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.ndim == 1:

@@ -24,7 +24,7 @@ _RELATIVE_GAINS = (
 
 
 def wiring(view: View) -> Section | None:
-    """The diagram, and how the loops act on each other."""
+    """The section with the block diagram, and how the loops act on each other."""
     joined = view.evidence.wiring
     if not joined.declared and not joined.loops[1:]:
         return None

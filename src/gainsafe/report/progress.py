@@ -77,7 +77,7 @@ def _margin_row(view: View, limit: Limit) -> tuple[object, ...]:
 
 
 def _metric_figure(view: View, metric: str, title: str, limits: Sequence[Limit] = ()) -> Chart:
-    """A runaway's value, and a trial that has none, are drawn at the edge, so that the rest stay readable."""
+    """A metric against the trial's number. A runaway or missing value is drawn at the edge."""
     values = {trial.number: view.value(trial, metric) for trial in view.ran}
     sound = {seen.number for seen in view.evidence.history if seen.metrics}
     known = [

@@ -39,7 +39,7 @@ class _Thinned:
 
 
 def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
-    """`chosen` are up to three trials to pick out, in place of the start and the best."""
+    """The section of logged responses. Up to three `chosen` trials replace the start and the best."""
     advice, loops = view.advice, view.evidence.wiring.loops
     roles = [
         (advice.start, "Start", PURPLE),
@@ -70,7 +70,7 @@ def responses(view: View, chosen: Sequence[Trial] = ()) -> Section | None:
 
 
 def _thinned(trial: Trial, log: Log, steps: dict[int, Step | None], most: int) -> _Thinned:
-    """`steps` remembers each experiment's first step, since most trials repeat one experiment."""
+    """Cleans and thins a log. `steps` caches the first step of each test, since most trials repeat one."""
     with suppress(LogError):  # an aborted trial's stump is drawn as it is
         log = clean(log).log
     experiment = hash((log.time.tobytes(), log.setpoint.tobytes()))
@@ -141,6 +141,6 @@ def _same_step(step: Step | None, other: Step | None) -> bool:
 
 
 def _range(core: list[Array], everything: list[Array]) -> tuple[float, float]:
-    """Shows the picked curves whole and the rest as far as there is room, so that a runaway hides nothing."""
+    """An output range that holds the `core` curves whole, and the rest only as far as there is room."""
     widest = padded(np.concatenate(core), share=0.6)
     return padded(np.clip(np.concatenate(everything + core), *widest), share=0.04)

@@ -59,13 +59,14 @@ def safe_map(view: View) -> Section | None:
 
 
 def _simulated_grid(view: View) -> int:
+    """The points along a map's side that the budget of simulated samples allows."""
     loops = view.comparison.cases[-1].loops.values() if view.comparison else ()
     samples = sum(len(loop.response.time) for loop in loops if loop.response)
     return int(np.clip(np.sqrt(SAMPLES / max(samples, 1)), *SIMULATED_GRID))
 
 
 def _pairs(moved: Array) -> list[tuple[int, ...]]:
-    """Every pair of a few parameters. Of many, neighbours in the spec, which usually share a loop."""
+    """The pairs of parameters to map: all of a few, or else neighbours among those that moved most."""
     if len(moved) <= 3:
         return list(combinations(range(len(moved)), 2))
     chosen = sorted(np.argsort(-moved, kind="stable")[: 2 * MOST_MAPS].tolist())
@@ -111,6 +112,7 @@ def _survey(view: View, values: Array) -> tuple[Array, Array, Array | None]:
 
 
 def _map(view: View, across: Axis, up: Axis, centre: dict[str, float]) -> Chart:
+    """The risk and the objective over two parameters, with the others held at `centre`."""
     x, y = across.name, up.name
     risk, objective, peaks = _survey(view, _values(view, centre, across, up))
     shape, grid = (len(up.places), len(across.places)), (across.places, up.places)
@@ -166,6 +168,7 @@ def _mark_on_map(figure: Chart, view: View, across: Axis, up: Axis, centre: dict
 
 
 def _curve(view: View, axis: Axis, centre: dict[str, float]) -> Chart:
+    """The risk and the objective against a study's only parameter."""
     evidence, name = view.evidence, axis.name
     objective, values = evidence.objective, _values(view, centre, axis)
     low, high = padded(

@@ -93,7 +93,7 @@ def recommendation(view: View) -> Section:
 
 
 def _proposal(view: View, params: Params) -> Section:
-    """Both columns of metrics are predictions, so that like is compared with like."""
+    """The section on gains that need not have run. The start's metrics are predicted too, to compare."""
     space, spec, header = view.evidence.space, view.study.spec, [label for label, _, _ in view.compared]
     columns = [gains for _, _, gains in view.compared]
     gains = [
@@ -116,7 +116,7 @@ def _proposal(view: View, params: Params) -> Section:
 
 
 def schedule(view: View) -> Section | None:
-    """Each condition is swept over its range, with the others held."""
+    """The gain schedule: a table for each condition, swept over its range with the others held."""
     evidence = view.evidence
     if not evidence.conditions or not any(seen.safe for seen in evidence.history):
         return None

@@ -97,7 +97,7 @@ def clock_label(step: Step | None) -> str:
 
 
 def _settling(title: str, y: str, curves: Sequence[Curve], level: float, *, wide: bool = False) -> Chart:
-    """Until a while after they have settled."""
+    """A chart of responses that ends a while after they have settled."""
     chart = Chart.empty(title, x="Time from the step (s)", y=y, height=380, wide=wide)
     ends = [_settled(curve.values.mean) for curve in curves]
     wanted = 1.2 * min(max(ends), _SLOWER * ends[-1]) + 10

@@ -14,6 +14,8 @@ CROWD = 60  # more trials than this are drawn smaller
 
 @dataclass(frozen=True)
 class Look:
+    """How trials in one state are drawn on a chart and coloured in a table."""
+
     label: str
     colour: str
     symbol: str

@@ -1,4 +1,4 @@
-"""A study as its report reads it, once, and the words and colours that every section shares."""
+"""A study as its report reads it."""
 
 import math
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class View:
 
     @classmethod
     def of(cls, study: Study, context: Mapping[str, float] | None, gains: Values | None = None) -> "View":
-        """With no safe trial and no `gains`, those of a pending trial are shown."""
+        """Reads the study. With no safe trial and no `gains`, those of a pending trial are shown."""
         # The trials are read last, so that they include any that a worker adds meanwhile.
         evidence, model = study.evidence(context), study.model(context)
         advice, trials = study.recommendation(context=context, verify=False), study.trials
@@ -52,7 +52,7 @@ class View:
 
     @cached_property
     def couplings(self) -> list[Coupling] | None:
-        """None where the logs give no model of the plant."""
+        """The sets of loops that interact, or None where the logs give no model of the plant."""
         return self.plant.couplings() if self.plant else None
 
     @cached_property
@@ -73,6 +73,7 @@ class View:
 
     @cached_property
     def comparison(self) -> ComparedGains | None:
+        """The `compared` gains as the plant model diagnoses them, or None with no model."""
         if not (self.plant and self.couplings and self.compared):
             return None
         cases = [
@@ -82,13 +83,13 @@ class View:
 
     @cached_property
     def verification(self) -> Verification | None:
-        """Of the gains that the report is about, on plants drawn afresh."""
+        """The check of the report's gains on plants that are drawn afresh."""
         gains = self.proposed or (self.advice.trial and self.advice.trial.params)
         return self.plant.verify(self.evidence.space.vector(gains)[None]) if gains and self.plant else None
 
     @cached_property
     def path_loops(self) -> set[str]:
-        """The loops that follow a path and not steps."""
+        """The names of the loops that follow a path and not steps."""
         wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.ran)), None)
         if not logs:
             return set()
@@ -99,12 +100,12 @@ class View:
 
     @cached_property
     def ran(self) -> list[Trial]:
-        """The trials that say something about their gains."""
+        """The trials that ran: all but the pending and the discarded."""
         return [trial for trial in self.trials if trial.state not in (State.PENDING, State.DISCARDED)]
 
     @cached_property
     def _judged(self) -> dict[int, Mapping[str, float]]:
-        """With the model's median of each metric in the spec that no log shows."""
+        """Each trial's metrics as the study judges them, with the model's median of those not logged."""
         found = {seen.number: seen.metrics for seen in self.evidence.history}
         if (names := self.study.spec.modelled) and self.couplings and self.ran:
             trials = [*self.ran[-_MODELLED:], *filter(None, [self.advice.start, self.advice.trial])]
@@ -116,13 +117,13 @@ class View:
         return found
 
     def value(self, trial: Trial | None, metric: str) -> float | None:
-        """As the limits judge it: on the first log's steps, where the trial's were of another size."""
+        """A trial's metric as the limits judge it: scaled to the first log's steps, if its own differ."""
         if trial is None:
             return None
         return self._judged.get(trial.number, {}).get(metric, trial.metrics.get(metric))
 
     def shown(self, trial: Trial | None, metric: str) -> float | str | None:
-        """For a table, which tells an output that never settled or rose from a metric that is absent."""
+        """A metric for a table: its `value`, or "never" if the output never rose or settled."""
         value = self.value(trial, metric)
         return "never" if value is None and trial and metric in trial.metrics else value
 

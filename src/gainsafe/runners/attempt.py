@@ -32,17 +32,17 @@ class TimedOut(RigFault):
 
 
 class StillRunning(TimedOut):
-    """It timed out, and could only be left behind."""
+    """A time-out of a function that cannot be interrupted, and so runs on in its thread."""
 
 
 class _Alarm(BaseException):
-    """Not an Exception, so that the experiment's own retry loop does not swallow it."""
+    """Interrupts an experiment. It is no Exception, so that a retry loop there does not swallow it."""
 
 
 def attempt(
     experiment: Experiment, params: Params, objective: str, timeout: float | None, on_worker: bool
 ) -> Outcome | RigFault:
-    """A fault is returned; an error in the experiment's own code is raised."""
+    """Runs one trial. A fault of the rig is returned, and an error in the experiment's code is raised."""
     try:
         return as_outcome(call(experiment, params, timeout, on_worker=on_worker), objective)
     except Unsafe as stop:
@@ -54,6 +54,7 @@ def attempt(
 
 
 def call(function: Experiment, params: Params, timeout: float | None, *, on_worker: bool = False) -> Any:
+    """Calls an experiment or a restore step, and raises TimedOut after `timeout` seconds."""
     params = dict(params)
     if isinstance(function, External):
         return function(params, timeout=timeout)
@@ -67,6 +68,8 @@ def call(function: Experiment, params: Params, timeout: float | None, *, on_work
 
 
 def _interrupting(work: Callable[[], Any], timeout: float) -> Any:
+    """Runs `work` under an alarm signal, and then puts back the caller's own timer."""
+
     def ring(*_: object) -> None:
         raise _Alarm
 
@@ -88,6 +91,7 @@ def _interrupting(work: Callable[[], Any], timeout: float) -> Any:
 
 
 def _abandoning(work: Callable[[], Any], timeout: float) -> Any:
+    """Runs `work` in a thread, which is left running if it times out."""
     future: Future[Any] = Future()
 
     def target() -> None:

@@ -76,6 +76,7 @@ def campaign(
 def _tune(
     spec: Spec, stored: bytes, experiment: Experiment, options: dict[str, Any]
 ) -> tuple[bytes, RunResult | None, str | None]:
+    """Runs one study on a worker, from its file's bytes. Returns the new bytes, result and error."""
     with TemporaryDirectory(prefix="gainsafe-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "study.db")
         if stored:

@@ -94,7 +94,7 @@ def _variable(name: str) -> str:
 
 
 def _stamp(path: Path) -> tuple[int, int, int, bytes] | None:
-    """Changes when the file is written. On Windows ctime is its creation, and FAT's times are coarse."""
+    """A value that changes whenever the file is written. It has a digest, since times can be coarse."""
     if not path.exists():
         return None
     status = path.stat()

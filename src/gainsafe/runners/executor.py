@@ -12,7 +12,7 @@ CONNECT_TIMEOUT = 10.0  # seconds
 
 @contextmanager
 def connected(executor: Executor | str) -> Iterator[Executor]:
-    """A user's own executor is theirs to shut down."""
+    """The executor itself, which stays the user's to shut down, or a Dask client's for an address."""
     if not isinstance(executor, str):
         yield executor
         return
@@ -30,7 +30,7 @@ def connected(executor: Executor | str) -> Iterator[Executor]:
 
 @contextmanager
 def losses_explained() -> Iterator[None]:
-    """Tells a broken executor from an error that the work itself raised."""
+    """Turns the loss of an executor's workers into a RunError. The work's own errors pass through."""
     try:
         yield
     except Exception as error:

@@ -19,6 +19,7 @@ from gainsafe.space import Params
 
 
 def named(reference: str) -> Experiment:
+    """Loads the experiment that `reference` names, and raises RunError if it cannot."""
     with _explained(reference, GainsafeError):
         loaded = _load(reference)
     return loaded if isinstance(loaded, External) else _Named(reference)
@@ -26,7 +27,7 @@ def named(reference: str) -> Experiment:
 
 @dataclass(frozen=True)
 class _Named:
-    """It travels to a worker as its name, and is loaded there once."""
+    """A function that is pickled as its name, and loaded once on each worker."""
 
     reference: str
 
@@ -37,7 +38,7 @@ class _Named:
 
 @contextmanager
 def _explained(reference: str, *meant: type[Exception]) -> Iterator[None]:
-    """A mistake in the user's code is the user's error: give its place, not a traceback through ours."""
+    """Turns an error in the user's code into a RunError with its place. Those `meant` pass through."""
     try:
         yield
     except meant:
@@ -75,7 +76,7 @@ def _load(reference: str) -> Experiment:
 
 @cache
 def _run_file(path: Path) -> dict[str, Any]:
-    """Once, so that an experiment and its restore step share the file's state, such as an open port."""
+    """A file's globals. It runs once, so that an experiment and its restore step can share a port."""
     sys.path.insert(0, str(path.parent))  # as `python file.py` would
     loader = SourceFileLoader(f"gainsafe_experiment_{path.stem}", str(path))
     module = sys.modules[loader.name] = ModuleType(loader.name)

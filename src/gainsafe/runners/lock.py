@@ -8,7 +8,7 @@ from gainsafe.runners.outcome import RunError
 
 
 class RunLock:
-    """SQLite's own lock, which the system frees when its process dies."""
+    """An exclusive SQLite lock, which the system frees when its process dies. It also counts starts."""
 
     def __init__(self, study_path: Path | None, worker: str | None) -> None:
         suffix = "" if worker is None else "-" + hashlib.sha256(worker.encode()).hexdigest()[:8]
@@ -39,7 +39,7 @@ class RunLock:
             raise RunError(self._unusable(error)) from error
 
     def release(self, *, in_order: bool) -> None:
-        """Unless the rig is in order the file stays, and the next run begins with the restore step."""
+        """Frees the lock. Unless the rig is `in_order` the file stays, so the next run restores first."""
         self._db.close()
         if self._path and in_order:
             Path(f"{self._path}-journal").unlink(missing_ok=True)  # a kill can leave a spent one

@@ -55,7 +55,7 @@ def run(study: Study, experiment: Experiment, **options: object) -> RunResult:
 
 
 class _RunLoop:
-    """Results are told in the order of asking, so that a batch does not depend on which worker is quick."""
+    """One call of `run`. Results are told in the order of asking, whichever worker is quickest."""
 
     def __init__(self, study: Study, experiment: Experiment, options: RunOptions, executor: Executor | None):
         self.study, self.experiment, self.options, self.executor = study, experiment, options, executor
@@ -99,7 +99,7 @@ class _RunLoop:
         )
 
     def _resume(self) -> None:
-        """A run that died may have left untested gains on the rig, and may have died of them."""
+        """Recovers from a run that died: restores the rig, and aborts gains that keep killing the run."""
         self._restore()
         for trial in self._waiting():
             deaths = self.lock.starts(trial.number)
@@ -164,6 +164,7 @@ class _RunLoop:
             )
 
     def _conclude(self, trial: Trial, outcome: Outcome | RigFault) -> Trial:
+        """Records an outcome, restores the rig if it went wrong, and counts the failures in a row."""
         try:
             if isinstance(outcome, RigFault) or outcome.aborted:
                 self._restore()  # at once: measuring and storing can wait
@@ -205,6 +206,7 @@ class _RunLoop:
         self.restore_failed = False
 
     def _warn_of_twin(self, told: Trial) -> None:
+        """Warns once if other gains gave identical metrics, as when the experiment ignores them."""
         twins = (t for t in self.study.trials if t.metrics == told.metrics and t.params != told.params)
         if told.state in (State.DONE, State.INCONCLUSIVE) and not self.notes and (twin := next(twins, None)):
             self.notes.append(

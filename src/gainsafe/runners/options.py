@@ -73,7 +73,7 @@ class RunOptions:
         return [self.worker, *(f"{self._batch_prefix}{place}" for place in range(2, self.batch + 1))]
 
     def owns(self, worker: str | None) -> bool:
-        """Also true for the places of an earlier, larger batch."""
+        """Whether a worker's name is this run's, or that of a place in any of its batches."""
         return worker == self.worker or (worker or "").startswith(self._batch_prefix)
 
     @property

@@ -58,7 +58,7 @@ class Outcome:
 
 
 def as_outcome(result: Any, objective: str) -> Outcome:
-    """In a dict, the numbers are metrics and the sequences are the log's columns."""
+    """Reads what an experiment returned. In a dict, numbers are metrics and sequences are columns."""
     if isinstance(result, Outcome):
         return result
     if isinstance(result, np.ndarray) and result.dtype.names:  # as FMPy and np.genfromtxt give

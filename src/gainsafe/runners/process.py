@@ -33,7 +33,7 @@ os.killpg(0, signal.SIGKILL)
 def run_program(
     arguments: Sequence[str], folder: Path, *, timeout: float | None, environment: Mapping[str, str]
 ) -> tuple[int, str]:
-    """Its exit code and the end of its standard error. Its standard output is left in folder/stdout."""
+    """Runs a program, with its output in folder/stdout. Returns its exit code and its last errors."""
     with (folder / "stdout").open("wb") as out, (folder / "stderr").open("w+b") as errors, _group() as group:
         process = subprocess.Popen(
             arguments,
@@ -55,7 +55,7 @@ def run_program(
 
 @contextmanager
 def local_pool(size: int) -> Iterator[Executor]:
-    """Its workers end at once on an error or on our death, where a plain pool's would work on."""
+    """A process pool whose workers end at once on an error or on our death. A plain pool's work on."""
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
     with lifeline, held, ProcessPoolExecutor(size, context, _end_with, (lifeline,)) as pool:
@@ -102,7 +102,7 @@ def _wait(process: subprocess.Popen[Any], timeout: float | None) -> int:
 
 
 def _stop(process: subprocess.Popen[Any], group: int | None) -> None:
-    """Ask first, so that the program can switch its rig off. On Windows, Ctrl-Break does the asking."""
+    """Asks a program to end, so that it can switch its rig off, and then kills its group."""
     try:
         with suppress(OSError, subprocess.TimeoutExpired):  # a process with no console cannot send a break
             if group is None:

@@ -14,7 +14,7 @@ from gainsafe.trial import Trial
 
 
 def record(study: Study, trial: Trial, outcome: Outcome | RigFault) -> Trial:
-    """Raises, and leaves the trial pending, if the experiment and the spec do not fit each other."""
+    """Stores an outcome. If the experiment does not fit the spec it raises, and the trial stays pending."""
     if isinstance(outcome, Outcome):
         try:
             return (
@@ -55,7 +55,7 @@ def _tell(study: Study, trial: Trial, outcome: Outcome) -> Trial:
 
 
 def _tell_file(study: Study, trial: Trial, outcome: Outcome) -> Trial:
-    """A log that the study refuses is left where the error says, since it cost a run."""
+    """Tells a log that came as bytes. One that the study refuses is kept on disk, since it cost a run."""
     path = Path(mkdtemp(prefix=f"gainsafe-trial{trial.number}-")) / outcome.log.name
     path.write_bytes(outcome.log.data)
     try:

@@ -23,6 +23,6 @@ def joined(batches: list[Any]) -> Any:
 
 
 def padded(batch: Any, size: int) -> Any:
-    """Repeats the last scenario, so that compiled code sees one shape."""
+    """The batch with its last scenario repeated up to `size`, so that compiled code sees one shape."""
     count = length(batch)
     return batch if count == size else rows(batch, np.minimum(np.arange(size), count - 1))

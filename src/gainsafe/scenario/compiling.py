@@ -20,6 +20,8 @@ from gainsafe.scenario.batches import joined, length, padded, rows, stacked
 
 @dataclass(frozen=True)
 class _Lowered:
+    """A function that is ready to compile. Two with the same digest share their machine code."""
+
     digest: object
     lowered: Any = field(compare=False)
 

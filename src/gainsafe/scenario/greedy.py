@@ -24,6 +24,8 @@ Ending = Literal["solved", "crowded", "infeasible", "unbounded", "unconverged"]
 
 
 class Worst(NamedTuple):
+    """A scenario with a high constraint, and its place in the stream."""
+
     number: int
     scenario: Any
     value: float
@@ -41,6 +43,8 @@ class GreedyRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Greedy:
+    """Algorithm 1 for one problem and one stream of scenarios."""
+
     program: Program
     stream: Stream
     start: Array
@@ -50,7 +54,7 @@ class Greedy:
     growth: float  # each round also picks this share of the picks so far; the paper picks one at a time
 
     def run(self, count: int, most_picks: int) -> GreedyRun:
-        """On the first `count` scenarios. The worst at the start is always picked, as in the paper."""
+        """Solves on the first `count` scenarios. The worst at the start is always picked, as in the paper."""
         worst = self.worst(self.start, count)[0]
         picks, fences, theta, searches = {worst.number: worst.scenario}, list(FENCES), self.start, 0
         while True:

@@ -52,9 +52,9 @@ class Subproblem:
 
 
 def minimum(problem: Subproblem, warm: Array, start: Array, iterations: int) -> Minimum:
-    """From `warm` if that leads anywhere feasible, else from `start` and from points scattered round it.
+    """Searches from `warm` and then, until a search ends feasible, from `start` and points around it.
 
-    Where none does, the result is the least violated point found.
+    If none does, the result is the least violated point found.
     """
     failures = []
     with np.errstate(all="ignore"), warnings.catch_warnings():
@@ -82,7 +82,7 @@ def _starts(problem: Subproblem, warm: Array, start: Array) -> Iterator[Array]:
 
 
 def _descended(problem: Subproblem, first: Iterate, iterations: int) -> Minimum:
-    """In common units, then with each parameter in its own."""
+    """Two runs of SLSQP: with one scale for all parameters, then with a scale for each."""
     patience = iterations if first.feasible else min(iterations, 15)  # most such searches are hopeless
     point = _better(first, _restored(problem, _slsqp(problem, first, _unit(first.theta), patience)))
     if not point.feasible:
@@ -93,7 +93,7 @@ def _descended(problem: Subproblem, first: Iterate, iterations: int) -> Minimum:
 
 
 def _stepped(problem: Subproblem, first: Iterate, iterations: int) -> Minimum:
-    """Only a short way. Left free, many parameters fit the few picks in ways that the next cannot undo."""
+    """One short augmented-Lagrangian step. With no bound on it, many parameters overfit the few picks."""
     reach = STRIDE * np.maximum(abs(first.theta), 1)
     near = replace(
         problem,
@@ -105,7 +105,7 @@ def _stepped(problem: Subproblem, first: Iterate, iterations: int) -> Minimum:
 
 
 def _settled(before: Iterate, after: Iterate, tolerance: float) -> bool:
-    """A new search gained next to nothing. A solver's own verdict is unreliable at a kink."""
+    """Whether a new search gained next to nothing. A solver's own verdict is unreliable at a kink."""
     size = max(abs(after.cost), 1e-3 * abs(float(after.gradient @ after.theta)))
     return before.feasible and before.cost - after.cost <= tolerance * size
 

@@ -16,7 +16,7 @@ from gainsafe.scenario.stream import Stream
 
 
 class Program:
-    """Parameters are flat here; the user's functions get them in the shape of the start."""
+    """The compiled cost and constraint. It takes flat parameters, and gives the user the start's shape."""
 
     def __init__(
         self, cost: Callable[..., Any], constraint: Callable[..., Any], start: Array, stream: Stream

@@ -118,7 +118,7 @@ def _stages(parameters: int, risk: float, beta: float) -> list[tuple[int, float]
 def _staged(
     greedy: Greedy, stages: list[tuple[int, float]], risk: float, method: str
 ) -> tuple[GreedyRun, float]:
-    """Each stage starts afresh, so its bound holds alone. The shares of beta cover the choice among them."""
+    """Tries each sample size afresh until one suffices. The shares of beta cover the choice among them."""
     for count, share in stages[:-1]:
         greedy.stream.extend(count)
         allowed = 1

@@ -32,7 +32,7 @@ class _Chunk:
 
 
 class Stream:
-    """A scenario is an array, or a dict or tuple of arrays. A batch stacks them along a new first axis."""
+    """The scenarios of one seed, in order. Each is an array, or a dict or tuple of arrays."""
 
     def __init__(self, sample: Sampler, seed: int, count: int) -> None:
         self._sample, self._seed = sample, seed

@@ -42,7 +42,7 @@ class Offer:
 
 
 def choices(machine: Machine) -> dict[str, Params]:
-    """Those of PEAKS that the logs support. With none it raises StudyError, and names the test to run.
+    """Gains for each of PEAKS that the logs support. With none, a StudyError names the test to run.
 
     From a safe run, the gains step no further than a study's would if the spec gives them a start or the
     model is in doubt. Otherwise, or if no such step is robust, they come from the model alone.
@@ -62,7 +62,7 @@ def choices_for(evidence: Evidence) -> dict[str, Params]:
 
 
 def held_back(machine: Machine, fastest: Params) -> Iterator[str]:
-    """The test that would allow faster gains, if a mode that the log cannot rule out is what bars them."""
+    """A note on the test that would allow faster gains, if a possible hidden resonance bars them."""
     faster = sped(machine, machine.space.vector(fastest), np.array([_FASTER]))
     for one in machine.subsystems:
         closed = one.closed(one.control(faster), ALL[:1])
@@ -71,6 +71,7 @@ def held_back(machine: Machine, fastest: Params) -> Iterator[str]:
 
 
 def _stepped(machine: Machine) -> Iterator[tuple[str, Array]]:
+    """The choices that a study would step to from a safe run. There are none if no step cap applies."""
     safe, doubted = [seen for seen in machine.history if seen.safe], bool(machine.trust.doubts)
     if not safe or not (machine.space.scaled or doubted):
         return
@@ -86,7 +87,7 @@ def _stepped(machine: Machine) -> Iterator[tuple[str, Array]]:
 
 
 def _from_model(machine: Machine) -> dict[str, Array]:
-    """Each starts from the one before, which passes its limit too, so it can only be better."""
+    """The optimal gains under each limit. Each search starts from the gentler choice before it."""
     found: dict[str, Choice] = {}
     for name, peak in PEAKS.items():
         limited, before = machine.under(peak, machine.space), next(reversed(found), None)
@@ -110,5 +111,6 @@ def _first(machine: Machine) -> Choice | None:
 
 
 def _printable(space: Space, values: Array) -> Array:
+    """Rounds the gains to a few digits, within their bounds."""
     short = np.array([float(f"{x:.{_DIGITS}g}") for x in values])
     return np.where(space.resolution > 0, values, np.clip(short, space.low, space.high))

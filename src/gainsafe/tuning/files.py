@@ -52,7 +52,7 @@ def save(tuned: Tuned, stem: str | PathLike[str]) -> Saved:
 
 
 def _tuned_gains(tuned: Tuned, offer: Offer) -> Params:
-    """Without those that are held at 0."""
+    """An offer's gains, without those that are held at 0."""
     return {name: offer.params[name] for name in tuned.study.spec.parameters}
 
 

@@ -87,7 +87,7 @@ def tune_flight(
 
 
 def _checked_settings(table: Table, autopilot: Autopilot, folder: Path) -> Params:
-    """All that the loops depend on besides the tuned gains. It must be as it was in the first flight."""
+    """The loops' parameters that are not tuned. Raises LogError if one differs from the first flight's."""
     values = {name: x for loop in autopilot.loops for name, x in loop.values.items()}
     tuned = {name for loop in autopilot.loops for name in loop.gains.values() if values[name]}
     if (folder / _SETTINGS).exists():
@@ -101,7 +101,7 @@ def _checked_settings(table: Table, autopilot: Autopilot, folder: Path) -> Param
 
 
 def _write_gains(folder: Path, params: Params, table: Table, autopilot: Autopilot) -> Path:
-    """As gains-1, gains-2 and so on, in the format of the firmware's ground station."""
+    """Writes the next of gains-1, gains-2 and so on, in the format of the firmware's ground station."""
     if autopilot.firmware == "px4":
         system = table.parameters.get("MAV_SYS_ID")
         suffix, text = "params", write_px4(params, int(system.values[-1]) if system else 1)

@@ -21,7 +21,7 @@ _PREDICTED = (PEAK_SENSITIVITY, "bandwidth")
 
 @dataclass(frozen=True)
 class TunedAxis:
-    """`flown` are the gains in the log, and `params` those for the next flight. `notes` say what limits them.
+    """One axis's gains: `flown` in the log, and `params` for the next flight, with `notes` on them.
 
     `study` holds the axis's flights. It is None until one of them has shown the axis flying safely. `model`
     is what those flights teach of the axis, or None if they teach too little.
@@ -42,7 +42,7 @@ class TunedAxis:
 
 
 def tune_axis(logged: LoggedAxis, spec: Path, *, aborted: bool) -> TunedAxis:
-    """The study lies beside `spec`, and is made from the first flight that can start it."""
+    """Records a flight in the study beside `spec`, which the first safe flight makes, and asks it."""
     if spec.exists():
         study, notes = load(spec), list[str]()
         flight = _told(study, logged, aborted)
@@ -67,7 +67,7 @@ def tune_axis(logged: LoggedAxis, spec: Path, *, aborted: bool) -> TunedAxis:
 
 
 def _started(logged: LoggedAxis, spec: Path, aborted: bool) -> tuple[Study, list[str]]:
-    """Raises StudyError, and leaves no file, unless the flight shows this axis flying safely."""
+    """Makes an axis's study. Raises StudyError, and leaves no file, unless the axis flew safely."""
     keys, notes = axis_spec(logged)
     if not logged.was_moved():
         raise StudyError(f"The vehicle hardly turned about this axis. {_FLY_AGAIN}")
@@ -85,7 +85,7 @@ def _started(logged: LoggedAxis, spec: Path, aborted: bool) -> tuple[Study, list
 
 
 def _told(study: Study, logged: LoggedAxis, aborted: bool) -> Trial:
-    """The flight as the pending trial or, if other gains flew, as a trial of its own in that one's place."""
+    """Records the flight: as the pending trial or, if other gains flew, as a new trial in its place."""
     pending, known = study.status().pending, len(study.trials)
     run: dict[str, Any] = {"log": logged.table, "aborted": aborted, "window": logged.options.window}
     flown = {name: logged.gains.get(name, 0.0) for name in study.spec.parameters}

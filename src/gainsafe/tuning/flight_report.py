@@ -16,7 +16,7 @@ _READING = (
 
 
 def write_flight_report(file: Path, log: str, axes: Mapping[str, TunedAxis], notes: Sequence[str]) -> Path:
-    """Beside the parameter `file`, and under its name. `log` names the last flight."""
+    """Writes the page beside the parameter `file`, and under its name. `log` names the last flight."""
     rows = [
         (name, one.flown.get(name), x, x / one.flown[name] if name in one.flown else None)
         for one in axes.values()

@@ -62,7 +62,7 @@ class LoggedAxis:
 
     @property
     def gains(self) -> Params:
-        """Those that flew, by the firmware's names. One at 0 is not tuned."""
+        """The gains that flew, by the firmware's names. One at 0 is not tuned, and is left out."""
         loops = self.rate, self.attitude
         return {name: x for loop in loops for name in loop.gains.values() if (x := loop.values[name])}
 
@@ -71,7 +71,7 @@ class LoggedAxis:
         return bool(np.nanquantile(abs(self._rate_log.setpoint), 0.99) > _BRISK)
 
     def vibration(self) -> tuple[float, float]:
-        """The RMS of the gyro's fast part and the torque's, from median sizes so that no step counts."""
+        """The RMS vibration in the gyro and in the torque. Medians keep the steps from counting."""
         log, hertz = self._rate_log, self.rate.logged_rate
         assert log.input is not None
         flying = np.isfinite(log.setpoint)
@@ -92,7 +92,7 @@ class LoggedAxis:
 
 
 def axis_spec(logged: LoggedAxis) -> tuple[dict[str, Any], list[str]]:
-    """Its keys, and notes. Each parameter starts as it flew, and a gain that flew at 0 stays 0."""
+    """The keys of an axis's spec, and notes. Each gain starts as it flew, and one at 0 stays 0."""
     rate, attitude = logged.rate, logged.attitude
     in_gyro, in_torque = logged.vibration()
     room = max(_MOST_VIBRATION / in_torque, 1.0)
@@ -118,13 +118,13 @@ def axis_spec(logged: LoggedAxis) -> tuple[dict[str, Any], list[str]]:
 
 
 def _resolution(flown: float) -> float:
-    """Its third digit, or its last if it has more."""
+    """The step to round a gain to: its third significant digit, or its last if it has more."""
     digits = Decimal(repr(flown)).normalize()
     return float(f"1e{digits.adjusted() + 1 - max(len(digits.as_tuple().digits), 3)}")
 
 
 def _attitude_loop(loop: FlightLoop, gyro: Column | None, vibration: float) -> dict[str, Any]:
-    """P on the attitude's error is an integral gain on the rate's, summed at the log's own rate."""
+    """The outer loop's table. P on the attitude's error is an integral gain on the rate's error."""
     target, command, added = (body_channel(loop.axis, part) for part in PARTS)
     pid = {"kp": 0.0, "ki": _gains(loop)["kp"], "added": added}
     columns = {"setpoint": target, "output": gyro, "input": command}
@@ -154,7 +154,7 @@ def _px4(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tuple[str,
 
 
 def _ardupilot(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tuple[str, Any]]:
-    """Before version 4 there was one filter, FILT: on the error in yaw, and otherwise on D."""
+    """The PID keys of ArduPilot. Before version 4 its one filter, FILT, was on yaw's error, else on D."""
     yield "scale", dict.fromkeys(("kp", "ki", "kd", "feedforward"), math.degrees(1))  # undoes the preset's
     yield from _stated(settings, feedforward="FF", rate_feedforward="D_FF")
     yield from _integral_limits(settings.get("IMAX"))
@@ -164,7 +164,7 @@ def _ardupilot(loop: FlightLoop, settings: Mapping[str, float]) -> Iterator[tupl
 
 
 def _settings(rate: FlightLoop) -> dict[str, float]:
-    """Its values, without the start that its gains' names share: MC_ROLLRATE_K is K."""
+    """A rate loop's parameters, named without their common prefix: MC_ROLLRATE_K is K."""
     return {name.removeprefix(rate.gains["kp"].removesuffix("P")): x for name, x in rate.values.items()}
 
 

@@ -68,7 +68,7 @@ def spec_for(
 
 
 def check_pid_keys(pid: Mapping[str, Any]) -> None:
-    """Each key alone: whether they agree shows only with those that are found."""
+    """Checks the name and the type of each key. Whether they agree is checked after detection."""
     known = [field.name for field in fields(Pid)]
     for key in pid.keys() - known:
         raise SpecError(f"A PID has no key {key!r}.{suggest(key, known)} The manual lists its keys.")
@@ -90,7 +90,7 @@ def _holding(pid: Mapping[str, Any], gains: Mapping[str, float], held: Params) -
 
 
 def _manual_pid(table: Table, found: Detection, known: Mapping[str, Any]) -> dict[str, Any]:
-    """It runs at the log's own rate, with a derivative filter that suits the plant's speed."""
+    """The PID to tune from a manual test: at the log's rate, with a derivative filter for the plant."""
     sources = {}
     for role in ("input", "output"):
         if (column := getattr(found.columns, role)) is None:

@@ -95,7 +95,7 @@ def tune(
 
 
 def tune_spec(log: Any, spec: Mapping[str, Any], gains: Mapping[str, float] | None = None) -> Tuned:
-    """As `tune`, for any wiring. `spec` has the keys of a TOML spec, and declares every controller.
+    """Gains from one log for any wiring. `spec` has a TOML spec's keys, and declares each controller.
 
     `log` is a path, a dict of columns or a DataFrame, and `gains` are those that ran in it, if any did.
     Parameters with a start change by no more than its `max_factor`, unless only a longer step is robust.
@@ -136,7 +136,7 @@ def _tune_run(spec: Mapping[str, Any], run: Run) -> Tuned:
 
 
 def _made_up_steps(machine: Machine) -> list[str]:
-    """A test in manual mode has no set-point, so the predictions need a step of their own."""
+    """Notes that give the set-point step behind the predictions, since a manual test has none."""
     return [
         f"{loop and f'Loop {loop}: '}The predicted response is to a set-point step of "
         f"{step.after - step.before:.3g}."

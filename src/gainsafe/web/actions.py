@@ -1,4 +1,4 @@
-"""All that a request can have done, by name."""
+"""The actions that a POST request can name."""
 
 from collections.abc import Callable
 

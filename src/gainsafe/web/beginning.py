@@ -18,7 +18,7 @@ from gainsafe.web.telling import ask_next
 
 
 def take_first_log(bench: Bench, fields: Fields) -> Reply:
-    """A log that cannot be read stays, since a setting may be all that it lacks."""
+    """Begins a draft from an upload. An unreadable log is kept, since a setting may be all it lacks."""
     draft = Fields(goals.DEFAULTS, upload=fields["upload"], reading=fields["reading"], mode="closed")
     with suppress(FieldError):
         draft |= Draft(bench, draft).guessed()
@@ -27,7 +27,7 @@ def take_first_log(bench: Bench, fields: Fields) -> Reply:
 
 
 def try_oven(bench: Bench, _: Fields) -> Reply:
-    """In a study of its own, so that the user's stays free."""
+    """Opens the simulated oven, in a study of its own so that the user's is left alone."""
     own = bench.others.named(oven.NAME)
     with own.lock:
         if not own.spec.exists():
@@ -48,7 +48,7 @@ def add_loop(bench: Bench, fields: Fields) -> Reply:
 
 
 def remove_loop(bench: Bench, fields: Fields) -> Reply:
-    """The last one."""
+    """Takes the last loop out of the draft."""
     return keep_draft(bench, Fields(fields, loops=str(len(Draft(bench, fields).numbers) - 1)))
 
 
@@ -61,7 +61,7 @@ def drop_draft(bench: Bench, fields: Fields) -> Reply:
 
 
 def start(bench: Bench, fields: Fields) -> Reply:
-    """Nothing is written until a study in memory has taken the log."""
+    """Writes the draft's spec and starts its study, once a study in memory has accepted the log."""
     for path in (path for path in (bench.spec, bench.record) if path.exists()):
         raise GainsafeError(
             f"{path.name} exists already, and is left as it is. Open it, or begin another study."
@@ -80,7 +80,7 @@ def start(bench: Bench, fields: Fields) -> Reply:
 
 
 def finish_start(bench: Bench) -> None:
-    """Records the first log, also where a kill came between the spec and that. Twice is harmless."""
+    """Records the first log if that is still to do, as after a kill. Calling it again is harmless."""
     if bench.spec.exists() and (first := bench.recall("first")):
         study, window = bench.study, first["window"] and tuple(first["window"])
         try:

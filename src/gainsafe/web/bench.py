@@ -33,7 +33,7 @@ class Bench:
 
     @property
     def study(self) -> "Study":
-        """It follows the spec's file and the record, whoever changes them."""
+        """The study, opened again whenever the spec's file changes or the record's is replaced."""
         from gainsafe.study import load
 
         if not self.spec.exists():
@@ -44,12 +44,12 @@ class Bench:
 
     @property
     def record_key(self) -> str:
-        """It changes with the spec and with the record."""
+        """A key that changes whenever the spec or the record does."""
         return str([stamp(self.spec), stamp(self.record)])
 
     @property
     def version(self) -> str:
-        """It changes with anything that a screen shows."""
+        """A digest that changes whenever anything that a screen shows does."""
         return digest(str([self.record_key, (self.recall("watch") or {}).get("news")]).encode())
 
     def cached(self, name: str, key: object, make: Callable[[], Cached]) -> Cached:
@@ -77,7 +77,7 @@ class Bench:
             write_whole(self._note(name), json.dumps(value).encode())
 
     def within(self, name: str) -> Path:
-        """A file in the study's folder or below it, wherever links lead."""
+        """The path of `name` in the study's folder. Raises if it lies outside, wherever links lead."""
         with suppress(ValueError):
             if (path := (self.folder / name).resolve()).is_relative_to(self.folder):
                 return path
@@ -115,7 +115,7 @@ class Benches:
 
 
 def plain_name(name: str, longest: int = _LONGEST_NAME) -> str:
-    """Fit for a file in one folder, on any system. A long one keeps its end."""
+    """A name made safe for a file on any system. A long one keeps its end."""
     return _UNSAFE.sub("_", name)[-longest:].strip(". ") or "log"
 
 

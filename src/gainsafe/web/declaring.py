@@ -20,7 +20,7 @@ from gainsafe.web.spec_text import as_pairs
 
 
 class Undecided(FieldError):
-    """Two controllers fit. Each reading is the text that, added to the field, chooses it."""
+    """Two controllers fit the log. `readings` has, for each, the text that chooses it in the field."""
 
     def __init__(self, loop: int, error: AmbiguityError) -> None:
         message = (
@@ -34,6 +34,8 @@ class Undecided(FieldError):
 
 @dataclass(frozen=True)
 class DraftSpec:
+    """A draft's detected loops, and the text of the spec that they make."""
+
     loops: list[Detection]
     text: str  # with the template's goal and limits
 
@@ -43,7 +45,7 @@ class DraftSpec:
 
     @property
     def ran(self) -> Params | None:
-        """None for a test in manual mode."""
+        """The gains that ran in the log, or None for a test in manual mode."""
         starts = {name: own.get("start") for loop in self.loops for name, own in loop.parameters.items()}
         return None if None in starts.values() else starts
 
@@ -65,6 +67,7 @@ def declared(draft: Draft) -> DraftSpec:
 
 
 def _loop(draft: Draft, number: int) -> Detection:
+    """Detects one loop's controller from the form and the log. The result is cached."""
     from gainsafe.tuning.found_spec import check_pid_keys, spec_for
 
     fields, columns = draft.fields, draft.columns(number)
@@ -103,7 +106,7 @@ def _loop(draft: Draft, number: int) -> Detection:
 
 
 def _named(loop: Detection, name: str) -> Detection:
-    """Among several loops, each parameter takes its loop's name."""
+    """The loop with its `name` before each of its parameters, as a spec of several loops needs."""
     if not name:
         return loop
     names = {old: old if old.startswith(f"{name}_") else f"{name}_{old}" for old in loop.parameters}

@@ -17,7 +17,7 @@ from gainsafe.web.loops import MAX_LOOPS, ROLES
 
 
 class Draft:
-    """A column's field holds its number from 1. A loop's fields end in its index, as in "output 0"."""
+    """A first log with its form. Columns are numbers from 1, and a loop's fields are like "output 0"."""
 
     def __init__(self, bench: Bench, fields: Fields) -> None:
         self.bench, self.fields = bench, fields
@@ -33,7 +33,7 @@ class Draft:
 
     @cached_property
     def options(self) -> LogOptions:
-        """For every log of the study, and so with no window."""
+        """The options that the spec keeps for every log, and so with no window."""
         time, unit = self.column("time"), cast(Any, self.fields["time_unit"] or None)
         with blamed_on("dt"):
             return replace(
@@ -49,7 +49,7 @@ class Draft:
         return replace(self.options, window=self.window)
 
     def column(self, key: str) -> Column | None:
-        """By its name, unless only its number tells it apart."""
+        """The column chosen in a field: its name, or its number if the name is missing or repeated."""
         if not self.fields[key]:
             return None
         number, names = self.fields.whole(key), self.table.names
@@ -76,6 +76,6 @@ class Draft:
 
     @property
     def _reading(self) -> LogOptions:
-        """Checked as a spec's [log] is."""
+        """The field "reading" as options, checked as a spec's [log] is."""
         with blamed_on("reading"):
             return Spec(parameters={"any": {}}, log=self.fields.settings("reading")).log

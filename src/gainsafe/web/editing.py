@@ -27,7 +27,7 @@ def edited(text: str, fields: Fields) -> tuple[str, Spec]:
 
 
 def as_seen(bench: Bench, fields: Fields) -> str:
-    """The text that the form was drawn from."""
+    """The spec's text. Raises if it has changed since the form was drawn."""
     if digest(data := bench.spec.read_bytes()) != fields["seen"]:
         raise GainsafeError(
             f"{bench.spec.name} has changed since this form was drawn. Reload, and edit again."
@@ -36,7 +36,7 @@ def as_seen(bench: Bench, fields: Fields) -> str:
 
 
 def edit_spec(bench: Bench, fields: Fields) -> Reply:
-    """Nothing is written that the study would refuse."""
+    """Saves the form's changes to the spec, unless the study would refuse them."""
     (text, spec), keep = edited(as_seen(bench, fields), fields), bool(fields["keep_trials"])
     Preview(bench.record).check(spec, keep_trials=keep)
     write_whole(bench.spec, text.encode())

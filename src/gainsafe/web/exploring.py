@@ -26,7 +26,7 @@ _REST = 0.3  # seconds without a move, after which a slider counts as let go
 
 @dataclass
 class OptimaSearch:
-    """The optima for two of the sliders, as a thread finds them."""
+    """The optimal gains behind the sliders for peak sensitivity and loads, as a thread finds them."""
 
     done: float = 0.0
     found: TradeOffs | None = None
@@ -35,7 +35,7 @@ class OptimaSearch:
     moved: float = -_REST  # when a slider last did, on the monotonic clock
 
     def advance(self, done: float) -> None:
-        """It waits while a slider moves, since Python runs one thread at a time."""
+        """Records the progress, and pauses the search while a slider moves, to leave it the GIL."""
         self.done = done
         while (left := self.moved + _REST - time.monotonic()) > 0:
             time.sleep(left)
@@ -75,13 +75,13 @@ class Explorer:
 
     @cached_property
     def search(self) -> OptimaSearch:
-        """It starts at the first look."""
+        """The search for optima, which starts on first use."""
         search = OptimaSearch()
         threading.Thread(target=self._search, args=[search], daemon=True).start()
         return search
 
     def beyond_reach(self, params: Params) -> bool:
-        """Whether they lie further from every proven run than a trial may step."""
+        """Whether these gains lie further from every proven run than a trial may step."""
         space = self.evidence.space
         if not self.proven or not space.scaled:
             return False
@@ -120,7 +120,7 @@ def gains_in(fields: Fields, explorer: Explorer) -> Params:
 
 
 def redraw(bench: Bench, fields: Fields) -> Reply:
-    """The quick part: the charts, and what follows from the frequency response."""
+    """The charts and margins for the sliders' gains. The slower check of the limits is `verdict`."""
     explorer = Explorer.of(bench)
     if fields["optimal"] and (optima := explorer.search.found):
         found = optima.at(fields.required("peak"), fields.required("load_share"))
@@ -142,6 +142,7 @@ def redraw(bench: Bench, fields: Fields) -> Reply:
 
 
 def searched(bench: Bench, _: Fields) -> Reply:
+    """The progress of the search for optima, and its choices once it has them."""
     search = Explorer.of(bench).search
     return {
         "done": search.done,
@@ -152,5 +153,5 @@ def searched(bench: Bench, _: Fields) -> Reply:
 
 
 def short(value: float) -> float:
-    """To the four digits that a slider shows."""
+    """A value rounded to the four digits that a slider shows."""
     return float(f"{value:.4g}")

@@ -25,7 +25,7 @@ class FieldError(GainsafeError):
 
 @contextmanager
 def blamed_on(field: str) -> Iterator[None]:
-    """Any error within that names no field names this one."""
+    """Assigns this field to any error in the block that names none."""
     try:
         yield
     except FieldError:
@@ -52,7 +52,7 @@ class Fields(dict[str, str]):
         return round(self.required(key))
 
     def span(self, low: str, high: str) -> tuple[float, float] | None:
-        """An end that is blank is open."""
+        """The range between two fields, with a blank end open; or None if both are blank."""
         first, last = self.number(low), self.number(high)
         if first is not None and last is not None and not first < last:
             raise FieldError(high, f"This must be above {first:g}.")
@@ -61,7 +61,7 @@ class Fields(dict[str, str]):
         return -math.inf if first is None else first, math.inf if last is None else last
 
     def pairs(self, key: str) -> dict[str, str]:
-        """From "kp=2 ki=0.1"."""
+        """Parses a field such as "kp=2 ki=0.1" into texts by name."""
         text = self[key].strip()
         if len(text) > _LONGEST or _PAIR.sub("", text):
             raise FieldError(key, "Write each as name=value, with spaces between: kp=2 ki=0.1")
@@ -74,7 +74,7 @@ class Fields(dict[str, str]):
         return {name: _number(key, text) for name, text in self.pairs(key).items()}
 
     def settings(self, key: str) -> dict[str, Any]:
-        """Values as in a spec, though a word needs no quotes."""
+        """Parses name=value pairs, with values as in a spec, though a word needs no quotes."""
         return {name: _setting(text) for name, text in self.pairs(key).items()}
 
 

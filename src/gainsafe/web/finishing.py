@@ -10,7 +10,7 @@ from gainsafe.web.fields import Fields, Reply, blamed_on
 
 
 def exported(bench: Bench, fields: Fields, *, dry_run: bool) -> Export:
-    """Of the trial that the form names, so that a better one cannot slip in unseen."""
+    """Exports the trial that the form names, and not the best, which may have changed since it was shown."""
     with blamed_on("file"):
         path = bench.within(name) if (name := fields["file"].strip()) else None
         if path and any(part.startswith(".") for part in path.relative_to(bench.folder).parts):

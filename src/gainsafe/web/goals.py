@@ -57,7 +57,7 @@ class LimitField(NamedTuple):
 
 
 def in_words(metric: str, wiring: Wiring) -> tuple[str, str]:
-    """Its name and its unit, which is blank unless the columns' names give it."""
+    """A metric's label and unit. One in the log's units is blank unless the columns' names give it."""
     name, own = split_key(metric)
     label, unit = _WORDS.get(own, (own, ""))
     loops = [loop for loop in wiring.loops if loop.name == name or not name]
@@ -88,14 +88,14 @@ def fields_of(spec: Spec) -> Fields:
 
 
 def of_draft(fields: Fields, spec: Spec) -> Fields:
-    """Those of a draft's fields that are about the goal and the limits. Tracking is the outer loops'."""
+    """A draft's fields for the goal and the limits, with the limit on tracking put on each outer loop."""
     found = Fields({key: x for key, x in fields.items() if key in DEFAULTS or key.startswith("limit ")})
     ratio, found[_TRACKING] = found[_TRACKING], ""
     return Fields(found | {f"limit {name} max_ratio": ratio for name in spec.outer_names("iae")})
 
 
 def edit(document: TomlTable, fields: Fields) -> None:
-    """Only the values that the form holds, and that differ, change."""
+    """Writes the form's goal, limits and ranges into a spec, changing only the values that differ."""
     minimized = document.get("minimize", None if "maximize" in document else "balanced")
     if fields["goal"] not in ("", minimized, document.get("maximize")):
         if fields["goal"] not in GOALS:
@@ -118,7 +118,7 @@ def edit(document: TomlTable, fields: Fields) -> None:
 
 
 def _put(document: TomlTable, table: str, name: str, key: str, value: float | None) -> None:
-    """None takes the key out, and a limit goes with its last bound."""
+    """Sets one key of a limit or a parameter. None removes it, and a limit goes with its last key."""
     holder = document.get(table, {})
     while "." in name and name not in holder and name.partition(".")[0] in holder:  # as in x.iae = {...}
         outer, _, name = name.partition(".")

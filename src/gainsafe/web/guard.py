@@ -19,7 +19,7 @@ _HEADERS = {
 
 
 class OwnPageOnly:
-    """The token is in each address, and in no cookie, since a browser sends those to every port of a host."""
+    """ASGI middleware. The token is in each address, since a cookie would go to every port of the host."""
 
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
         self._app, self._token = app, token.encode()

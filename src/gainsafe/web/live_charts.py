@@ -50,7 +50,7 @@ def figures(compared: ComparedGains, loop: Loop) -> list[str]:
 
 
 def _steady(chart: Chart) -> dict[str, Any]:
-    """With fixed margins, within which the page can paint the curves itself. It also draws the key."""
+    """A chart to send, with its key and with fixed margins, within which the page paints the curves."""
     for name in chart.layout.keys() & {"xaxis", "yaxis", "yaxis2"}:
         chart.axis(name, automargin=False)
     chart.layout |= _LAYOUT

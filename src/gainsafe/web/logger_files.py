@@ -45,7 +45,7 @@ def ending(path: Path, size: int) -> str:
 
 
 def _bag_stamp(folder: Path) -> list[int] | None:
-    """None for any other folder, and while the bag is being recorded: ROS writes its index last."""
+    """A ROS bag's size and time. None for another folder, and until ROS has written the bag's index."""
     with suppress(OSError):
         files = [*folder.iterdir()] if (folder / BAG_INDEX).is_file() else []
         if any(file.suffix in BAG_PARTS for file in files) and not any(map(Path.is_symlink, files)):

@@ -27,12 +27,12 @@ def controller_keys(fields: Fields, number: int) -> dict[str, Any]:
 
 
 def loops_in(keys: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A spec that names none has one loop, with the default columns."""
+    """A spec's [[loops]]. One that names none has one loop, with the default columns."""
     return keys.get("loops") or [{}]
 
 
 def fields_of(keys: Mapping[str, Any]) -> Fields:
-    """`keys` are a spec's, as its file has them."""
+    """The form's fields for a spec, whose `keys` are as its file has them."""
     log = keys.get("log", {})
     fields = Fields({key: _column_text(log.get(key)) for key in _CLOCK})
     fields["reading"] = as_pairs({key: x for key, x in log.items() if key not in _CLOCK})
@@ -54,7 +54,7 @@ def fields_of(keys: Mapping[str, Any]) -> Fields:
 
 
 def edit(document: TomlTable, fields: Fields) -> None:
-    """Only what the form holds, and holds differently, changes. A loop past the last is added."""
+    """Writes the form's log options and loops into a spec, changing only the values that differ."""
     keys = document.unwrap()  # type: ignore[attr-defined]
     was, loops = fields_of(keys), loops_in(keys)
     changed = {key for key in fields if fields[key].strip() != was[key]}

@@ -67,7 +67,7 @@ def application(spec: Path, token: str) -> Starlette:
 
 
 def _loaded(name: str) -> ModuleType:
-    """One of this package's slow modules. Two threads that import the same package at once can deadlock."""
+    """Imports a slow module of this package, under a lock, since two importing threads can deadlock."""
     with _importing:
         return import_module(f"gainsafe.web.{name}")
 
@@ -163,7 +163,7 @@ async def _upload(request: Request) -> Response:
 
 
 def _length(request: Request) -> int:
-    """As stated. The server reads no further than that."""
+    """The body's stated length, beyond which the server does not read."""
     if "transfer-encoding" in request.headers or "content-length" not in request.headers:
         raise HTTPException(411)
     return int(request.headers["content-length"])

@@ -24,22 +24,22 @@ def update(table: TomlTable, old: Mapping[str, Any], new: Mapping[str, Any]) -> 
 
 
 def inline(value: Any) -> Any:
-    """A value that is written on one line."""
+    """A value as a TOML item that is written on one line."""
     return tomlkit.parse(toml_line("value", value) + "\n")["value"]
 
 
 def as_pairs(keys: Mapping[str, Any]) -> str:
-    """As `Fields.settings` reads them: form="series" dt=0.1"""
+    """Keys as the text that `Fields.settings` reads: form="series" dt=0.1"""
     return " ".join(toml_line(*pair).replace(" = ", "=", 1) for pair in keys.items())
 
 
 def tidy(value: float) -> float:
-    """A whole number is written with no decimal point."""
+    """A whole number as an int, so that it is written with no decimal point."""
     return int(value) if float(value).is_integer() and abs(value) < 1e15 else value
 
 
 def with_comments(before: str, after: str) -> str:
-    """`after`, in which each line that took its comment away with it stays as a comment."""
+    """`after`, with any line of `before` whose comment was lost put back as a comment."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     lines: list[str] = []
     for _, first, last, start, stop in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():

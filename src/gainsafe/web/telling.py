@@ -22,7 +22,7 @@ _COMPARED = 50  # of the latest trials, whose logs a new one must differ from
 
 
 def pending(study: Study) -> Trial | None:
-    """The trial that waits for its result. The page is the command's worker with no name."""
+    """The trial that waits for its result. Like the command by default, the page has no worker name."""
     return next((t for t in study.trials if t.state is State.PENDING and t.worker is None), None)
 
 
@@ -43,7 +43,7 @@ def ask_next(bench: Bench) -> None:
 
 
 def tell(bench: Bench, fields: Fields) -> Reply:
-    """With an upload, numbers, both or, if it was aborted, neither."""
+    """Records a trial from an upload, numbers or both. An aborted one needs neither."""
     study, number, window = bench.study, fields.whole("trial"), fields.span("from", "to")
     log = uploads.path_of(bench, fields["upload"]) if fields["upload"] else None
     told = fields.numbers("values") or None
@@ -77,7 +77,7 @@ def discard(bench: Bench, fields: Fields) -> Reply:
 
 
 def add(bench: Bench, fields: Fields) -> Reply:
-    """An earlier run with its gains or, with none, a test in manual mode."""
+    """Records an earlier run with its gains or, with none, a test in manual mode."""
     study, values = bench.study, fields.numbers("ran")
     context = {name: values.pop(name) for name in study.spec.context if name in values}
     try:
@@ -101,13 +101,13 @@ def simulate(bench: Bench, fields: Fields) -> Reply:
 
 
 def logs_in(study: Study, path: Path, window: Window | None = None) -> dict[str, Log]:
-    """As the study would store them."""
+    """Each loop's log in a file, as the study would store it."""
     options = replace(study.spec.log, window=window or study.spec.log.window)
     return read_recording(study.spec, read_table(path, options), options)[0].logs()
 
 
 def refuse_repeat(study: Study, number: int, source: str, new: Mapping[str, Log]) -> None:
-    """A log that another trial holds would pass for evidence on gains that never gave it."""
+    """Raises if another trial holds this log, which would pass for evidence on gains that never ran."""
     for trial in study.trials[-_COMPARED:]:
         old = study.logs(trial) if trial.number != number and trial.state is not State.DISCARDED else {}
         if old and all(np.array_equal(old[name].output, new[name].output, equal_nan=True) for name in old):

@@ -25,13 +25,13 @@ _STALE = 86_400  # seconds after which an upload that nothing used is deleted
 
 
 def check_size(_: Bench, fields: Fields) -> Reply:
-    """Asked before an upload, since a browser that is cut off while sending shows no reason."""
+    """Refuses a file before its upload, since a browser that is cut off while sending shows no reason."""
     _checked_parts(plain_name(fields["name"]), fields["parts"], fields.whole("size"))
     return None
 
 
 async def receive(bench: Bench, name: str, parts: str, size: int, chunks: AsyncIterator[bytes]) -> str:
-    """Returns the upload's key. One too large is refused unread, and one that breaks off is dropped.
+    """Stores an upload and returns its key. One too large is refused unread, and a broken one dropped.
 
     A bag's folder arrives as its files, end to end. `parts` then gives the size of each by its name, as JSON.
     """

@@ -45,6 +45,8 @@ class Seen:
 
 @dataclass
 class Watch:
+    """The state of a watch, as it is kept on disk. `news` is the line that the page shows."""
+
     folder: str
     seen: dict[str, Seen] = field(default_factory=dict)
     news: str = ""
@@ -64,7 +66,7 @@ class Watch:
 
 
 def watch(bench: Bench, fields: Fields) -> Reply:
-    """The files that are there already are left alone."""
+    """Begins to watch a folder. The files that are there already are left alone."""
     if not fields["folder"].strip() or "\0" in fields["folder"]:
         raise FieldError("folder", "Give the folder that your logger writes to.")
     named = os.path.expanduser(fields["folder"].strip())  # noqa: PTH111 (Path's raises on an unknown user)
@@ -81,7 +83,7 @@ def unwatch(bench: Bench, _: Fields) -> Reply:
 
 
 def take_watched(bench: Bench, fields: Fields) -> Reply:
-    """The user's word that a short log is whole, or is that of a run which was stopped as unsafe."""
+    """Records a short log once the user says that it is whole, or that its run was stopped as unsafe."""
     state, name = Watch.of(bench), fields["name"]
     if not state or name not in state.seen or not state.seen[name].question:
         raise GainsafeError("That log is recorded already, or is being written again.")
@@ -93,7 +95,7 @@ def take_watched(bench: Bench, fields: Fields) -> Reply:
 
 
 def look(bench: Bench) -> None:
-    """Once. Whatever goes wrong becomes the page's news, since nobody waits for an answer."""
+    """Checks the watched folder once. Any error becomes the page's news, since no request is waiting."""
     with suppress(GainsafeError, OSError), bench.lock:
         if (state := Watch.of(bench)) is None:
             return
@@ -126,7 +128,7 @@ def _look(bench: Bench, state: Watch) -> None:
 
 
 def _changed(bench: Bench, path: Path, file: Seen | None, stamp: list[int]) -> Seen:
-    """A file that has only grown is still the same run."""
+    """What is known of a file that is new or has changed. One that only grew is still the same run."""
     now = time.time()
     # An empty file is no run yet, since a logger may open its next file as it closes the last.
     if file and stamp[0] >= file.stamp[0] > 0 and ending(path, file.stamp[0]) == file.ending:

@@ -1,4 +1,4 @@
-"""How much of its test a log holds, by which a half-written one is told from a whole one."""
+"""How much of its test a log holds, which tells a half-written log from a whole one."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from gainsafe.trial import State, Trial
 
 
 def lengths(study: Study, trial: Trial, logs: Mapping[str, Log]) -> tuple[float, float | None]:
-    """The seconds of the trial's test that these logs hold, and that it takes, if any log has shown that."""
+    """The seconds of the trial's test that these logs hold, and the test's full length if known."""
     if (test := _usual_test(study, trial)) is None:
         return _length(logs), None
     return 0.0 if _moves(test) and not _moves(logs) else _length(logs), _length(test)

@@ -81,7 +81,7 @@ def _filter_time(axis: str) -> float:
 
 
 def _turned(pair: jax.Array, yaw: jax.Array) -> jax.Array:
-    """From roll and pitch to the leans toward east and north. It is a reflection, so it also leads back."""
+    """Converts roll and pitch to the leans toward east and north. It is its own inverse."""
     sin, cos = jnp.sin(yaw), jnp.cos(yaw)
     return jnp.stack([cos * pair[0] - sin * pair[1], -sin * pair[0] - cos * pair[1]])
 

@@ -68,7 +68,7 @@ class Flight:
 def close_loop(
     policy: Policy, memory: Any, targets: jax.Array, errors: jax.Array, pushes: jax.Array, mass: jax.Array
 ) -> tuple[jax.Array, jax.Array, Any]:
-    """Each sample's state, rotor speeds and whatever the policy records."""
+    """Simulates a policy. Returns each sample's state, rotor speeds and whatever the policy records."""
 
     rest = 0 * targets[0]
     start, split_carry = ravel_pytree((rest, memory))
@@ -92,7 +92,7 @@ def close_loop(
 def record(
     mission: Mission, states: Array, rpm: Array, errors: Array, signals: Mapping[str, Any] | None = None
 ) -> Flight:
-    """`signals` gives each loop's set-point, output and input, where the controller has separate loops."""
+    """The Flight, cut off at any crash. `signals` has each loop's set-point, output and input, if any."""
     targets = mission.targets
     distance = np.abs(states - targets)[:, POSITION].max(axis=1)
     with np.errstate(invalid="ignore"):

@@ -36,7 +36,7 @@ class LqrDesign:
 
 
 def design(weights: Mapping[str, float]) -> LqrDesign:
-    """Weights that are left out keep their START_WEIGHTS."""
+    """The LQR for these state weights. Those that are left out keep their START_WEIGHTS."""
     weights = completed(weights, START_WEIGHTS)
     if min(weights.values()) <= 0:
         raise GainsafeError(f"The weights are {weights}. Give each a value above zero.")

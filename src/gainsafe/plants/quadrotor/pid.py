@@ -59,7 +59,7 @@ def fly(gains: Mapping[str, float], mission: Mission, *, seed: int | Sequence[in
 def fly_loops(
     compiled: Callable[..., Any], gains: Mapping[str, float], mission: Mission, seed: int | Sequence[int]
 ) -> Flight:
-    """`compiled` flies six loops. It takes their gains as (position or attitude, axis, term)."""
+    """Flies six loops with `compiled`, which takes their gains as (position or attitude, axis, term)."""
     table = np.array([*gains.values()], dtype=float).reshape(2, 3, -1)
     errors, pushes = mission.draw(seed)
     with jax.enable_x64(True):

@@ -23,7 +23,7 @@ class SafeChoice:
 
 
 def choose(problem: SafeOptProblem, domain: Domain) -> SafeChoice | None:
-    """None if no point is safe."""
+    """The next trial in a domain, or None if no point there is safe."""
     safe = safe_set(problem, domain)
     if not len(safe.indices):
         return None

@@ -16,6 +16,7 @@ _ROUNDS, _POPULATION = 3, 130  # enough to reach the safe set's edge, at less th
 
 
 def choose_anywhere(problem: SafeOptProblem) -> SafeChoice | None:
+    """The next trial in continuous space, or None if no point is safe."""
     inputs, space, rng = problem.inputs, problem.evidence.space, problem.evidence.rng()
     anchors = np.unique(np.clip(problem.anchors, space.low, space.high), axis=0)
     centres = anchors[rng.integers(len(anchors), size=_POINTS)]

@@ -52,7 +52,7 @@ class Cloud:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Evenly spaced on the inputs' scale. It is never laid out in full."""
+    """A grid that is evenly spaced on the inputs' scale. It is never laid out in full."""
 
     inputs: Inputs
 
@@ -121,7 +121,7 @@ def scatter(inputs: Inputs, centres: Array, radii: Array, rng: np.random.Generat
 
 
 def _tile_sides(counts: Indices) -> list[Indices]:
-    """In grid steps, from single points upward. Beyond three dimensions, a level doubles only two axes."""
+    """The tiles' sides at each level, in grid steps. Beyond three dimensions, a level doubles only two."""
     levels = [np.ones_like(counts)]
     at_once = 3 if np.count_nonzero(counts > 1) <= 3 else 2
     while True:

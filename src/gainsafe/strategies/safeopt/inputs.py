@@ -16,7 +16,7 @@ LINEAR_LENGTH_SCALE = 0.2  # as a share of the range
 
 @dataclass(frozen=True)
 class Inputs:
-    """`values` are parameters in the user's units, and `points` are rows of inputs."""
+    """Converts `values`, which are parameters in the user's units, to `points`, the GPs' inputs."""
 
     evidence: Evidence
     options: SafeOptOptions

@@ -27,7 +27,7 @@ NOISE = 0.01  # as a share of the prior's sd
 
 @dataclass(frozen=True, eq=False)
 class MetricModel:
-    """`scale` is the prior's sd. `unit` is that too where gainsafe chose it, and 1 where the user did."""
+    """One metric's GP. `scale` is the prior's sd; `unit` is that too, or 1 if the user chose it."""
 
     gp: GP
     y: Array
@@ -50,7 +50,7 @@ class MetricModel:
 
 
 def build_model(metric: str, limits: Sequence[Limit], inputs: Inputs) -> MetricModel | None:
-    """None where no trial has a value for the metric. `limits` are those on this metric."""
+    """The GP of a metric with these `limits` on it, or None where no trial has a value for it."""
     options = inputs.options
     seen = [trial for trial in inputs.evidence.history if _shows(trial, metric, limits)]
     if not seen:
@@ -82,7 +82,7 @@ def build_model(metric: str, limits: Sequence[Limit], inputs: Inputs) -> MetricM
 
 
 def _shows(trial: Observation, metric: str, limits: Sequence[Limit]) -> bool:
-    """A lower bound stands in for the value only where it settles a limit, and so errs on the safe side."""
+    """Whether a trial gives a usable value. A lower bound is one only where it settles a limit."""
     if metric not in trial.metrics:
         return False
     return metric not in trial.incomplete or any(trial.metrics[metric] >= limit.bound for limit in limits)

@@ -51,7 +51,7 @@ class SafeOptOptions:
 
     @property
     def linear(self) -> bool:
-        """Distances are in the parameters' own units once the user sets one, and logarithmic before."""
+        """Whether distances are in the parameters' own units. They are in logs until the user sets one."""
         if self.scale is not None:
             return self.scale == "linear"
         own_kernel = any(callable(kernel) for kernel in _values(self.kernel))

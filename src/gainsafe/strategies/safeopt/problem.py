@@ -39,7 +39,7 @@ class SafeOptProblem:
 
     @cached_property
     def models(self) -> dict[str, MetricModel]:
-        """The objective's comes first."""
+        """The GP of each metric that has a value, with the objective's first."""
         names = list(dict.fromkeys([self.evidence.objective, *(limit.metric for limit in self.limits)]))
         built = {
             name: build_model(name, [limit for limit in self.limits if limit.metric == name], self.inputs)
@@ -73,7 +73,7 @@ class SafeOptProblem:
         return self.inputs.tried(safe_trials(self.evidence.space, self.evidence.history))
 
     def distance_from_safe(self, values: Array) -> float:
-        """From one set of values to the nearest safe trial, in length scales."""
+        """The distance from one set of values to the nearest safe trial, in length scales."""
         offsets = self.inputs.points(self.anchors) - self.inputs.points(values[None])
         return float(np.linalg.norm(offsets / self.inputs.length_scales, axis=1).min())
 
@@ -84,11 +84,11 @@ class SafeOptProblem:
         return model.gp.condition(points, model.gp.predict(points).mean)
 
     def permitted(self, values: Array) -> Flags:
-        """Within the cap of a safe trial, and clear of the trials that failed."""
+        """Which values are within the step cap of a safe trial, and clear of the trials that failed."""
         return self._within_cap(values) & self.clear_of_failures(values)
 
     def clear_of_failures(self, values: Array) -> Flags:
-        """A failure without numbers teaches the GPs nothing, so it is fenced off. No score is invented."""
+        """Which values keep away from failed trials. One with no numbers teaches the GPs nothing."""
         clear = np.ones(len(values), dtype=bool)
         failed = [seen for seen in self.evidence.history if not seen.safe]
         if not failed or not len(values):

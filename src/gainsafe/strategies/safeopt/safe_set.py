@@ -12,7 +12,7 @@ from gainsafe.strategies.safeopt.problem import SafeOptProblem
 
 @dataclass(frozen=True, eq=False)
 class SafeSet:
-    """`mean` and `sd` have a row for each model, and a column for each of `indices`."""
+    """The safe points. `mean` and `sd` have a row for each model, and a column for each of `indices`."""
 
     indices: Indices  # safe, and permitted by the cap
     mean: Array

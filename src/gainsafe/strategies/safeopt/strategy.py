@@ -80,7 +80,7 @@ def _next_trial(problem: SafeOptProblem) -> Proposal:
 
 
 def _on_grid(problem: SafeOptProblem) -> SafeChoice | None:
-    """None where the grid holds nothing safe, or only the one point that it would repeat for ever."""
+    """The grid's choice, or None if it holds nothing safe, or only a point that has been tried."""
     choice = choose(problem, Grid(problem.inputs))
     if choice is None or len(choice.safe) > 1:
         return choice
@@ -109,7 +109,7 @@ def _fallback(problem: SafeOptProblem) -> Array:
 
 
 def _progress(problem: SafeOptProblem, choice: SafeChoice) -> Progress:
-    """The search is over once one more trial would tell less than the models already know."""
+    """The state of the search. It is over once each model's sd at the next trial is within its noise."""
     evidence, models = problem.evidence, problem.models.values()
     spreads = zip(choice.sd, models, strict=True)
     informative = any(sd > max(model.gp.noise, model.threshold / 2) for sd, model in spreads)

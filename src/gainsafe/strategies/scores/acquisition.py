@@ -1,4 +1,4 @@
-"""What a trial is worth: the gain that it may bring, on the objective's warped scale."""
+"""The acquisition function: a trial's worth is the gain that it may bring, on the warped scale."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +33,7 @@ class Acquisition:
 
     @cached_property
     def surrogate(self) -> Surrogate:
-        """The objective's, with stand-in values for pending runs and for those that never settled."""
+        """The objective's surrogate, with stand-in values for pending runs and those that never settled."""
         posterior = self.posterior
         name, sign = posterior.goal
         values, surrogate = posterior.metric_values(name), posterior.surrogate(name)
@@ -58,16 +58,16 @@ class Acquisition:
 
     @cached_property
     def scale(self) -> float:
-        """How much the objective varies."""
+        """The prior standard deviation of the objective, on its warped scale."""
         return float(np.sqrt(self.surrogate.gp.kernel.diagonal(self.surrogate.features[:1])[0]))
 
     def cost(self, points: Array, optimism: float = 0.0) -> Array:
-        """The objective, signed so that lower is better, if it turns out `optimism` deviations well."""
+        """The objective, signed so that lower is better, less `optimism` standard deviations."""
         latent = self.surrogate.latent(points)
         return self.posterior.goal[1] * latent.mean - optimism * latent.sd
 
     def room(self, points: Array, optimism: float = 0.0) -> Array:
-        """The worth of the distance that is left to the limits and to instability."""
+        """A barrier term: the worth of the margin that is left to the limits and to instability."""
         margins = (margin for margin in self.posterior.margins if margin.cramped or not margin.on_objective)
         rooms = sum((margin.room(points, optimism) for margin in margins), np.zeros(len(points)))
         if self.posterior.damping:

@@ -41,7 +41,7 @@ class Candidates:
 
     @property
     def merit(self) -> Array:
-        """Lower is better: those that pass by their worth, then the others by how nearly they pass."""
+        """The ranking's key, lower first: those that pass by their worth, then the rest by shortfall."""
         return np.where(self.shortfall > 0, _BARRED + self.shortfall, -self.worth)
 
     @classmethod
@@ -94,7 +94,7 @@ class CandidateSearch:
         return self.posterior.step_length.stretch[: self.posterior.coords.size]
 
     def _directions(self, rng: np.random.Generator) -> Array:
-        """Up the slope of the worth, along the most promising single gains, and at random."""
+        """Directions to try: up the slope of the worth, along promising single gains, and at random."""
         size, centre = self.posterior.coords.size, self.posterior.points_of(self.anchors[:1])
         axes = np.vstack([np.eye(size, centre.shape[1]), -np.eye(size, centre.shape[1])])
         worth = self.worth(centre + STRIDE / 3 * axes)

@@ -20,7 +20,7 @@ _PATIENCE = 3  # windows without a gain
 
 @dataclass(frozen=True)
 class Convergence:
-    """Costs are the objective's fitted values on its warped scale, so that one lucky run does not count."""
+    """The search's record of costs. They are fitted values, so that one lucky run does not count."""
 
     first: float
     bests: Array  # the lowest safe cost so far, after each trial that the study chose under these conditions
@@ -41,18 +41,18 @@ class Convergence:
 
     @property
     def tolerance(self) -> float:
-        """A smaller gain is not worth another trial, or cannot be told from noise."""
+        """The least gain that is worth another trial, and can be told from noise."""
         return max(_WORTHWHILE * self.gain, self.noise, _LEAST_GAIN)
 
     @property
     def pace(self) -> float:
-        """From 1 while the search is under way to 0 once it has levelled off."""
+        """The recent rate of improvement: 1 while the search is under way, 0 once it has levelled off."""
         if self.gain <= self.tolerance or len(self.bests) <= self.window:
             return 1.0
         return min(float(self.bests[-self.window - 1] - self.best) / (_UNDER_WAY * self.gain), 1.0) ** 2
 
     def progress(self, *, next_gain: float, possible_gain: float, exhausted: bool = False) -> Progress:
-        """The gain that a safe trial promises, and the most that one stride may bring, safe or not.
+        """The state of the search, from the gain that a safe trial promises and the most that any may.
 
         `exhausted`: no new trial is left to wait for.
         """

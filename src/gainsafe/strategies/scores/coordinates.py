@@ -34,7 +34,7 @@ class Coordinates:
 
     @cached_property
     def knee(self) -> Array:
-        """Below this size a coordinate is linear in the value, so that zero is a finite way off."""
+        """The size below which a coordinate is linear in the value, so that zero is a finite way off."""
         space = self.space
         either_sign = (space.low < 0) & (space.high > 0)
         knee = np.where(either_sign, np.maximum(2 * space.zero_step, abs(space.start)), space.knee)
@@ -42,7 +42,7 @@ class Coordinates:
 
     @cached_property
     def _stretch(self) -> Array:
-        """Whoever declares a narrow range expects it to matter, so it is crossed in several steps."""
+        """A factor that widens a narrow range to SPAN units, so that it is crossed in several steps."""
         width = np.arcsinh(self.space.high / self.knee) - np.arcsinh(self.space.low / self.knee)
         return np.where(self.space.resolution > 0, 1.0, np.maximum(SPAN / np.maximum(width, 1e-12), 1.0))
 

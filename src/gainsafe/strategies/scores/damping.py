@@ -46,7 +46,7 @@ class DampingGuard:
     def fit(
         cls, coords: Coordinates, points: Array, ratios: Array, errors: Array, safe: Array
     ) -> "DampingGuard":
-        """Trials come nearest first. `safe` holds the points of those that were safe."""
+        """Fits the trials' ratios, which come nearest first. `safe` holds the safe trials' points."""
         ratios = np.minimum(ratios, _AMPLE)
         # A value far above the ceiling is surely at it, however rough it is.
         noise = np.hypot(np.where(ratios < _AMPLE, errors, 0), _SCATTER * ratios)
@@ -54,7 +54,7 @@ class DampingGuard:
         return cls(fit_surrogate(coords, points, ratios, noise, warp=warp, prior=_PRIOR), safe)
 
     def clearance(self, points: Array, neighbours: Array) -> Array:
-        """On the scale of a margin's clearance. `neighbours` holds the safe trial nearest to each point.
+        """As `Margin.clearance`, for damping. `neighbours` holds the safe trial nearest to each point.
 
         A mode that no log shows yet may follow any gain, so a gain that has had no effect gets no credit.
         """

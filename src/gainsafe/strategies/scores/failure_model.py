@@ -56,14 +56,14 @@ class FailureModel:
 
     @classmethod
     def between(cls, safe: Array, failures: Array) -> "FailureModel":
-        """`failures` come nearest to the search first."""
+        """Places boundaries between the `safe` points and the `failures`, which come nearest first."""
         planes = (
             [Boundary.between(safe, failure) for failure in failures[:MAX_BOUNDARIES]] if len(safe) else []
         )
         return cls(failures, tuple(planes))
 
     def risk(self, points: Array) -> Array:
-        """Several failures may be one boundary, so the worst counts and they do not add up."""
+        """The highest risk from any one failure. They do not add up, since several may be one boundary."""
         risk = np.exp(-((distance_to(points, self.failures) / BALL) ** 2))
         for boundary in self.boundaries:
             risk = np.maximum(risk, boundary.risk(points))

@@ -54,12 +54,12 @@ class Margin:
         return clearance
 
     def may_hold(self, points: Array, optimism: float) -> NDArray[np.bool_]:
-        """Whether the limit is kept, if the metric turns out `optimism` standard deviations well."""
+        """Whether the limit is kept, if the metric is `optimism` standard deviations better than expected."""
         latent = self.surrogate.latent(points)
         return self._inside(latent.mean) + optimism * latent.sd >= 0
 
     def room(self, points: Array, optimism: float) -> Array:
-        """The logarithm of the margin that is left, if it turns out `optimism` standard deviations well."""
+        """The margin's logarithm, if the metric is `optimism` standard deviations better than expected."""
         latent = self.surrogate.latent(points)
         left = self._left(latent.mean - self._side * optimism * latent.sd)
         return np.log(np.maximum(left, 0) + 0.1 * self.widest + self._noise)
@@ -86,7 +86,7 @@ class Margin:
 
     @cached_property
     def _noise(self) -> float:
-        """Of one run near the limit, in the metric's units."""
+        """The standard deviation of one run near the limit, in the metric's units."""
         return float(self.surrogate.noise * np.hypot(self.limit.bound, self.surrogate.warp.knee))
 
     @cached_property
@@ -108,6 +108,6 @@ class Margin:
 
     @cached_property
     def _slope(self) -> float:
-        """The steepest between two safe trials. Near ones count as a little apart, or noise would decide."""
+        """The steepest slope between two safe trials. Their distance is padded, or noise would decide."""
         left, points = self._left(self._at_safe_points[0]), self.safe_points
         return float((abs(left[:, None] - left) / (abs(points[:, None] - points).max(axis=2) + 0.02)).max())

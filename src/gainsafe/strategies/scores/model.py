@@ -15,13 +15,13 @@ from gainsafe.threads import on_one_thread
 
 @dataclass(frozen=True)
 class ScoresModel:
-    """`values` are rows of the study's parameters. Each metric is fitted when it is first needed."""
+    """The fitted model. `values` are rows of parameters, and each metric is fitted on first use."""
 
     posterior: MetricPosterior
 
     @cached_property
     def _unguarded(self) -> MetricPosterior:
-        """For a caller that judges stability itself, from a model of the plant."""
+        """The posterior without the damping guard, for a caller that judges stability by a plant model."""
         return MetricPosterior(self.posterior.evidence, guards_damping=False)
 
     @on_one_thread

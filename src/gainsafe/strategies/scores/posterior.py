@@ -30,7 +30,7 @@ class MetricPosterior(Trials):
     _surrogates: dict[str, Surrogate | None] = field(default_factory=dict, repr=False)
 
     def surrogate(self, metric: str) -> Surrogate | None:
-        """None if no trial has a value. Fitted on first use."""
+        """A metric's surrogate, fitted on first use; or None if no trial has a value for it."""
         if metric not in self._surrogates:
             self._surrogates[metric] = self._fit(metric)
         return self._surrogates[metric]
@@ -58,7 +58,7 @@ class MetricPosterior(Trials):
 
     @cached_property
     def damping(self) -> DampingGuard | None:
-        """None unless a safe trial's log shows it."""
+        """The damping guard, or None unless a safe trial's log shows its damping."""
         ratios, logged = self.ratios, np.isfinite(self.ratios)
         rows, safe = self.nearest_first(logged), self.nearest_first(logged & self.safe)[:NEIGHBOURS]
         if not len(safe):
@@ -73,7 +73,7 @@ class MetricPosterior(Trials):
 
     @cached_property
     def margins(self) -> tuple[Margin, ...]:
-        """One for each limit whose metric shows how near it is.
+        """A Margin for each limit whose metric shows how near it is.
 
         A count or a time in saturation that has always sat on its limit shows nothing, until it breaks it.
         """
@@ -128,7 +128,7 @@ class MetricPosterior(Trials):
         return 1 - (1 - self.limit_risk(points)) * (1 - self.failure_model.risk(points))
 
     def forecasts(self, values: Array, names: Iterable[str]) -> dict[str, Forecast]:
-        """A name that no trial has a value for is left out."""
+        """Predictions of these metrics. One that no trial has a value for is left out."""
         points, forecasts = self.points_of(values), {}
         for name in dict.fromkeys(names):
             whole = np.isfinite(self.metric_values(name)) & ~self.bounded(name)

@@ -111,6 +111,7 @@ def _choose(acquisition: Acquisition, found: Candidates, anchors: Array) -> Prop
 def _with_progress(
     acquisition: Acquisition, found: Candidates, proposal: Proposal, *, exhausted: bool = False
 ) -> Proposal:
+    """The proposal with the state of the search and, if that has stalled, the reason."""
     posterior, convergence = acquisition.posterior, acquisition.convergence
     passing = found.shortfall == 0
     promise = convergence.best - acquisition.cost(found.points, _LIKELY)
@@ -155,7 +156,7 @@ def _obstacle(posterior: MetricPosterior, found: Candidates, better: NDArray[np.
 
 
 def _back_to_start(posterior: MetricPosterior) -> Proposal:
-    """Under conditions that no trial speaks for, only the user's word is left: the start is safe."""
+    """Proposes the start, which the spec declares safe, under conditions unlike any safe trial's."""
     evidence, start = posterior.evidence, posterior.coords.space.start
     conditions = ", ".join(f"{name} = {value:g}" for name, value in evidence.context.items())
     ran_start = np.isclose(posterior.values, start, rtol=1e-9, atol=0).all(axis=1)

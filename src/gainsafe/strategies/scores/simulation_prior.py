@@ -15,6 +15,8 @@ ASIDE = 0.5  # the cost of leaving the straight line, which keeps the gains in p
 
 @dataclass(frozen=True)
 class SimulationPrior:
+    """An acquisition function that leads from the rig's best trial toward the simulation's best."""
+
     acquisition: Acquisition
     anchor: Array  # (1, parameters): the values to go on from
     origin: Array  # their point
@@ -22,7 +24,7 @@ class SimulationPrior:
 
     @classmethod
     def of(cls, acquisition: Acquisition, anchors: Array) -> "SimulationPrior | None":
-        """None without a simulation, on arrival, and while the rig's trials speak against going on."""
+        """The prior to follow; None with no simulation, on arrival, or while the trials speak against it."""
         posterior = acquisition.posterior
         best = posterior.points_of(anchors[:1])
         if (target := _target(acquisition, best)) is None:
@@ -38,6 +40,7 @@ class SimulationPrior:
         return cls(acquisition, posterior.values[front][None], tried[front], target[0])
 
     def headway(self, points: Array) -> Array:
+        """How much nearer to the target each point is than the origin."""
         return np.linalg.norm(self.target - self.origin) - np.linalg.norm(self.target - points, axis=1)
 
     def __call__(self, points: Array) -> Array:

@@ -37,7 +37,7 @@ INTERVAL = 2.571  # 95% of Student's t with 5 degrees of freedom: the fitted spr
 
 @dataclass(frozen=True)
 class Warp:
-    """Logarithmic above the knee and linear below it, so that it suits either sign and any unit."""
+    """An arcsinh scale: logarithmic above the knee and linear below it, for either sign and any unit."""
 
     knee: float
 
@@ -89,11 +89,11 @@ class Surrogate:
         )
 
     def supposing(self, points: Array, warped: Array) -> "Surrogate":
-        """As if runs at these points had shown these values."""
+        """The surrogate conditioned on runs at these points with these warped values."""
         return replace(self, gp=self.gp.condition(points @ self.features, warped)) if len(points) else self
 
     def at_least(self, point: Array, value: float) -> "Surrogate":
-        """After a run that showed only a lower bound: the normal with the truncated one's two moments."""
+        """The surrogate conditioned on a lower bound, by matching the truncated normal's two moments."""
         (mean,), (sd,) = self.outcome(point[None])
         excess = float(np.clip((self.warp(value) - mean) / sd, -4, 1e3))  # further below, it tells nothing
         shift = np.sqrt(2 / np.pi) / erfcx(excess / np.sqrt(2))
@@ -106,7 +106,7 @@ class Surrogate:
 
 
 def near_count(inputs: int) -> int:
-    """A loop behaves differently far from where the search is, so only these set the hyper-parameters."""
+    """How many of the nearest trials set the hyper-parameters. Far ones behave differently."""
     return min(30 + 6 * inputs, MAX_TRIALS)
 
 
@@ -120,7 +120,7 @@ def fit_surrogate(
     prior: MetricPrior,
     bounds: Sequence[float] = (),
 ) -> Surrogate:
-    """Trials come nearest first. `noise` is what their logs showed, or zero."""
+    """Fits one metric. Trials come nearest first, and `noise` is what their logs showed, or zero."""
     count = near_count(points.shape[1])
     near, rest = slice(count), slice(count, MAX_TRIALS)
     warped, known = warp(values), noise / np.hypot(values, warp.knee)

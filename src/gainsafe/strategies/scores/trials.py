@@ -19,7 +19,7 @@ _LIVELY = (0.4, 0.6)  # shares of the limit on overshoot: a start that has used 
 
 @dataclass(frozen=True)
 class Trials:
-    """`values` are gains in the user's units, and `points` their coordinates with the conditions'."""
+    """The trials as arrays. `values` are gains in the user's units, and `points` their coordinates."""
 
     evidence: Evidence
     guards_damping: bool = True
@@ -118,7 +118,7 @@ class Trials:
 
     @property
     def far_off(self) -> bool:
-        """No trial was safe under conditions like these."""
+        """Whether no trial was safe under conditions like those of this ask."""
         return not (self.safe & (self.unfamiliarity <= FAR_OFF)).any()
 
     def nearest_first(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:

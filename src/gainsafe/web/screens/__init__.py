@@ -25,7 +25,7 @@ PARTS = {part.__name__: part for part in _ALL}
 
 
 def render(name: str, bench: Bench, fields: Fields) -> str:
-    """A part that cannot be drawn shows why, in its own place."""
+    """The HTML of one part. If it cannot be drawn, the reason takes its place."""
     with nullcontext() if PARTS[name] is explore.verdict else bench.lock:  # or a slider would wait for it
         try:
             finish_start(bench)

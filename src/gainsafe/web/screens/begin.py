@@ -58,7 +58,7 @@ def _existing(bench: Bench) -> dict[str, Any]:
 
 
 def _for_units(draft: Draft) -> Wiring:
-    """The first loop, as far as its columns are chosen."""
+    """A wiring whose column names give the limits their units, if the draft has a single loop."""
     with suppress(GainsafeError):
         columns = draft.columns(0)
         if not draft.numbers[1:]:

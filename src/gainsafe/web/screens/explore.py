@@ -18,7 +18,7 @@ def explore(bench: Bench, _: Fields) -> dict[str, Any]:
 
 
 def verdict(bench: Bench, fields: Fields) -> dict[str, Any]:
-    """The slow part, on every scenario, by the calls behind `gainsafe predict`."""
+    """Checks the sliders' gains against the limits on every scenario, as `gainsafe predict` does."""
     explorer = Explorer.of(bench)
     params = gains_in(fields, explorer)
     predicted, risk = explorer.study.predict(params), explorer.study.risk(params)

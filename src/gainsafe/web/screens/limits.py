@@ -11,6 +11,8 @@ from gainsafe.web.goals import in_words
 
 @dataclass(frozen=True)
 class LimitRow:
+    """A metric's prediction beside its limit. The objective may have no limit."""
+
     metric: str
     label: str
     unit: str
@@ -19,7 +21,7 @@ class LimitRow:
 
     @property
     def margin(self) -> float | None:
-        """Of the prediction's median."""
+        """How far the predicted median lies within the limit."""
         return float(self.limit.margin(self.predicted.mean)) if self.limit and self.predicted else None
 
     @property

@@ -25,7 +25,7 @@ _NOT_REPLAYED: dict[str, list[Any]] = {"charts": [], "faults": [], "factors": []
 
 
 def check(bench: Bench, _: Fields) -> dict[str, Any]:
-    """Of the draft, on its first log."""
+    """The draft's diagram, and its controllers replayed on the first log."""
     draft = Draft(bench, Fields(bench.recall("draft") or {}))
     found, replayed = declared(draft), _NOT_REPLAYED
     with blamed_on("loops"):
@@ -46,7 +46,7 @@ def check(bench: Bench, _: Fields) -> dict[str, Any]:
 
 
 def edit_check(bench: Bench, fields: Fields) -> dict[str, Any]:
-    """Of the spec as its form would leave it, on the latest trial's log."""
+    """The edited spec's diagram, and its controllers replayed on the latest trial's log."""
     before, stored = as_seen(bench, fields), Preview(bench.record)
     (text, spec), change, replayed = edited(before, fields), None, _NOT_REPLAYED
     try:

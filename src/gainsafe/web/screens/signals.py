@@ -62,7 +62,7 @@ def signals(bench: Bench, _: Fields) -> dict[str, Any]:
 
 
 def _recording(draft: Draft, used: dict[int, str]) -> tuple[str, Array, dict[str, Array], str | None]:
-    """By row where the clock cannot be read, with the reason."""
+    """The x label, the time, the signals and any fault. If the clock cannot be read, time is the row."""
     table = draft.table
     numeric = (at for at in range(len(table.names)) if table.load(at).text is None)
     roles = used or {next(numeric, 0): "output"}
@@ -104,7 +104,7 @@ def _stacked(clock: str, time: Array, panels: list[list[tuple[str, Array | None,
 
 
 def _shade(chart: Chart, end: float, window: tuple[float, float]) -> None:
-    """The parts that are left out."""
+    """Shades the parts of the log that lie outside the window."""
     first, last = np.clip(window, 0, end).tolist()
     for start, stop in ((0, first), (last, end)):
         chart.shade("x", start, stop, faint(GREY, 0.3), layer="above")

@@ -20,7 +20,7 @@ from gainsafe.web.watching import Watch
 
 
 def tune(bench: Bench, _: Fields) -> dict[str, Any]:
-    """A waiting trial is asked for again, since what was told meanwhile may have made it unsafe."""
+    """The waiting trial and the last. The first is asked for again, since it may have become unsafe."""
     study, refusal = bench.study, bench.refusals.get(bench.record_key)
     try:
         trial = pending(study) and study.ask()
@@ -61,7 +61,7 @@ def prediction(bench: Bench, fields: Fields) -> dict[str, Any]:
 
 
 def outcome(bench: Bench, fields: Fields) -> dict[str, Any]:
-    """The band is that of a model which has not seen this trial."""
+    """A trial's result beside its prediction, from a model that has not seen that trial."""
     study = bench.study
     trial, found = numbered(study, fields, "trial"), []
     predicted = trial.predicted
@@ -95,7 +95,7 @@ def outcome(bench: Bench, fields: Fields) -> dict[str, Any]:
 
 
 def way_back(bench: Bench, _: Fields) -> dict[str, Any]:
-    """Before any log, it is the user's own start."""
+    """The gains to put back after trouble. Before any log, they are the user's own start."""
     if not bench.spec.exists():
         return {"begun": False}
     study = bench.study
