@@ -104,7 +104,7 @@ def test_coupled_loops_show_their_relative_gains_and_cross_responses():
 
 
 def test_the_map_draws_the_specs_own_limit_on_peak_sensitivity():
-    study = run_once("rescue 0", limits={"peak_sensitivity": {"max": 3}})
+    study = run_once("column 0", limits={"peak_sensitivity": {"max": 3}})
     (line,) = named(safe_map(View.of(study, None)).figures[0].figure(), "Ms")
     assert (line.name, line.contours.value) == ("Ms > 3", 1 / 3)
 
