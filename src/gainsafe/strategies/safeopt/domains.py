@@ -7,14 +7,16 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, Indices
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.options import pick
 
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 # (centres, half-extent) -> False for each box that surely holds no point of interest
-BoxTest = Callable[[Array, Array], Flags]
+BoxTest = Callable[[Array, Array], Mask]
 
 BLOCK = 2**15  # covariances at once: more would leave the processor's cache
 FIRST_TILES = 150  # the search starts from at least this many tiles
@@ -46,7 +48,7 @@ class Cloud:
     def points(self, indices: Indices) -> Array:
         return self.inputs.points(self.rows[indices])
 
-    def narrow(self, test: BoxTest, block: int, among: Flags | None = None) -> Indices:
+    def narrow(self, test: BoxTest, block: int, among: Mask | None = None) -> Indices:
         return np.arange(self.size) if among is None else np.flatnonzero(among)
 
 
@@ -85,7 +87,7 @@ class Grid:
     def points(self, indices: Indices) -> Array:
         return _rows(self._axes, indices)
 
-    def narrow(self, test: BoxTest, block: int, among: Flags | None = None) -> Indices:
+    def narrow(self, test: BoxTest, block: int, among: Mask | None = None) -> Indices:
         """The points of `among` that `test` cannot rule out. A tile that passes is split and tested again."""
         counts = np.array([len(axis) for axis in self._axes])
         levels = _tile_sides(counts)
@@ -133,7 +135,7 @@ def _tile_sides(counts: Indices) -> list[Indices]:
         levels.append(sides)
 
 
-def _merged(mask: Flags, axes: Indices) -> Flags:
+def _merged(mask: Mask, axes: Indices) -> Mask:
     for axis in axes:
         mask = np.logical_or.reduceat(mask, np.arange(0, mask.shape[axis], 2), axis=axis)
     return mask

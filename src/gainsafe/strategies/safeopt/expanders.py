@@ -3,9 +3,8 @@
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, Indices
 from gainsafe.strategies.safeopt.constraints import Constraint
-from gainsafe.strategies.safeopt.domains import Domain, block_size, in_blocks
+from gainsafe.strategies.safeopt.domains import Domain, Indices, Mask, block_size, in_blocks
 from gainsafe.strategies.safeopt.safe_set import SafeSet
 
 NEIGHBOURS, FRINGE = 64, 1000  # unsafe points tried first for the widest candidate, and for the others
@@ -41,7 +40,7 @@ def first_expander(
     return None
 
 
-def _lifts(constraint: Constraint, trials: Array, domain: Domain, targets: Indices) -> Flags:
+def _lifts(constraint: Constraint, trials: Array, domain: Domain, targets: Indices) -> Mask:
     lifts = np.zeros(len(trials), dtype=bool)
     for indices in in_blocks(targets, block_size(max(len(trials), len(constraint.model.y)))):
         lifts[~lifts] = (constraint.clearance_after(trials[~lifts], domain.points(indices)) >= 0).any(axis=1)
@@ -50,8 +49,8 @@ def _lifts(constraint: Constraint, trials: Array, domain: Domain, targets: Indic
     return lifts
 
 
-def _within_lift(constraint: Constraint, trials: Array, domain: Domain, among: Flags) -> Indices:
-    def may_be_lifted(centres: Array, extent: Array) -> Flags:
+def _within_lift(constraint: Constraint, trials: Array, domain: Domain, among: Mask) -> Indices:
+    def may_be_lifted(centres: Array, extent: Array) -> Mask:
         return np.asarray((constraint.clearance_after(trials, centres, extent) >= 0).any(axis=0))
 
     return domain.narrow(may_be_lifted, block_size(max(len(trials), len(constraint.model.y))), among)

@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 from gainsafe.errors import SpecError
 from gainsafe.gp import GP
 from gainsafe.log import Array
-from gainsafe.signals.filters import Flags
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.strategies.rules import measurable_limits, safe_trials
 from gainsafe.strategies.safeopt.constraints import Constraint, LipschitzConstraint
+from gainsafe.strategies.safeopt.domains import Mask
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.models import MetricModel, build_model
 from gainsafe.strategies.safeopt.options import SafeOptOptions, pick
@@ -83,11 +83,11 @@ class SafeOptProblem:
         points = self.inputs.points(pending)
         return model.gp.condition(points, model.gp.predict(points).mean)
 
-    def permitted(self, values: Array) -> Flags:
+    def permitted(self, values: Array) -> Mask:
         """Which values are within the step cap of a safe trial, and clear of the trials that failed."""
         return self._within_cap(values) & self.clear_of_failures(values)
 
-    def clear_of_failures(self, values: Array) -> Flags:
+    def clear_of_failures(self, values: Array) -> Mask:
         """Which values keep away from failed trials. One with no numbers teaches the GPs nothing."""
         clear = np.ones(len(values), dtype=bool)
         failed = [seen for seen in self.evidence.history if not seen.safe]
@@ -109,7 +109,7 @@ class SafeOptProblem:
             clear = (distances[:, unexplained] >= wanted).all(axis=1)
         return clear & (distances.min(axis=1) > 1e-12)
 
-    def _within_cap(self, values: Array) -> Flags:
+    def _within_cap(self, values: Array) -> Mask:
         space = self.evidence.space
         if space.max_factor == math.inf:
             return np.ones(len(values), dtype=bool)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, Indices
-from gainsafe.strategies.safeopt.domains import Domain, block_size, in_blocks
+from gainsafe.strategies.safeopt.domains import Domain, Indices, Mask, block_size, in_blocks
 from gainsafe.strategies.safeopt.problem import SafeOptProblem
 
 
@@ -17,12 +16,12 @@ class SafeSet:
     indices: Indices  # safe, and permitted by the cap
     mean: Array
     sd: Array
-    outside: Flags  # over the whole domain: not safe
+    outside: Mask  # over the whole domain: not safe
     fringe: Indices  # those of the outside that came close
 
 
 def safe_set(problem: SafeOptProblem, domain: Domain) -> SafeSet:
-    def may_be_safe(centres: Array, extent: Array) -> Flags:
+    def may_be_safe(centres: Array, extent: Array) -> Mask:
         alive = np.ones(len(centres), dtype=bool)
         for constraint in problem.constraints:
             points = centres[alive]
