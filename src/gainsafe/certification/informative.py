@@ -13,8 +13,8 @@ import numpy as np
 
 from gainsafe.certification.decrease import Decrease, Scenario
 from gainsafe.log import Array
+from gainsafe.scenario.batches import rows
 from gainsafe.scenario.compiling import batched
-from gainsafe.scenario.stream import rows
 
 SAMPLED, CRITICAL, DRAWS = 4096, 200, 256
 SHARPNESS = 6  # the power of the ratios whose sum stands for their maximum
@@ -50,7 +50,7 @@ def informative_states(decrease: Decrease, theta: Array, radius: float, count: i
 
 
 def _greedy(ratios: Array, readings: Array, noise: Array, count: int) -> list[int]:
-    """Both hold a square root of a covariance along their last axis, which each pick updates."""
+    """Picks states one by one. `ratios` and `readings` are covariance roots, which each pick updates."""
     picks: list[int] = []
     for _ in range(min(count, len(ratios))):
         spreads = np.sum(readings**2, axis=2) + noise[:, None] + 1e-300

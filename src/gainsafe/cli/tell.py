@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from gainsafe.cli.arguments import Aborted, Note, SpecPath, Window, Worker, log_and_values
-from gainsafe.cli.output import JsonFlag, print_json
+from gainsafe.cli.arguments import Aborted, Note, RunNumber, SpecPath, WindowOption, Worker, log_and_values
+from gainsafe.cli.log_options import one_run
+from gainsafe.cli.output import JsonFlag, command_line, print_json
 from gainsafe.cli.trials import print_result
 from gainsafe.errors import StudyError
+from gainsafe.trial import State
 
 
 def command(
@@ -30,13 +32,13 @@ def command(
     ] = None,
     correct: Annotated[bool, typer.Option("--correct", help="Replace what was told before.")] = False,
     worker: Worker = None,
-    window: Window = None,
+    window: WindowOption = None,
+    run: RunNumber = None,
     note: Note = None,
     json: JsonFlag = False,
 ) -> None:
     """Record what a trial showed."""
     from gainsafe.study import load
-    from gainsafe.trial import State
 
     log, metrics = log_and_values(result)
     if fault and (aborted or log or metrics):
@@ -44,8 +46,9 @@ def command(
             "--fault discards the trial, so it takes no log, metrics or --aborted. Give one or the other."
         )
     study = load(spec)
+    trials = study.trials
     if trial is None:
-        asked = [t.number for t in study.trials if t.origin != "added" and t.worker == worker]
+        asked = [t.number for t in trials if t.origin != "added" and t.worker == worker]
         trial = study.latest_told(worker) if correct else max(asked, default=None)
     if trial is None:
         raise StudyError(
@@ -57,14 +60,18 @@ def command(
             "The latest result is a test in manual mode. Drop it with --fault --correct and add it again, or "
             "name a trial with --trial."
         )
-    said = [note for t in study.trials if t.number == trial and t.state is State.PENDING for note in t.notes]
+    said = [note for t in trials if t.number == trial and t.state is State.PENDING for note in t.notes]
     if fault:
         told = study.discard(trial, note=note, correct=correct)
     else:
-        told = study.tell(trial, metrics, log=log, aborted=aborted, window=window, note=note, correct=correct)
+        source = one_run(log, run, study.spec.log)
+        told = study.tell(
+            trial, metrics, log=source, aborted=aborted, window=window, note=note, correct=correct
+        )
     if json:
         return print_json(asdict(told))
     print_result(told, study.spec.shown, already_said=said)
     if told.state is State.DONE and study.spec.objective in study.spec.modelled:
-        print(f"Trials are ranked by {study.spec.objective}, which no log shows. See: gainsafe best {spec}")
+        best = command_line("gainsafe", "best", spec)
+        print(f"Trials are ranked by {study.spec.objective}, which no log shows. See: {best}")
     return None

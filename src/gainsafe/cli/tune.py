@@ -1,24 +1,24 @@
 """`gainsafe tune`: from one log to gains, with no spec."""
 
 import math
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gainsafe.cli import log_options as reading
-from gainsafe.cli.arguments import Aborted, PidKeys, Window, log_and_values, option, pid_keys
-from gainsafe.cli.output import JsonFlag, print_json, print_keys, print_table
-from gainsafe.cli.trials import exact, print_notes
-from gainsafe.cli.tune_flight import show, unused_folder
+from gainsafe.cli.arguments import Aborted, PidKeys, log_and_values, option
+from gainsafe.cli.log_options import FoundInput, FoundOutput, FoundSetpoint, LogFlags, with_log_flags
+from gainsafe.cli.output import JsonFlag, command_line, print_json, print_keys, print_notes, print_table
+from gainsafe.cli.trials import exact, metric_unit
+from gainsafe.cli.tune_flight import print_flight, unused_folder
 from gainsafe.errors import GainsafeError
 
 if TYPE_CHECKING:
     from gainsafe.tuning import Saved, Tuned
 
 
+@with_log_flags()
 def command(
     words: Annotated[
         list[str],
@@ -27,19 +27,11 @@ def command(
             help="A log, and the gains that ran in it. With no gains it is a test in manual mode.",
         ),
     ],
-    setpoint: reading.FoundSetpoint = None,
-    output: reading.FoundOutput = None,
-    input: reading.FoundInput = None,
-    time: reading.Time = None,
-    time_unit: reading.TimeUnit = None,
-    dt: reading.Dt = None,
-    window: Window = None,
-    input_limits: reading.InputLimits = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
-    run: reading.RunNumber = None,
+    setpoint: FoundSetpoint = None,
+    output: FoundOutput = None,
+    input: FoundInput = None,
+    *,
+    flags: LogFlags,
     pid: PidKeys = None,
     out: Annotated[
         Path | None,
@@ -49,14 +41,14 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Give gains from one log, and write a report and a spec to go on with."""
-    options = reading.log_options(locals())
     from gainsafe.logs import Columns
     from gainsafe.tuning import save, tune
 
+    options = flags.options()
     log, gains = log_and_values(words)
     if log is None:
         raise GainsafeError("There is no log. Give one, as in: gainsafe tune run.csv kp=2 ki=0.1")
-    known = pid_keys(pid) | ({"input_limits": list(input_limits)} if input_limits else {})
+    known = flags.known_pid(pid)
     named = out and (out.with_suffix("") if out.suffix in (".toml", ".html") else out)
     stem = named / log.stem if named and named.is_dir() else named or log.stem
     whole_flight = log.suffix.lower() in (".ulg", ".bin") and not (
@@ -66,7 +58,7 @@ def command(
         from gainsafe.tuning import tune_flight
 
         if flight := tune_flight(log, named or unused_folder(log.stem), options, aborted=aborted):
-            return show(flight, json=json)
+            return print_flight(flight, json=json)
     if aborted:
         raise GainsafeError("--aborted is for a drone's later flights. Tune from a run that was safe.")
     tuned = tune(log, gains, options=options, columns=Columns(setpoint, output, input), pid=known)
@@ -88,8 +80,6 @@ def command(
 
 
 def _print(tuned: "Tuned", saved: "Saved") -> None:
-    from gainsafe.metrics.names import METRICS, MODELLED, split_key
-
     for loop in tuned.spec["loops"]:
         print_keys("Columns", {role: loop.get(role) for role in ("setpoint", "output", "input")})
         print_keys("Controller", loop.get("pid", {}))
@@ -100,13 +90,12 @@ def _print(tuned: "Tuned", saved: "Saved") -> None:
     rows.append([""] * (len(offers) + 2))
     for name in tuned.choices[tuned.chosen].predicted:
         means = (offer.predicted[name].mean for offer in offers.values())
-        unit = (METRICS | MODELLED)[split_key(name)[1]].unit
-        rows.append([name, *(float(f"{x:.3g}") if math.isfinite(x) else x for x in means), unit])
+        rows.append([name, *(float(f"{x:.3g}") if math.isfinite(x) else x for x in means), metric_unit(name)])
     print()
     print_table(("", *offers, "unit"), rows)
     print("y stands for the output's unit, and u for the input's.\n")
     print_notes(tuned.notes)
-    spec = shlex.quote(str(saved.spec))
+    spec = command_line(saved.spec)
     print(f"These are predictions from one log, so watch the first run. The report is {saved.report}.")
     if any("setpoint" not in loop for loop in tuned.spec["loops"]):
         print(f"In {saved.spec}, name the column that the set-point will have in the logs to come.")

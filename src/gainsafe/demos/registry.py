@@ -11,7 +11,7 @@ from typing import Any
 
 from gainsafe.errors import GainsafeError, suggest
 
-Progress = Callable[[int, int | None], None]  # (done, total)
+OnProgress = Callable[[int, int | None], None]  # (done, total)
 
 MAX_REPEATS = 100
 
@@ -38,9 +38,9 @@ def run_demo(
     out: Path,
     seed: int = 0,
     repeats: int | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: OnProgress = lambda done, total: None,
 ) -> dict[str, Any]:
-    """`repeats` counts the seeds, from `seed` on; each demo has its own default."""
+    """Runs a demo on `repeats` seeds, from `seed` on. Each demo has its own default number."""
     if name not in DEMOS:
         raise GainsafeError(
             f"There is no demo {name!r}.{suggest(name, DEMOS)} There are: {', '.join(DEMOS)}."

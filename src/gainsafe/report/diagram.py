@@ -12,7 +12,7 @@ _ROW, _LANE, _BOX, _RADIUS, _PLANT = 76, 20, 46, 9, 84
 _LONGEST = 28  # letters in a label
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     x: float
     y: float
     width: float
@@ -34,10 +34,12 @@ class Label(NamedTuple):
 
 @dataclass
 class Diagram:
+    """The shapes and labels of a block diagram, which a template draws as SVG."""
+
     description: str
     width: float = 0
     height: float = 0
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[Rectangle] = field(default_factory=list)
     wires: list[Wire] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
 
@@ -45,18 +47,18 @@ class Diagram:
         self.labels.append(Label(x, y, _short(text), kind))
 
     def junction(self, x: float, y: float) -> None:
-        self.boxes.append(Box(x - _RADIUS, y - _RADIUS, 2 * _RADIUS, 2 * _RADIUS, "sum"))
+        self.boxes.append(Rectangle(x - _RADIUS, y - _RADIUS, 2 * _RADIUS, 2 * _RADIUS, "sum"))
         self.label(x, y + 4, "Σ", "detail")
 
 
 def diagram_of(wiring: Wiring, parameters: Collection[str], coupled: Sequence[Sequence[str]] = ()) -> Diagram:
-    """`coupled` are sets of actuators whose plants interact."""
-    layout = _Layout(wiring, parameters)
-    plants = {name: layout.draw(name) for name in wiring.actuators}
+    """Lays out the wiring. `coupled` lists the sets of actuators whose plants interact."""
+    drawing = _Drawing(wiring, parameters)
+    plants = {name: drawing.draw(name) for name in wiring.actuators}
     for upper, lower in (pair for names in coupled for pair in pairwise(map(plants.__getitem__, names))):
         x = upper.x + upper.width / 2
-        layout.diagram.wires.append(Wire([(x, upper.y + upper.height + 1), (x, lower.y - 1)], "coupling"))
-    return layout.diagram
+        drawing.diagram.wires.append(Wire([(x, upper.y + upper.height + 1), (x, lower.y - 1)], "coupling"))
+    return drawing.diagram
 
 
 def in_words(loop: Loop) -> str:
@@ -64,7 +66,9 @@ def in_words(loop: Loop) -> str:
     return f"{subject} moves {loop.input} so that {loop.output} follows {loop.setpoint}."
 
 
-class _Layout:
+class _Drawing:
+    """A diagram under construction, with the sizes of its columns."""
+
     def __init__(self, wiring: Wiring, parameters: Collection[str]) -> None:
         self.wiring, self.diagram = wiring, Diagram(" ".join(map(in_words, wiring.loops)))
         self.tuned = {
@@ -78,8 +82,8 @@ class _Layout:
         self.left = 14 * (len(wiring.outermost) - len(wiring.actuators)) + 4  # room to stagger shared rows
         self.plant = self.left + self.depth * self.cell + self.wire + 10
 
-    def draw(self, actuator: str) -> Box:
-        """A row for each path to this actuator. The first of several feeds back above."""
+    def draw(self, actuator: str) -> Rectangle:
+        """Draws an actuator's plant and its loops, in a row for each path, and returns the plant."""
         diagram, rows = self.diagram, list[list[Loop]]()
         for loop in self.wiring.loops:
             fresh = [x for x in self._chain(loop) if not any(x in row for row in rows)]
@@ -88,7 +92,7 @@ class _Layout:
                 rows.append(fresh)
         above = rows[0] if rows[1:] else []
         top = diagram.height + 22 + _LANE * len(above) + 14 * bool(self.wiring.disturbances)
-        plant = Box(self.plant, top, _PLANT, _BOX + _ROW * max(len(rows) - 1, 0), "plant")
+        plant = Rectangle(self.plant, top, _PLANT, _BOX + _ROW * max(len(rows) - 1, 0), "plant")
         diagram.boxes.append(plant)
         diagram.label(plant.x + _PLANT / 2, top + plant.height / 2 + 4, "Plant", "name")
         if self.wiring.disturbances:
@@ -111,7 +115,7 @@ class _Layout:
     def _loop(
         self, loop: Loop, y: float, shift: float, ends: dict[str, tuple[float, float]]
     ) -> tuple[float, float]:
-        """Draws it as far as what it writes, and returns its junction. `ends` are where writes add up."""
+        """Draws a loop as far as its input, and returns its junction. `ends` are where inputs add up."""
         diagram, column = self.diagram, self.depth - len(self._chain(loop))
         start = self.left + column * self.cell
         x, box = start + self.wire + _RADIUS - shift, start + self.cell - self.box
@@ -122,7 +126,7 @@ class _Layout:
             Wire([(x + _RADIUS, y), (box, y)]),
         ]
         diagram.junction(x, y)
-        diagram.boxes.append(Box(box, y - _BOX / 2, self.box, _BOX, "controller"))
+        diagram.boxes.append(Rectangle(box, y - _BOX / 2, self.box, _BOX, "controller"))
         diagram.label(
             box + self.box / 2, y - 3 if self.tuned[loop] else y + 4, loop.name or "Controller", "name"
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.report import frequency_plots, time_plots
 from gainsafe.report.chart import Chart
-from gainsafe.report.frequency_plots import Shaped
+from gainsafe.report.frequency_plots import FrequencyCase
 from gainsafe.report.page import TextTable, Toned, interval
 from gainsafe.report.time_plots import Curve
 from gainsafe.strategies.diagnosis import Diagnosis, UnitSteps
@@ -28,7 +28,7 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class ComparedGains:
-    """The last case is the one in question. A chart is None where the model has nothing to draw."""
+    """Charts of several sets of gains, about the last of them. A chart with nothing to draw is None."""
 
     evidence: Evidence
     cases: Sequence[Case]
@@ -44,8 +44,7 @@ class ComparedGains:
 
     @property
     def peak_limit(self) -> float:
-        stated = (x.bound for x in self.evidence.limits if x.metric == PEAK_SENSITIVITY and x.upper)
-        return next(stated, DEFAULT_PEAK_SENSITIVITY)
+        return peak_limit(self.evidence)
 
     @property
     def peak(self) -> float:
@@ -68,6 +67,7 @@ class ComparedGains:
         return time_plots.load_response(prefix(loop), curves, loop, actuator) if curves else None
 
     def crossed(self, loop: Loop) -> Iterator[Chart]:
+        """How a step of this loop's set-point disturbs each other loop."""
         found = list(self._steps(loop))
         for other in self.wiring.loops:
             if found and other.name in found[-1][1].crossed:
@@ -115,14 +115,22 @@ class ComparedGains:
     def _at(self, loop: Loop) -> str:
         return f"At {loop.input}: " if self.wiring.written[1:] else ""
 
-    def _shaped(self, loop: Loop) -> list[Shaped]:
+    def _shaped(self, loop: Loop) -> list[FrequencyCase]:
         found = ((case, case.loops[loop.name]) for case in self.cases)
         return [
-            Shaped(x.label, x.colour, own.shape, own.margins) for x, own in found if own.shape and own.margins
+            FrequencyCase(x.label, x.colour, own.shape, own.margins)
+            for x, own in found
+            if own.shape and own.margins
         ]
 
     def _steps(self, loop: Loop) -> Iterator[tuple[Case, UnitSteps]]:
         return ((case, steps) for case in self.cases if (steps := case.loops[loop.name].steps))
+
+
+def peak_limit(evidence: Evidence) -> float:
+    """The peak sensitivity above which gains are fragile: the spec's limit, or else the default."""
+    stated = (x.bound for x in evidence.limits if x.metric == PEAK_SENSITIVITY and x.upper)
+    return next(stated, DEFAULT_PEAK_SENSITIVITY)
 
 
 def prefix(loop: Loop) -> str:

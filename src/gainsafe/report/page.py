@@ -15,6 +15,7 @@ import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_errors_explained
 from gainsafe.report.chart import Chart
 from gainsafe.report.diagram import Diagram
 from gainsafe.report.style import TEMPLATE
@@ -94,16 +95,14 @@ def write_page(
             plotly=plotly.read_text("utf-8") if any(x.figures for x in sections) else "",
         )
     )
-    try:
+    with write_errors_explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise GainsafeError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
     return path
 
 
 def templates(*packages: str) -> Environment:
-    """The templates of these packages. They escape every value."""
+    """A Jinja environment with the templates of these packages. It escapes every value."""
     found = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in packages]),
         autoescape=True,
@@ -161,11 +160,13 @@ def drawn(figure: "Chart | Figure") -> dict[str, Any]:
 
 
 def _as_json(value: Any) -> Any:
-    """Arrays of floats go as bytes, which are quicker to write and to read than digits. NaN is null."""
+    """Plain values, with None for NaN. Arrays of floats go as bytes, which are quicker than digits."""
     if isinstance(value, dict):
         return {key: _as_json(x) for key, x in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.ndim == 1:
         return {"dtype": "f8", "bdata": b64encode(value.astype("<f8").tobytes()).decode()}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":  # no NaN to look for
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):

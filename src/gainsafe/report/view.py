@@ -1,17 +1,14 @@
-"""A study as its report reads it, once, and the words and colours that every section shares."""
+"""A study as its report reads it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gainsafe.metrics.names import METRICS, MODELLED, split_key
-from gainsafe.report.chart import Chart
 from gainsafe.report.loop_plots import Case, ComparedGains
-from gainsafe.report.page import Tone
-from gainsafe.report.style import BLUE, GREEN, GREY, PURPLE, RED, plain
+from gainsafe.report.style import BLUE, GREEN, PURPLE, RED
 from gainsafe.report.time_plots import follows_a_path
 from gainsafe.space import Params
 from gainsafe.strategies.base import Model, PlantAware
@@ -23,25 +20,6 @@ from gainsafe.study.validation import Values, checked_params
 from gainsafe.trial import State, Trial
 
 _MODELLED = 40  # of the latest trials get the modelled metrics, since each takes a simulation
-CROWD = 60  # more trials than this are drawn smaller
-
-
-@dataclass(frozen=True)
-class Look:
-    label: str
-    colour: str
-    symbol: str
-    tone: Tone
-
-
-LOOKS = {
-    State.DONE: Look("Kept the limits", BLUE, "circle", ""),
-    State.INCONCLUSIVE: Look("Inconclusive", GREY, "diamond-open", "muted"),
-    State.BROKE_LIMIT: Look("Broke a limit", RED, "diamond", "bad"),
-    State.ABORTED: Look("Aborted", RED, "x", "bad"),
-    State.PENDING: Look("Pending", GREY, "circle-open", "muted"),
-    State.DISCARDED: Look("Discarded", GREY, "x-open", "muted"),
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +35,7 @@ class View:
 
     @classmethod
     def of(cls, study: Study, context: Mapping[str, float] | None, gains: Values | None = None) -> "View":
-        """With no safe trial and no `gains`, those of a pending trial are shown."""
+        """Reads the study. With no safe trial and no `gains`, those of a pending trial are shown."""
         # The trials are read last, so that they include any that a worker adds meanwhile.
         evidence, model = study.evidence(context), study.model(context)
         advice, trials = study.recommendation(context=context, verify=False), study.trials
@@ -74,19 +52,19 @@ class View:
 
     @cached_property
     def couplings(self) -> list[Coupling] | None:
-        """None where the logs give no model of the plant."""
+        """The sets of loops that interact, or None where the logs give no model of the plant."""
         return self.plant.couplings() if self.plant else None
 
     @cached_property
     def compared(self) -> list[tuple[str, str, Params]]:
         """The start, and then the gains that the report is about; each with its label and colour."""
-        start, best = self.advice.start or next(iter(self.run), None), self.advice.trial
+        start, best = self.advice.start or next(iter(self.ran), None), self.advice.trial
         if self.proposed:
             subject = "Proposed", BLUE, self.proposed
         elif best:
             subject = "Recommended", GREEN, best.params
-        elif self.run:
-            subject = f"Trial {self.run[-1].number}", RED, self.run[-1].params
+        elif self.ran:
+            subject = f"Trial {self.ran[-1].number}", RED, self.ran[-1].params
         else:
             return []
         return (
@@ -95,6 +73,7 @@ class View:
 
     @cached_property
     def comparison(self) -> ComparedGains | None:
+        """The `compared` gains as the plant model diagnoses them, or None with no model."""
         if not (self.plant and self.couplings and self.compared):
             return None
         cases = [
@@ -104,14 +83,14 @@ class View:
 
     @cached_property
     def verification(self) -> Verification | None:
-        """Of the gains that the report is about, on plants drawn afresh."""
+        """The check of the report's gains on plants that are drawn afresh."""
         gains = self.proposed or (self.advice.trial and self.advice.trial.params)
         return self.plant.verify(self.evidence.space.vector(gains)[None]) if gains and self.plant else None
 
     @cached_property
-    def flown(self) -> set[str]:
-        """The loops that follow a path and not steps."""
-        wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.run)), None)
+    def path_loops(self) -> set[str]:
+        """The names of the loops that follow a path and not steps."""
+        wiring, logs = self.evidence.wiring, next(filter(None, map(self.study.logs, self.ran)), None)
         if not logs:
             return set()
         paths = [loop for loop in wiring.outermost if follows_a_path(logs[loop.name])]
@@ -120,16 +99,16 @@ class View:
         return {loop.name for loop in wiring.loops if wiring.actuators_of(loop) in actuators}
 
     @cached_property
-    def run(self) -> list[Trial]:
-        """The trials that say something about their gains."""
+    def ran(self) -> list[Trial]:
+        """The trials that ran: all but the pending and the discarded."""
         return [trial for trial in self.trials if trial.state not in (State.PENDING, State.DISCARDED)]
 
     @cached_property
     def _judged(self) -> dict[int, Mapping[str, float]]:
-        """With the model's median of each metric in the spec that no log shows."""
+        """Each trial's metrics as the study judges them, with the model's median of those not logged."""
         found = {seen.number: seen.metrics for seen in self.evidence.history}
-        if (names := self.study.spec.modelled) and self.couplings and self.run:
-            trials = [*self.run[-_MODELLED:], *filter(None, [self.advice.start, self.advice.trial])]
+        if (names := self.study.spec.modelled) and self.couplings and self.ran:
+            trials = [*self.ran[-_MODELLED:], *filter(None, [self.advice.start, self.advice.trial])]
             values = np.array([self.evidence.space.vector(trial.params) for trial in trials])
             for name, forecast in self.model.predict(values, names).items():
                 for trial, median in zip(trials, forecast.mean.tolist(), strict=True):
@@ -138,13 +117,13 @@ class View:
         return found
 
     def value(self, trial: Trial | None, metric: str) -> float | None:
-        """As the limits judge it: on the first log's steps, where the trial's were of another size."""
+        """A trial's metric as the limits judge it: scaled to the first log's steps, if its own differ."""
         if trial is None:
             return None
         return self._judged.get(trial.number, {}).get(metric, trial.metrics.get(metric))
 
     def shown(self, trial: Trial | None, metric: str) -> float | str | None:
-        """For a table, which tells an output that never settled or rose from a metric that is absent."""
+        """A metric for a table: its `value`, or "never" if the output never rose or settled."""
         value = self.value(trial, metric)
         return "never" if value is None and trial and metric in trial.metrics else value
 
@@ -152,55 +131,3 @@ class View:
         value = self.value(trial, limit.metric)
         known = value is not None or limit.metric in trial.metrics
         return known and bool(limit.margin(math.inf if value is None else value) < 0)
-
-    @property
-    def mark_size(self) -> float:
-        return 9 if len(self.run) <= CROWD else 5
-
-    def mark_trials(
-        self,
-        chart: Chart,
-        place: Callable[[Trial], tuple[float, float, str]],
-        *,
-        faded: Collection[int] = (),
-        showlegend: bool = True,
-    ) -> None:
-        """A marker for each trial that ran, by state. `place` gives its x, its y and its plain hover text."""
-        groups = [
-            (look, [t for t in self.run if t.state is state], self.mark_size) for state, look in LOOKS.items()
-        ]
-        if self.advice.trial:
-            groups.append((Look("Recommended", GREEN, "star", "good"), [self.advice.trial], 17))
-        for look, trials, size in groups:
-            if trials:
-                x, y, details = zip(*map(place, trials), strict=True)
-                text = [
-                    plain(f"Trial {t.number}: {detail}") for t, detail in zip(trials, details, strict=True)
-                ]
-                chart.points(
-                    x,
-                    y,
-                    look.label,
-                    look.colour,
-                    symbol=look.symbol,
-                    size=size,
-                    opacity=[0.3 if trial.number in faded else 1 for trial in trials],
-                    hovertext=text,
-                    hoverinfo="text",
-                    cliponaxis=False,
-                    showlegend=showlegend,
-                )
-
-
-def with_unit(metric: str) -> str:
-    """'overshoot (%)'. The log's own units are unknown, so a metric in those gets none."""
-    known = (METRICS | MODELLED).get(split_key(metric)[1])
-    return f"{metric} ({known.unit})" if known and known.unit in ("s", "%", "°", "Hz") else metric
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(values: Mapping[str, float] | Iterable[tuple[str, float]]) -> str:
-    return ", ".join(f"{name} = {value:.4g}" for name, value in dict(values).items())

@@ -11,18 +11,21 @@ import jax
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.scenario.batches import rows
 from gainsafe.scenario.local import Iterate, Subproblem, minimum
 from gainsafe.scenario.program import Program
-from gainsafe.scenario.stream import Stream, rows
+from gainsafe.scenario.stream import Stream
 
 # A few picks may leave the cost without a minimum, so the search keeps within these multiples of the
 # start's size, and takes the next only when it needs the room.
 FENCES = (1e2, 1e7, 1e13)
 
-Outcome = Literal["solved", "crowded", "infeasible", "unbounded", "unconverged"]
+Ending = Literal["solved", "crowded", "infeasible", "unbounded", "unconverged"]
 
 
 class Worst(NamedTuple):
+    """A scenario with a high constraint, and its place in the stream."""
+
     number: int
     scenario: Any
     value: float
@@ -31,7 +34,7 @@ class Worst(NamedTuple):
 class GreedyRun(NamedTuple):
     """Where one run ended. It is "crowded" if it ran out of picks."""
 
-    outcome: Outcome
+    outcome: Ending
     point: Iterate
     picks: list[Any]
     worst: Worst
@@ -40,6 +43,8 @@ class GreedyRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Greedy:
+    """Algorithm 1 for one problem and one stream of scenarios."""
+
     program: Program
     stream: Stream
     start: Array
@@ -49,7 +54,7 @@ class Greedy:
     growth: float  # each round also picks this share of the picks so far; the paper picks one at a time
 
     def run(self, count: int, most_picks: int) -> GreedyRun:
-        """On the first `count` scenarios. The worst at the start is always picked, as in the paper."""
+        """Solves on the first `count` scenarios. The worst at the start is always picked, as in the paper."""
         worst = self.worst(self.start, count)[0]
         picks, fences, theta, searches = {worst.number: worst.scenario}, list(FENCES), self.start, 0
         while True:
@@ -63,7 +68,7 @@ class Greedy:
                 (theta < -0.99 * reach) & (low > self.low) | (theta > 0.99 * reach) & (high < self.high)
             )
 
-            outcome: Outcome
+            outcome: Ending
             if point.feasible and worst.value > 0 and worst.number not in picks:
                 if len(picks) < most_picks:
                     new = [worst, *others][: most_picks - len(picks)]

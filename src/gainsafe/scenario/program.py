@@ -9,13 +9,14 @@ import numpy as np
 
 from gainsafe.errors import GainsafeError
 from gainsafe.log import Array
+from gainsafe.scenario.batches import length, padded, stacked
 from gainsafe.scenario.compiling import compiled
 from gainsafe.scenario.local import SMALL, Iterate
-from gainsafe.scenario.stream import Stream, length, padded, stacked
+from gainsafe.scenario.stream import Stream
 
 
 class Program:
-    """Parameters are flat here; the user's functions get them in the shape of the start."""
+    """The compiled cost and constraint. It takes flat parameters, and gives the user the start's shape."""
 
     def __init__(
         self, cost: Callable[..., Any], constraint: Callable[..., Any], start: Array, stream: Stream

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from gainsafe.errors import GainsafeError, LogError, StudyError
+from gainsafe.errors import LogError, StudyError
 from gainsafe.export.autopilot import write_ardupilot, write_px4
+from gainsafe.files import write_errors_explained
 from gainsafe.logs import Autopilot, LogOptions, Table, flight_loops, read_table
 from gainsafe.logs.angles import AXES
 from gainsafe.space import Params
@@ -70,7 +71,7 @@ def tune_flight(
         raise LogError(autopilot.too_slow)
     settings = _checked_settings(table, autopilot, folder)
     logged = [LoggedAxis.of(table, autopilot, options, axis) for axis in AXES]
-    try:
+    with write_errors_explained(folder, "Give --out a name in a writable folder."):
         axes = {one.axis: tune_axis(one, folder / f"{one.axis}.toml", aborted=aborted) for one in logged}
         notes = tuple(f"{axis.title()}: {note}" for axis, one in axes.items() for note in one.notes)
         if not any(one.study for one in axes.values()):
@@ -82,15 +83,11 @@ def tune_flight(
             )
         params = {name: x for one in axes.values() for name, x in one.params.items()}
         file = _write_gains(folder, params, table, autopilot)
-    except OSError as error:
-        raise GainsafeError(
-            f"Cannot write in {folder}: {error.strerror}. Give --out a name in a writable folder."
-        ) from None
     return TunedFlight(params, file, write_flight_report(file, table.source, axes, notes), axes, notes)
 
 
 def _checked_settings(table: Table, autopilot: Autopilot, folder: Path) -> Params:
-    """All that the loops depend on besides the tuned gains. It must be as it was in the first flight."""
+    """The loops' parameters that are not tuned. Raises LogError if one differs from the first flight's."""
     values = {name: x for loop in autopilot.loops for name, x in loop.values.items()}
     tuned = {name for loop in autopilot.loops for name in loop.gains.values() if values[name]}
     if (folder / _SETTINGS).exists():
@@ -104,7 +101,7 @@ def _checked_settings(table: Table, autopilot: Autopilot, folder: Path) -> Param
 
 
 def _write_gains(folder: Path, params: Params, table: Table, autopilot: Autopilot) -> Path:
-    """As gains-1, gains-2 and so on, in the format of the firmware's ground station."""
+    """Writes the next of gains-1, gains-2 and so on, in the format of the firmware's ground station."""
     if autopilot.firmware == "px4":
         system = table.parameters.get("MAV_SYS_ID")
         suffix, text = "params", write_px4(params, int(system.values[-1]) if system else 1)

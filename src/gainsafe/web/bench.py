@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import threading
 from collections.abc import Callable
@@ -11,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gainsafe.errors import GainsafeError
+from gainsafe.files import write_whole
 
 if TYPE_CHECKING:
     from gainsafe.study import Study
 
-Kept = TypeVar("Kept")
+Cached = TypeVar("Cached")
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]')  # in a file's name, on some system
 _LONGEST_NAME = 60  # letters, which take at most 240 of a name's 255 bytes
@@ -26,40 +26,37 @@ class Bench:
 
     def __init__(self, spec: Path, others: "Benches") -> None:
         self.spec, self.others, self.lock = spec, others, threading.RLock()
-        self.folder, self.record, self.report = (
-            spec.parent,
-            spec.with_suffix(".db"),
-            spec.with_suffix(".html"),
-        )
+        self.folder = spec.parent
+        self.record, self.report = spec.with_suffix(".db"), spec.with_suffix(".html")
         self.refusals: dict[str, str] = {}  # why no trial followed, by the state of the record
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._cache: dict[str, tuple[object, Any]] = {}
 
     @property
     def study(self) -> "Study":
-        """It follows the spec's file and the record, whoever changes them."""
+        """The study, opened again whenever the spec's file changes or the record's is replaced."""
         from gainsafe.study import load
 
         if not self.spec.exists():
             raise GainsafeError(f"There is no study {self.spec.name} yet. Begin with a log.")
         if not self.record.exists():
             load(self.spec)
-        return self.kept("study", (stamp(self.spec), self.record.stat().st_ino), lambda: load(self.spec))
+        return self.cached("study", (stamp(self.spec), self.record.stat().st_ino), lambda: load(self.spec))
 
     @property
     def record_key(self) -> str:
-        """It changes with the spec and with the record."""
+        """A key that changes whenever the spec or the record does."""
         return str([stamp(self.spec), stamp(self.record)])
 
     @property
     def version(self) -> str:
-        """It changes with anything that a screen shows."""
+        """A digest that changes whenever anything that a screen shows does."""
         return digest(str([self.record_key, (self.recall("watch") or {}).get("news")]).encode())
 
-    def kept(self, name: str, key: object, make: Callable[[], Kept]) -> Kept:
+    def cached(self, name: str, key: object, make: Callable[[], Cached]) -> Cached:
         """The result of `make`, from memory while `key` stays the same."""
-        if name not in self._kept or self._kept[name][0] != key:
-            self._kept[name] = key, make()
-        return self._kept[name][1]
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        return self._cache[name][1]
 
     @property
     def scratch(self) -> Path:
@@ -80,7 +77,7 @@ class Bench:
             write_whole(self._note(name), json.dumps(value).encode())
 
     def within(self, name: str) -> Path:
-        """A file in the study's folder or below it, wherever links lead."""
+        """The path of `name` in the study's folder. Raises if it lies outside, wherever links lead."""
         with suppress(ValueError):
             if (path := (self.folder / name).resolve()).is_relative_to(self.folder):
                 return path
@@ -118,7 +115,7 @@ class Benches:
 
 
 def plain_name(name: str, longest: int = _LONGEST_NAME) -> str:
-    """Fit for a file in one folder, on any system. A long one keeps its end."""
+    """A name made safe for a file on any system. A long one keeps its end."""
     return _UNSAFE.sub("_", name)[-longest:].strip(". ") or "log"
 
 
@@ -132,16 +129,3 @@ def stamp(path: Path) -> list[int] | None:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new."""
-    target = path.resolve()
-    draft = target.with_name(f".{digest(os.fsencode(target.name))}.{os.getpid()}.tmp")
-    with draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    if target.exists():
-        draft.chmod(target.stat().st_mode)
-    draft.replace(target)

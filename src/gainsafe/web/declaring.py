@@ -11,7 +11,8 @@ from gainsafe.detection import AmbiguityError, Detection, detect
 from gainsafe.errors import GainsafeError
 from gainsafe.space import Params
 from gainsafe.study import Spec
-from gainsafe.study.template import commented_spec, toml_line
+from gainsafe.study.template import commented_spec
+from gainsafe.tuning.spec_text import toml_table
 from gainsafe.web.draft import Draft
 from gainsafe.web.fields import FieldError, blamed_on
 from gainsafe.web.loops import ROLES, UNDECLARED, controller_keys
@@ -19,7 +20,7 @@ from gainsafe.web.spec_text import as_pairs
 
 
 class Undecided(FieldError):
-    """Two controllers fit. Each reading is the text that, added to the field, chooses it."""
+    """Two controllers fit the log. `readings` has, for each, the text that chooses it in the field."""
 
     def __init__(self, loop: int, error: AmbiguityError) -> None:
         message = (
@@ -33,6 +34,8 @@ class Undecided(FieldError):
 
 @dataclass(frozen=True)
 class DraftSpec:
+    """A draft's detected loops, and the text of the spec that they make."""
+
     loops: list[Detection]
     text: str  # with the template's goal and limits
 
@@ -42,7 +45,7 @@ class DraftSpec:
 
     @property
     def ran(self) -> Params | None:
-        """None for a test in manual mode."""
+        """The gains that ran in the log, or None for a test in manual mode."""
         starts = {name: own.get("start") for loop in self.loops for name, own in loop.parameters.items()}
         return None if None in starts.values() else starts
 
@@ -56,16 +59,15 @@ def declared(draft: Draft) -> DraftSpec:
         document["log"].setdefault(key, value)
     if loops[1:]:
         document["loops"][0]["name"] = draft.name(0)
-    further = [
-        ["", "[[loops]]", *(toml_line(*pair) for pair in {"name": draft.name(number), **loop.loop}.items())]
-        for number, loop in enumerate(loops)
-    ]
-    return DraftSpec(
-        loops, tomlkit.dumps(document) + "".join(f"{line}\n" for lines in further[1:] for line in lines)
+    further = (
+        toml_table("[[loops]]", {"name": draft.name(number), **loop.loop})
+        for number, loop in enumerate(loops[1:], 1)
     )
+    return DraftSpec(loops, tomlkit.dumps(document) + "".join(f"{x}\n" for lines in further for x in lines))
 
 
 def _loop(draft: Draft, number: int) -> Detection:
+    """Detects one loop's controller from the form and the log. The result is cached."""
     from gainsafe.tuning.found_spec import check_pid_keys, spec_for
 
     fields, columns = draft.fields, draft.columns(number)
@@ -93,7 +95,7 @@ def _loop(draft: Draft, number: int) -> Detection:
 
     key = draft.table, gains, draft.windowed, columns, known, shared, fields[f"form {number}"]
     try:
-        found = draft.bench.kept(f"loop {number}", key, find)
+        found = draft.bench.cached(f"loop {number}", key, find)
     except AmbiguityError as error:
         raise Undecided(number, error) from None
     except GainsafeError as error:
@@ -104,7 +106,7 @@ def _loop(draft: Draft, number: int) -> Detection:
 
 
 def _named(loop: Detection, name: str) -> Detection:
-    """Among several loops, each parameter takes its loop's name."""
+    """The loop with its `name` before each of its parameters, as a spec of several loops needs."""
     if not name:
         return loop
     names = {old: old if old.startswith(f"{name}_") else f"{name}_{old}" for old in loop.parameters}

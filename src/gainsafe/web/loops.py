@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 
 from gainsafe.web.fields import FieldError, Fields
-from gainsafe.web.spec_text import Keys, as_pairs, inline, tidy, update
+from gainsafe.web.spec_text import TomlTable, as_pairs, inline, tidy, update
 
 ROLES = ("setpoint", "output", "input")
 MAX_LOOPS = 12
@@ -27,12 +27,12 @@ def controller_keys(fields: Fields, number: int) -> dict[str, Any]:
 
 
 def loops_in(keys: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A spec that names none has one loop, with the default columns."""
+    """A spec's [[loops]]. One that names none has one loop, with the default columns."""
     return keys.get("loops") or [{}]
 
 
 def fields_of(keys: Mapping[str, Any]) -> Fields:
-    """`keys` are a spec's, as its file has them."""
+    """The form's fields for a spec, whose `keys` are as its file has them."""
     log = keys.get("log", {})
     fields = Fields({key: _column_text(log.get(key)) for key in _CLOCK})
     fields["reading"] = as_pairs({key: x for key, x in log.items() if key not in _CLOCK})
@@ -53,8 +53,8 @@ def fields_of(keys: Mapping[str, Any]) -> Fields:
     return fields
 
 
-def edit(document: Keys, fields: Fields) -> None:
-    """Only what the form holds, and holds differently, changes. A loop past the last is added."""
+def edit(document: TomlTable, fields: Fields) -> None:
+    """Writes the form's log options and loops into a spec, changing only the values that differ."""
     keys = document.unwrap()  # type: ignore[attr-defined]
     was, loops = fields_of(keys), loops_in(keys)
     changed = {key for key in fields if fields[key].strip() != was[key]}
@@ -86,7 +86,9 @@ def _log(old: Mapping[str, Any], fields: Fields, changed: set[str]) -> dict[str,
     return stated | (fields.settings("reading") if "reading" in changed else others)
 
 
-def _edit_loop(table: Keys, old: Mapping[str, Any], fields: Fields, number: int, changed: set[str]) -> None:
+def _edit_loop(
+    table: TomlTable, old: Mapping[str, Any], fields: Fields, number: int, changed: set[str]
+) -> None:
     new = dict(old)
     new |= {role: _column(fields, f"{role} {number}") for role in ROLES if role in changed}
     if "name" in changed:

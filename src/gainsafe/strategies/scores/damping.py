@@ -21,9 +21,8 @@ _FLOOR = 0.35  # a second-order loop with a peak sensitivity of 2 has 0.3, which
 _KEPT = 0.6  # a machine that never had ample damping keeps this share of the most that it has shown
 _FALL = 0.35  # ample damping may be gone in this distance, 40% in each gain: half a gain margin of 2
 _SURE = 2.0  # standard deviations above zero; the rule on the step's length does the rest
-_PRIOR = MetricPrior(
-    slope=0.8, length=2.0, spread=0.8
-)  # a robust loop loses its damping within a factor of 3
+# A robust loop loses its damping within a factor of 3.
+_PRIOR = MetricPrior(slope=0.8, length=2.0, spread=0.8)
 _SCATTER = 0.05  # between like runs, beyond each log's own error: which mode is found varies
 
 
@@ -47,7 +46,7 @@ class DampingGuard:
     def fit(
         cls, coords: Coordinates, points: Array, ratios: Array, errors: Array, safe: Array
     ) -> "DampingGuard":
-        """Trials come nearest first. `safe` holds the points of those that were safe."""
+        """Fits the trials' ratios, which come nearest first. `safe` holds the safe trials' points."""
         ratios = np.minimum(ratios, _AMPLE)
         # A value far above the ceiling is surely at it, however rough it is.
         noise = np.hypot(np.where(ratios < _AMPLE, errors, 0), _SCATTER * ratios)
@@ -55,7 +54,7 @@ class DampingGuard:
         return cls(fit_surrogate(coords, points, ratios, noise, warp=warp, prior=_PRIOR), safe)
 
     def clearance(self, points: Array, neighbours: Array) -> Array:
-        """On the scale of a margin's clearance. `neighbours` holds the safe trial nearest to each point.
+        """As `Margin.clearance`, for damping. `neighbours` holds the safe trial nearest to each point.
 
         A mode that no log shows yet may follow any gain, so a gain that has had no effect gets no credit.
         """

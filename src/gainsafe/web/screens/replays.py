@@ -7,8 +7,9 @@ from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import RigChanged
 from gainsafe.log import Array
 from gainsafe.report.chart import Chart
+from gainsafe.report.curves import thin
 from gainsafe.report.diagram import diagram_of
-from gainsafe.report.style import BLUE, GREY, thin
+from gainsafe.report.style import BLUE, GREY
 from gainsafe.signals import Recording
 from gainsafe.space import Params
 from gainsafe.study.preview import Preview
@@ -24,7 +25,7 @@ _NOT_REPLAYED: dict[str, list[Any]] = {"charts": [], "faults": [], "factors": []
 
 
 def check(bench: Bench, _: Fields) -> dict[str, Any]:
-    """Of the draft, on its first log."""
+    """The draft's diagram, and its controllers replayed on the first log."""
     draft = Draft(bench, Fields(bench.recall("draft") or {}))
     found, replayed = declared(draft), _NOT_REPLAYED
     with blamed_on("loops"):
@@ -45,7 +46,7 @@ def check(bench: Bench, _: Fields) -> dict[str, Any]:
 
 
 def edit_check(bench: Bench, fields: Fields) -> dict[str, Any]:
-    """Of the spec as its form would leave it, on the latest trial's log."""
+    """The edited spec's diagram, and its controllers replayed on the latest trial's log."""
     before, stored = as_seen(bench, fields), Preview(bench.record)
     (text, spec), change, replayed = edited(before, fields), None, _NOT_REPLAYED
     try:
