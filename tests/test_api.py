@@ -13,6 +13,7 @@ import pytest
 
 import gainsafe as gs
 
+DEFINITION = re.compile(r"(?<=^class )[A-Z]\w*|^[A-Z][a-z]\w*(?= = )", re.MULTILINE)
 SOURCE = Path(gs.__file__).parent
 WITH_EXAMPLES = [
     ".".join(["gainsafe", *path.relative_to(SOURCE).with_suffix("").parts]).removesuffix(".__init__")
@@ -44,6 +45,6 @@ def test_the_examples_in_the_docstrings_run(module, tmp_path, monkeypatch):
 
 def test_no_two_types_share_a_name():
     texts = (path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
-    counts = Counter(name for text in texts for name in re.findall(r"^class ([A-Z]\w*)", text, re.MULTILINE))
+    counts = Counter(name for text in texts for name in re.findall(DEFINITION, text))
     # The runnable study extends the stored one. A linear kernel and a linear controller are both public.
     assert {name for name, count in counts.items() if count > 1} == {"Study", "Linear"}

@@ -29,7 +29,7 @@ def process(rows: int, *, closed: bool = True) -> dict[str, np.ndarray]:
 
 
 def flight(seconds: int, axes: int) -> tuple[dict, dict[str, np.ndarray]]:
-    """The spec and the log of a drone at 1 kHz. Each axis is attitude over rate, piloted, with a noisy gyro."""
+    """The spec and the log of a drone at 1 kHz. Each axis is attitude over rate, with a noisy gyro."""
     loops, start, log = [], {}, {"time": DT * np.arange(1000 * seconds)}
     for seed, axis in enumerate(("roll", "pitch", "yaw")[:axes]):
         start |= {f"{axis}_{name}": x for name, x in FLIGHT_GAINS.items()}

@@ -6,9 +6,8 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 Params = dict[str, float]
 
@@ -88,7 +87,7 @@ class Space:
         pairs = zip(self.parameters, values, strict=True)
         return {p.name: round(value) if p.integer else float(value) for p, value in pairs}
 
-    def same(self, values: Array, other: Array) -> NDArray[np.bool_]:
+    def same(self, values: Array, other: Array) -> Mask:
         """Whether they are the same gains, as people print and type them. A narrow range resolves more."""
         size = np.minimum(np.maximum(abs(values), abs(other)), 2 * (self.high - self.low))
         return np.logical_and.reduce(abs(values - other) <= _ROUNDING * size, axis=-1)

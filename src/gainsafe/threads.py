@@ -8,15 +8,15 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _BUFFER = 256  # elements. NumPy copies any shorter rows through a buffer, which doubles a product's time
 _libraries = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
-def on_one_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def on_one_thread(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     @wraps(function)
-    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         with _libraries().limit(limits=1, user_api="blas"), np.errstate():  # which restores the buffer's size
             np.setbufsize(_BUFFER)
             return function(*args, **kwargs)

@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from scipy.signal import lfilter
 
 from gainsafe.identification.algebra import eliminate
-from gainsafe.identification.learning import Experiment, learn
+from gainsafe.identification.learning import LoggedTest, learn
 from gainsafe.identification.roles import Roles
 from gainsafe.signals import Recording
 
@@ -21,7 +21,7 @@ def noise(seed, sd=0.005, length=None):
 
 
 def learned(*logs, roles=ONE):
-    return learn([Experiment(Recording(np.arange(float(len(log["u"]))), log)) for log in logs], roles)
+    return learn([LoggedTest(Recording(np.arange(float(len(log["u"]))), log)) for log in logs], roles)
 
 
 def ratios(posterior, plant, angles, pair=(0, 0)):
@@ -197,7 +197,7 @@ def test_gaps_and_spikes_are_left_out():
 def test_a_dropout_that_hides_a_move_is_not_bridged():
     u = np.repeat(np.random.default_rng(1).normal(size=25), 20)
     y, kept = lfilter(*LAG, u) + noise(0, 0.001), (TIME < 230) | (TIME > 290)
-    (posterior,) = learn([Experiment(Recording(TIME[kept], {"u": u[kept], "y": y[kept]}))], ONE)
+    (posterior,) = learn([LoggedTest(Recording(TIME[kept], {"u": u[kept], "y": y[kept]}))], ONE)
     assert len(posterior.segments) == 2
     assert_known(ratios(posterior, LAG, [0.03, 0.2]), 0.06)
 
@@ -232,7 +232,7 @@ def test_logs_that_began_moving_in_one_way_show_the_plant_by_their_differences()
             rows.append((lower, pump := integral - kp * lower))
             upper, lower = 0.93 * upper + 0.14 * pump, 0.96 * lower + 0.07 * upper
         signals = dict(zip("yu", np.array(rows).T, strict=True)) | {"r": np.zeros(250)}
-        return Experiment(Recording(np.arange(250.0), signals))
+        return LoggedTest(Recording(np.arange(250.0), signals))
 
     (found,) = learn([log(1.0, 0.018), log(1.6, 0.03)], Roles(("u",), (("y",),), setpoints=(("r", "y"),)))
     z = np.exp(1j * (angles := np.array([0.03, 0.06, 0.12])))

@@ -66,7 +66,7 @@ def test_a_descent_ends_on_its_constraint_and_not_well_past_it():
     def problem(points):
         return ((points - 1) ** 2).mean(axis=1) / 10, np.expm1(3 * points[:, :1] - 1.5) / 10
 
-    end = descend(problem, np.zeros(24), np.full(24, -3.0), np.full(24, 3.0), 8.0)[:1]
+    end = descend(problem, np.zeros(24), np.full(24, -3.0), np.full(24, 3.0), penalty=8.0)[:1]
     assert abs(problem(end)[1]) < 0.002
 
 

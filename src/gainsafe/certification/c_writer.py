@@ -11,11 +11,11 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gainsafe.certification.c_operations import literal
+from gainsafe.log import Indices
 
-Addresses = NDArray[np.intp]
+Addresses = Indices
 
 UNROLLED = 4  # entries, up to which a loop would be longer than its statements
 

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.spatial import KDTree
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 MARGIN = 0.05  # of the data's range: a smooth model still holds this far beyond its last point
 CELL = 0.02  # of that range: closer points count as one, so that a long rest does not outweigh a sweep
@@ -30,7 +29,7 @@ class InputCover:
     margin: Array  # how far beyond that each input may go
 
     @classmethod
-    def of(cls, inputs: Array, *, exact: bool, misfit: NDArray[np.bool_]) -> "InputCover":
+    def of(cls, inputs: Array, *, exact: bool, misfit: Mask) -> "InputCover":
         """From the data's inputs. An `exact` input matrix holds for any, one with a `misfit` for these."""
         tried = np.array([inputs.min(axis=0), inputs.max(axis=0)])
         modelled = np.where(exact & ~misfit, [[-np.inf], [np.inf]], tried)
@@ -47,7 +46,7 @@ class InputCover:
         return self.modelled + np.outer([-1, 1], EXCESS_EFFECT[0] * self.margin)
 
 
-def outside_data(data: Array, points: Array, margin: float = MARGIN) -> NDArray[np.bool_]:
+def outside_data(data: Array, points: Array, margin: float = MARGIN) -> Mask:
     """Which points lie beyond the data's range, outside the hull of the nearby data, or in a hole.
 
     The last two allow for sparse data: a point may lie as far out as the data's own do from the rest.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gainsafe.certification.coverage import MARGIN, InputCover, outside_data
 from gainsafe.certification.diagnostics import Calibration, calibration
@@ -13,7 +13,7 @@ from gainsafe.certification.gaussian import GaussianError
 from gainsafe.certification.prior import Prior, Terms
 from gainsafe.certification.residuals import Pattern, patterns
 from gainsafe.errors import GainsafeError
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.scenario.compiling import batched
 
 MIN_POINTS, MAX_POINTS = 10, 200_000
@@ -71,7 +71,7 @@ class Dynamics:
             error[..., 1:] if error.shape[-1] > 1 else 0
         )
 
-    def outside_data(self, states: ArrayLike, margin: float = MARGIN) -> NDArray[np.bool_]:
+    def outside_data(self, states: ArrayLike, margin: float = MARGIN) -> Mask:
         """For each row of `states`, whether it lies over `margin` of the data's range outside them."""
         features = self.terms(_table("states", states, self.state_count)).features
         return outside_data(self.samples.features, features, margin)

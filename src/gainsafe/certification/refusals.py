@@ -1,12 +1,11 @@
 """Why nothing is certified, and the next step."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gainsafe.certification.coverage import MARGIN
 from gainsafe.certification.problem import Problem
 from gainsafe.certification.rollouts import STEP_MARGIN, RolloutCheck
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 MAX_MISSING = 0.05  # of the model's variance, that its draws may lack
 MOMENTS = 2000  # at which the reference is set against the data
@@ -36,7 +35,7 @@ def model_fault(problem: Problem, missing: float) -> str | None:
     return None
 
 
-def outside_data(problem: Problem) -> tuple[Array, Array, NDArray[np.bool_]]:
+def outside_data(problem: Problem) -> tuple[Array, Array, Mask]:
     """Times, a state at each, and whether it lies outside the data.
 
     The state is the reference if that is outside, and else one within the error bound of it. The error

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gainsafe.certification.cases import Cases, Outcomes
 from gainsafe.certification.loop import BATCH, MAX_SUBSTEPS, ClosedLoop
 from gainsafe.errors import GainsafeError
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.scenario.batches import joined, rows
 
 STEP_MARGIN = 0.01  # of the bound, kept for integration error; halving the step may move a peak by half of it
@@ -30,7 +29,7 @@ class RolloutCheck:
     """What a batch of rollouts showed under one set of parameters."""
 
     outcomes: Outcomes
-    failed: NDArray[np.bool_]
+    failed: Mask
     hardest: Cases  # one batch of them, the worst first
     substeps: int
     step_change: float | None  # the most that halving the step moved a peak, among the worst rollouts
@@ -113,5 +112,5 @@ def _batches(
             )
 
 
-def _failed(outcomes: Outcomes, bound: float) -> NDArray[np.bool_]:
+def _failed(outcomes: Outcomes, bound: float) -> Mask:
     return outcomes.severity(bound) > (1 - STEP_MARGIN) * bound

@@ -11,8 +11,8 @@ from gainsafe.controllers.laws import outside
 from gainsafe.controllers.multivariable import Equations, MultivariableLaw
 from gainsafe.controllers.wiring import Block, Wiring
 from gainsafe.identification.resampling import SAME_RATE
-from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Flags, Indices, Rows
+from gainsafe.log import Array, Indices, Mask
+from gainsafe.signals.filters import AtPoints, Complex, Rows
 
 _NOTCH = 0.25  # zeros with less damping than this are there to block a frequency
 _NEAR_NYQUIST = 0.95 * np.pi  # every low-pass that is sampled by Tustin's rule has zeros beyond this
@@ -39,7 +39,7 @@ class Stage:
     def linear(self) -> bool:
         return self.law.input_limits is None if isinstance(self.law, MultivariableLaw) else self.law.linear
 
-    def departs(self, writes: Array, reads: Sequence[Array]) -> Flags:
+    def departs(self, writes: Array, reads: Sequence[Array]) -> Mask:
         """The samples of a linear solution at which the real law would act otherwise."""
         if isinstance(self.law, MultivariableLaw):
             return np.logical_or.reduce(outside(writes, self.law.input_limits))
@@ -151,7 +151,7 @@ class ControlResponse:
             own: list[Any] = []
             for i, name in enumerate(stage.block.writes):
                 terms = [gains[i, j] if x is UNIT else gains[i, j] * x for j, x in reads]
-                terms += [added[k][i]] if added and added[k] is not None else []
+                terms += [term[i]] if added and (term := added[k]) is not None else []
                 own.append(sum(terms[1:], terms[0]) if terms else None)
                 if terms:
                     held = own[-1] if hold is None else own[-1] * hold
@@ -161,7 +161,7 @@ class ControlResponse:
 
     def loop_gain(self, inputs: Sequence[str], outputs: Sequence[str], plant: Complex) -> Complex:
         """Minus `matrix(inputs, outputs)` times `plant`, at no cost for the many entries that are zero."""
-        loop = np.zeros((len(inputs), len(inputs), len(self), *plant.shape[3:]), self._dtype)
+        loop: Complex = np.zeros((len(inputs), len(inputs), len(self), *plant.shape[3:]), self._dtype)
         for i, j, path in self.paths(inputs, outputs):
             loop[i] -= path * plant[j]
         return loop

@@ -12,8 +12,8 @@ from gainsafe.closed_loop.control import Control, ControlResponse
 from gainsafe.closed_loop.nyquist import Contour, fine_angles, is_stable, nearest_approach, where_it_turns
 from gainsafe.controllers.wiring import Loop
 from gainsafe.identification.resonance import HiddenModes
-from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Flags, Rows
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import AtPoints, Complex, Rows
 from gainsafe.signals.matrices import add_identity, inverse, product
 from gainsafe.signals.systems import Plants
 
@@ -64,7 +64,7 @@ class LoopResponse:
             characteristic *= plant.phase
             for denominator in self._control.denominators:
                 characteristic *= denominator * (1 / abs(denominator))
-            self.stable: Flags = is_stable(characteristic)
+            self.stable: Mask = is_stable(characteristic)
 
     def sensitivity(self, input: str) -> Complex:
         """(candidates, plants, angles)."""
@@ -196,7 +196,7 @@ def extra_angles(plant: Plants, control: Control | None, length: int) -> Array:
     return where_it_turns(angles, np.einsum("ijf,jif->if", feedback, gain))
 
 
-def _crossings(values: NDArray, signal: NDArray[np.floating]) -> tuple[NDArray, Flags]:
+def _crossings(values: NDArray, signal: NDArray[np.floating]) -> tuple[NDArray, Mask]:
     """`values` where `signal` would be zero between each pair of neighbours, and whether it is."""
     before, after = signal[..., :-1], signal[..., 1:]
     return values[..., :-1] + np.diff(values) * before / (before - after), before * after <= 0

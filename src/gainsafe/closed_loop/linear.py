@@ -10,8 +10,8 @@ import numpy as np
 from gainsafe.closed_loop.control import UNIT, Control, ControlResponse, Spectra
 from gainsafe.closed_loop.stepping import Test
 from gainsafe.controllers.wiring import Loop
-from gainsafe.log import Array
-from gainsafe.signals.filters import Complex, Flags, Fourier
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import Complex, Fourier
 from gainsafe.signals.matrices import factorised, solved
 from gainsafe.signals.systems import Fraction, Plants
 
@@ -99,7 +99,7 @@ class LinearLoop:
             for own, rests in zip(self._written()[1], self._rests, strict=True)
         ]
 
-    def departures(self, control: Control) -> Flags:
+    def departures(self, control: Control) -> Mask:
         """Where any real law would act otherwise."""
         flags = [
             stage.departs(writes, [self._signal(name) for name in stage.block.reads])

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Flags
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import AtPoints, Complex
 
 _ARC = 7  # points on the quarter circle: each of up to six integrators then turns by under 90° a step
 _RATIO = 1.075  # between neighbouring frequencies, which follows a loop's curve to within 1%
@@ -73,7 +73,7 @@ def where_it_turns(angles: Array, loops: Complex) -> Array:
     return angles[1:][np.diff(np.floor(needed), prepend=0.0) > 0]
 
 
-def is_stable(characteristic: Complex) -> Flags:
+def is_stable(characteristic: Complex) -> Mask:
     """A function of q⁻¹ that is 1 at zero has no root inside the contour if it never winds round zero.
 
     Several roots just inside the stable region, between two points, count as unstable.

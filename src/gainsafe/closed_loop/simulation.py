@@ -14,8 +14,8 @@ from gainsafe.closed_loop.control import Control, ControlResponse
 from gainsafe.closed_loop.linear import Feedback, LinearLoop, Transforms
 from gainsafe.closed_loop.stepping import Stepper, Test
 from gainsafe.controllers.wiring import Loop
-from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Flags, Fourier, Indices
+from gainsafe.log import Array, Indices, Mask
+from gainsafe.signals.filters import AtPoints, Complex, Fourier
 from gainsafe.signals.matrices import product
 from gainsafe.signals.systems import Fraction, Plants, Running
 
@@ -83,7 +83,7 @@ class Simulation:
         self._simulator, self._control, self._rows, self._disturbed = simulator, control, rows, disturbed
         self._test, self._transforms, self._plants = simulator.test, simulator.transforms, disturbed.plants
 
-    def run(self, names: Collection[str], stable: Flags | None) -> dict[str, Array]:
+    def run(self, names: Collection[str], stable: Mask | None) -> dict[str, Array]:
         """These outputs, without the sensors' noise, and these inputs.
 
         The FFT cannot follow an unstable loop. So where `stable` is false the signals are NaN, and without
@@ -135,7 +135,7 @@ class Simulation:
             ControlResponse(self._control, points), self._plants, self._plants.fraction(functions)
         )
 
-    def _within_limits(self, names: Collection[str], stable: Flags) -> dict[str, Array]:
+    def _within_limits(self, names: Collection[str], stable: Mask) -> dict[str, Array]:
         linear, control, stepper, done = self.linear(), self._control.for_draws(self._rows), None, 0
         for _ in range(_SPELLS):
             beyond = np.flatnonzero(np.asarray(linear.departures(control)[stable].any(axis=0))[done:])

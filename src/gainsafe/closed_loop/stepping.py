@@ -11,8 +11,8 @@ from gainsafe.closed_loop.control import Control, Stage
 from gainsafe.controllers.multivariable import MultivariableLaw
 from gainsafe.controllers.pid_law import PidLaw
 from gainsafe.controllers.wiring import Wiring
-from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, multiply
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import multiply
 from gainsafe.signals.systems import Running
 
 _ROUNDING = 1e-4  # of an input: a law that misses it by less is in the right state, with no limit at work
@@ -82,7 +82,7 @@ class Stepper:
             self._plant.step(np.array([now[name] for name in self._inputs]) - self._levels[1])
             self.done = k + 1
 
-    def skip(self, until: int, signals: Mapping[str, Array], writes: Sequence[Array], watched: Flags) -> None:
+    def skip(self, until: int, signals: Mapping[str, Array], writes: Sequence[Array], watched: Mask) -> None:
         """Takes the samples up to `until` from a solution with time last, if each law can resume there."""
         rows, states = slice(self.done, until), []
         for name, signal in self.signals.items():
@@ -125,7 +125,7 @@ class Stepper:
             found.append(total[..., first - rows.start :])
         return found
 
-    def was_limited(self, watched: Flags, samples: int) -> bool:
+    def was_limited(self, watched: Mask, samples: int) -> bool:
         """Whether any watched loop was off its linear law within this many samples."""
         first = max(self.done - samples, 0)
         for residual, writes in zip(self.residuals(first), self.writes, strict=True):
@@ -157,7 +157,7 @@ class _RunningStage:
             self._state = stage.law.rest(*levels)
         self._held = deque([self.rests[:, None, None]] * stage.hold, stage.hold) if stage.hold > 1 else None
 
-    def caught_up(self, inputs: Array, reads: Sequence[Array], watched: Flags) -> Any:
+    def caught_up(self, inputs: Array, reads: Sequence[Array], watched: Mask) -> Any:
         """The state after these samples within the limits, or None if they do not show it."""
         if not isinstance(self._law, PidLaw):
             return None

@@ -10,13 +10,11 @@ from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 Value = Any  # a float, a NumPy array or a JAX array
 Limits = tuple[float, float]
-Flags = NDArray[np.bool_]
 
 
 class Polynomials(NamedTuple):
@@ -97,7 +95,7 @@ class LinearLaw:
         memory[..., -1] = 0.0
         return LinearState(memory, state.bias), applied
 
-    def departs(self, input: Array, setpoint: Array, output: Array) -> Flags:
+    def departs(self, input: Array, setpoint: Array, output: Array) -> Mask:
         """Where the law would not give `input`, its linear response to `setpoint` and `output`."""
         return outside(input, self.input_limits)
 
@@ -140,7 +138,7 @@ def limit(value: Value, limits: tuple[Value, Value] | None, xp: ModuleType) -> V
     return value if limits is None else xp.minimum(xp.maximum(value, limits[0]), limits[1])
 
 
-def outside(signal: Array, limits: tuple[Value, Value] | None) -> Flags:
+def outside(signal: Array, limits: tuple[Value, Value] | None) -> Mask:
     """Where `signal` is beyond any limits."""
     return np.zeros(np.shape(signal), bool) if limits is None else (signal < limits[0]) | (signal > limits[1])
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gainsafe.controllers.laws import Flags, Limits, Value, bounded, column, is_kind, limit, outside
+from gainsafe.controllers.laws import Limits, Value, bounded, column, is_kind, limit, outside
 from gainsafe.controllers.pid_terms import PidTerms
 from gainsafe.controllers.windup import Sample, corrected, distinct
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 
 _FORGOTTEN = 10  # time constants after which a filter's memory is down to a few parts in 100,000
 
@@ -171,7 +171,7 @@ class PidLaw(PidTerms):
         memory = now.memory | {name: x for name, x in kept.items() if name in state.memory}
         return now._replace(memory=memory), inputs[-1] - given
 
-    def departs(self, input: Array, setpoint: Array, output: Array, *others: Array) -> Flags:
+    def departs(self, input: Array, setpoint: Array, output: Array, *others: Array) -> Mask:
         """Where the law would not give `input`, its linear response to `setpoint`, `output` and `others`.
 
         Signals are in absolute units, with time on the last axis, and rested at their first values.

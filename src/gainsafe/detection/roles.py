@@ -25,7 +25,7 @@ from gainsafe.logs.options import Column, Columns, LogOptions
 from gainsafe.logs.table import Table
 from gainsafe.metrics.samples import bounded, hold
 
-Roles = tuple[int | None, int | None, int | None]  # positions of the set-point, the output and the input
+RolePositions = tuple[int | None, int | None, int | None]  # of the set-point, the output and the input
 Hints = dict[int, Hint]  # by position
 
 _FLIGHT_LOOPS = (  # set-point, output, input
@@ -73,7 +73,7 @@ def find_roles(table: Table, options: LogOptions, given: Columns) -> tuple[LogOp
     return options, loops
 
 
-def _other_loop(signals: dict[int, Array], hints: Hints, first: Roles) -> Roles | None:
+def _other_loop(signals: dict[int, Array], hints: Hints, first: RolePositions) -> RolePositions | None:
     """Among the columns that are left: a closed loop with its input, or an open one driven by a command."""
     left, free = {at: x for at, x in signals.items() if at not in first}, [None] * 3
     r, y, u = _open_loop(left, hints, free) if first[0] is None else _closed_loop(left, hints, free) or free
@@ -88,7 +88,7 @@ def _closed_loop(
     hints: Hints,
     fixed: Sequence[int | None],
     pairs: list[tuple[int, int]] | None = None,
-) -> Roles | None:
+) -> RolePositions | None:
     """The columns among which a PID acts; failing that, two of which one plainly follows the other.
 
     `pairs` are the set-points and outputs to choose among; by default any two columns.
@@ -142,7 +142,7 @@ def _whole_input(
     return min(left, key=rank)
 
 
-def _open_loop(signals: dict[int, Array], hints: Hints, fixed: Sequence[int | None]) -> Roles:
+def _open_loop(signals: dict[int, Array], hints: Hints, fixed: Sequence[int | None]) -> RolePositions:
     """The input is the command that holds its levels, and the output follows it best through a lag."""
     moving = [at for at in signals if np.ptp(signals[at]) > 0]
     scores = {

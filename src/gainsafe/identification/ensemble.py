@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gainsafe.identification.learning import Experiment, learn
+from gainsafe.identification.learning import LoggedTest, learn
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.roles import Roles
 from gainsafe.log import Array
@@ -91,7 +91,7 @@ def fit_ensemble(
     wide = [*outputs, *copies]
     chains = [*((name,) for name in wide[: len(inputs) - 1]), tuple(wide[len(inputs) - 1 :])]
     experiments = [
-        Experiment(replace(one, signals={**one.signals, **dict.fromkeys(copies, one.signals[outputs[-1]])}))
+        LoggedTest(replace(one, signals={**one.signals, **dict.fromkeys(copies, one.signals[outputs[-1]])}))
         for one in recordings
     ]
     (posterior,) = learn(experiments, Roles(tuple(inputs), tuple(chains), joined=(tuple(inputs),)))

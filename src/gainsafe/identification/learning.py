@@ -45,14 +45,14 @@ DETAILS = (Detail(1500, 0.4, instruments=True), Detail(300, 0.08), Detail(300, 0
 
 
 @dataclass(frozen=True)
-class Experiment:
+class LoggedTest:
     """A recording, with the inputs' levels before its first row where a controller's replay shows them."""
 
     recording: Recording
     rests: tuple[tuple[str, float], ...] = ()
 
 
-def learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail = DETAILS[0]) -> list[Posterior]:
+def learn(experiments: Sequence[LoggedTest], roles: Roles, detail: Detail = DETAILS[0]) -> list[Posterior]:
     """The first experiment sets the clock and the scales. Raises LogError if it is too short to learn from.
 
     A manual test may begin at its first row, the inputs being off until then. The evidence decides.
@@ -71,7 +71,7 @@ def learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail = DETA
     return max(held, _learn(switched, roles, detail), key=lambda found: sum(x.log_evidence for x in found))
 
 
-def _learn(experiments: Sequence[Experiment], roles: Roles, detail: Detail) -> list[Posterior]:
+def _learn(experiments: Sequence[LoggedTest], roles: Roles, detail: Detail) -> list[Posterior]:
     stretches = [survey(one.recording, roles) for one in experiments]
     if not stretches[0]:
         raise LogError(f"The log has under {MIN_ROWS} rows to learn from. Log a longer test.")

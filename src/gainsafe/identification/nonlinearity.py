@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from gainsafe.identification.resampling import Segment
-from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, multiply
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import multiply
 
-Kind = Literal["friction", "friction on the rate", "dead band", "dead band at zero", "stiction"]
+NonlinearityKind = Literal["friction", "friction on the rate", "dead band", "dead band at zero", "stiction"]
 
 _WIDTHS = 0.128 / 2.0 ** np.arange(6)  # shares of the signal's range; a narrower one is lost in the noise
 _RATE = np.array([2.0, 1.0, 0.0, -1.0, -2.0]) / 10  # the slope of a line through the last five samples
@@ -18,7 +18,7 @@ _RATE = np.array([2.0, 1.0, 0.0, -1.0, -2.0]) / 10  # the slope of a line throug
 
 @dataclass(frozen=True)
 class Nonlinearity:
-    kind: Kind
+    kind: NonlinearityKind
     reads: str  # an input, or for friction an output
     width: float  # half of the zone in which it acts, in that signal's units (a sample, for a rate)
 
@@ -35,14 +35,18 @@ class Nonlinearity:
             return np.clip(read / self.width, -1, 1) - np.clip(level / self.width, -1, 1)
         return np.tanh(read / self.width) - np.tanh(level / self.width)
 
-    def sliding(self, segment: Segment) -> Flags:
+    def sliding(self, segment: Segment) -> Mask:
         """The samples at which friction is a constant force. At the others it damps any mode."""
         return abs(_read(self.kind, segment, self.reads)[0]) > self.width
 
 
 def candidates(input: str, chain: Sequence[str], segment: Segment) -> Iterator[Nonlinearity]:
     """For one input and its outputs, the quickest first. Zero counts only where a signal comes near it."""
-    options: list[tuple[Kind, str]] = [("dead band", input), ("stiction", input), ("friction", chain[0])]
+    options: list[tuple[NonlinearityKind, str]] = [
+        ("dead band", input),
+        ("stiction", input),
+        ("friction", chain[0]),
+    ]
     options += [("friction on the rate", chain[0])] if len(chain) == 1 else [("friction", chain[1])]
     options += [("dead band at zero", input)] if segment.levels[input] else []
     for kind, name in options:
@@ -64,7 +68,7 @@ def _trailing(command: Array, width: float) -> Array:
     return np.minimum(np.maximum(command[0], ranges[0]), ranges[1])
 
 
-def _read(kind: Kind, segment: Segment, name: str) -> tuple[Array, float]:
+def _read(kind: NonlinearityKind, segment: Segment, name: str) -> tuple[Array, float]:
     """The signal that a kind acts on, and its level at rest."""
     if kind == "friction on the rate":
         return multiply(_RATE, segment.change(name)), 0.0

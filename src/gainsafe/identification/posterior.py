@@ -13,9 +13,8 @@ from gainsafe.identification.predictor import NOISE_FLOOR, Predictor
 from gainsafe.identification.resampling import Segment
 from gainsafe.identification.resonance import SLOWEST_MODE, HiddenModes, Ringing, smooth_gain
 from gainsafe.identification.roles import Roles
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.metrics.noise import assess_sensor, denoise
-from gainsafe.signals.filters import Indices
 from gainsafe.signals.systems import Plants
 
 WIDENING = 1.15  # of the posterior's spread, for the doubt in its own hyperparameters

@@ -9,8 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.signals.filters import Flags
+from gainsafe.log import Array, Mask
 from gainsafe.signals.lags import RINGING, LagBasis
 
 _SPACING = 1.2  # of the knots: a delay is then resolved to a tenth of itself, or 10° at the usual crossover
@@ -30,7 +29,7 @@ _UNSEEN_SUM, _UNSEEN_HEIGHT = 3e-4, 3e-3
 class Kernels:
     covariances: Array  # (kernels, functions, functions), of the coefficients; each has a sum of about 1
     floors: Array  # (kernels, kernels): the least weight of the second, as a share of the first's
-    optional: Flags  # false for those that were added on evidence, as a mode's are
+    optional: Mask  # false for those that were added on evidence, as a mode's are
 
     def __len__(self) -> int:
         return len(self.covariances)

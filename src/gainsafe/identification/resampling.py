@@ -8,9 +8,9 @@ import numpy as np
 
 from gainsafe.identification.roles import Roles
 from gainsafe.identification.survey import Stretch
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.metrics.samples import runs
-from gainsafe.signals.filters import Flags, Indices, multiply
+from gainsafe.signals.filters import multiply
 
 _RESOLVED = 12  # samples in the time that the fastest output takes to go half way
 _STILL_RESOLVED = 5  # and in a later log's: a finer clock than it needs spends the model on the noise
@@ -23,7 +23,7 @@ class Segment:
     """One stretch of a recording on the model's clock, in their own units."""
 
     signals: Mapping[str, Array]
-    valid: Mapping[str, Flags]  # by output: false in a gap, and just after it
+    valid: Mapping[str, Mask]  # by output: false in a gap, and just after it
     levels: Mapping[str, float]  # each signal's level at rest, from which the plant's changes count
     start: float  # seconds on the recording's clock
     recording: int = 0  # which one it comes from
@@ -136,7 +136,7 @@ def _in_bins(one: Stretch, ticks: Array, dt: float) -> tuple[Segment, bool]:
     counts = np.bincount(bins, minlength=count)
     filled = np.flatnonzero(counts)
 
-    def means(signal: Array | Flags) -> Array:
+    def means(signal: Array | Mask) -> Array:
         return np.interp(
             np.arange(count), filled, np.bincount(bins, signal[rows], count)[filled] / counts[filled]
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainsafe.identification.predictor import Predictor
-from gainsafe.log import Array
-from gainsafe.signals.filters import Complex, Flags, autocorrelation, multiply
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import Complex, autocorrelation, multiply
 
 _KNOWN = 0.2  # the relative error up to which a plant's gain counts as measured
 _ORDER = 8  # of the filter that whitens the input: enough for the slope and one hump of a smooth move
@@ -139,7 +139,7 @@ class Ringing:
         return log_odds, match / precision * to_peak, abs(to_peak) ** 2 / precision
 
 
-def _is_measured(responses: Complex) -> Flags:
+def _is_measured(responses: Complex) -> Mask:
     """Where these draws of a frequency response, along the first axis, agree."""
     return responses.std(axis=0) < _KNOWN * abs(responses.mean(axis=0))
 

@@ -7,12 +7,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gainsafe.identification.roles import Roles
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.metrics.cleaning import clean_signal
 from gainsafe.metrics.noise import white_noise
 from gainsafe.metrics.samples import hold, runs
 from gainsafe.signals import Recording
-from gainsafe.signals.filters import Flags, Indices
 
 MIN_ROWS = 20  # a shorter stump of an aborted trial teaches nothing
 _MISSED = 0.05  # of an output's range: a move in a gap that is beyond any usual noise or deadband
@@ -25,7 +24,7 @@ class Stretch:
 
     time: Array
     signals: dict[str, Array]
-    measured: dict[str, Flags]  # by output: false where a sample was filled in
+    measured: dict[str, Mask]  # by output: false where a sample was filled in
     spacing: float  # seconds between most rows
     onset: int  # the row of the first large move of a set-point or, with none, of an input
     half_time: float  # the least time in which an output covers about half of its range

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gainsafe.log import Array, Log
-from gainsafe.signals.filters import Indices
+from gainsafe.log import Array, Indices, Log
 from gainsafe.strategies.evidence import Forecast
 
 _SAMPLES = 6000  # at most, on an even clock

@@ -8,10 +8,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
 Complex = NDArray[np.complexfloating]
 Rows = slice | Indices
 

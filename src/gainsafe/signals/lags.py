@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.signals.filters import AtPoints, Complex, Indices, delayed, multiply, padded
+from gainsafe.log import Array, Indices
+from gainsafe.signals.filters import AtPoints, Complex, delayed, multiply, padded
 
 _FADED = 40  # time constants, after which nothing is left of a sinusoid
 RINGING = 4  # functions for each pole p: the real and imaginary parts of p^lag and of lag p^lag

@@ -33,7 +33,7 @@ def safe_trials(space: Space, history: Iterable[Observation]) -> list[Observatio
     """The trials that a proposal may step from: safe, with the bounds within the cap's reach."""
     safe = [seen for seen in history if seen.safe]
     values = np.reshape([space.vector(seen.params) for seen in safe], (len(safe), len(space.names)))
-    return list(compress(safe, np.less_equal(*space.reach(values)).all(axis=1)))
+    return list(compress(safe, np.logical_and.reduce(np.less_equal(*space.reach(values)), axis=1)))
 
 
 def require_safe_trial(evidence: Evidence) -> None:

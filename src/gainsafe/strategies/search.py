@@ -63,7 +63,7 @@ class _Stalled(Exception):
 
 
 def descend(
-    problem: Callable[[Array], tuple[Array, Array]], start: Array, low: Array, high: Array, penalty: float
+    problem: Callable[[Array], tuple[Array, Array]], start: Array, low: Array, high: Array, *, penalty: float
 ) -> Array:
     """The points that SLSQP tries on its way to the least cost within these bounds, from the best down.
 
@@ -73,7 +73,8 @@ def descend(
     """
     from scipy.optimize import minimize
 
-    path, merits = [], []
+    path: list[tuple[float, ...]] = []
+    merits: list[float] = []
 
     def stacked(points: Array) -> Array:
         cost, constraints = problem(points)

@@ -14,7 +14,7 @@ from gainsafe.log import Log
 from gainsafe.logs import Autopilot, FlightLoop, LogOptions, Table, extract
 from gainsafe.logs.body_axes import PARTS, body_channel
 from gainsafe.logs.options import Column
-from gainsafe.metrics.cleaning import hold
+from gainsafe.metrics.samples import hold
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, PEAK_SENSITIVITY
 

@@ -7,7 +7,8 @@ import numpy as np
 from gainsafe.closed_loop.control import Control
 from gainsafe.closed_loop.frequency import LoopResponse
 from gainsafe.controllers.wiring import Loop
-from gainsafe.signals.filters import Indices, padded
+from gainsafe.log import Indices
+from gainsafe.signals.filters import padded
 from gainsafe.space import Params
 from gainsafe.strategies.diagnosis import Coupling, Diagnosis, MarginIntervals, PredictedRun
 from gainsafe.strategies.evidence import Evidence

@@ -7,10 +7,9 @@ from functools import cached_property, reduce
 import numpy as np
 
 from gainsafe.identification.learning import DETAILS, Detail, learn
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.metrics import combine
 from gainsafe.metrics.names import MODELLED, metric_key
-from gainsafe.signals.filters import Indices
 from gainsafe.space import Params, Space
 from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Evidence, Forecast, Limit, Observation

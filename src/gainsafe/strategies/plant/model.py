@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.metrics.names import split_key
-from gainsafe.signals.filters import Flags
 from gainsafe.space import Params
 from gainsafe.strategies.diagnosis import Coupling, Diagnosis
 from gainsafe.strategies.evidence import (
@@ -153,7 +152,7 @@ def _limited(machine: Machine) -> list[str]:
     return [limit.metric for limit in machine.limits]
 
 
-def _failed(machine: Machine, draws: Draws, leeway: float = _ROUNDING) -> Flags:
+def _failed(machine: Machine, draws: Draws, leeway: float = _ROUNDING) -> Mask:
     fragile = [
         draws[loop.name][PEAK_SENSITIVITY] > leeway * ceiling
         for one in machine.subsystems
@@ -163,5 +162,5 @@ def _failed(machine: Machine, draws: Draws, leeway: float = _ROUNDING) -> Flags:
     return np.any(fragile, axis=0) | _breaks_a_limit(machine, machine.combined(draws))
 
 
-def _breaks_a_limit(machine: Machine, metrics: Mapping[str, Array]) -> Flags:
+def _breaks_a_limit(machine: Machine, metrics: Mapping[str, Array]) -> Mask:
     return np.any([np.less(limit.margin(metrics[limit.metric]), 0) for limit in machine.limits], axis=0)

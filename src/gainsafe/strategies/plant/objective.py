@@ -7,9 +7,8 @@ import numpy as np
 
 from gainsafe.closed_loop.frequency import LoopResponse
 from gainsafe.identification.roles import linked
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.metrics.names import METRICS, MODELLED, metric_key, split_key
-from gainsafe.signals.filters import Indices
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Limit
 from gainsafe.strategies.plant.hidden_risk import resonance_violation
 from gainsafe.strategies.plant.machine import Machine

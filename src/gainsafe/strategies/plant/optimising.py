@@ -10,8 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.signals.filters import Indices
+from gainsafe.log import Array, Indices
 from gainsafe.space import Space
 from gainsafe.strategies.plant.objective import Evaluation, Objective
 from gainsafe.strategies.plant.subsystem import ALL
@@ -201,7 +200,8 @@ class Search:
             found = judged(space.decode(points(own)))
             return found.cost, found.constraints
 
-        path = descend(problem, start[columns], *space.encode(np.array(box))[:, columns], _PENALTY)
+        low, high = space.encode(np.array(box))[:, columns]
+        path = descend(problem, start[columns], low, high, penalty=_PENALTY)
         pool = np.vstack([self._snap(points(path[:_FINALISTS]), seeds[0], box), seeds[:2]])
         return pool[np.argsort(_merit(judged(pool)), kind="stable")]
 

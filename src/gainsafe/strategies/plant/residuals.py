@@ -10,10 +10,9 @@ from statistics import NormalDist
 import numpy as np
 
 from gainsafe.gp import GP, Matern52
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.metrics.names import METRICS, MODELLED, metric_key
 from gainsafe.metrics.response import STEP_METRICS
-from gainsafe.signals.filters import Indices
 from gainsafe.space import Space
 from gainsafe.strategies.evidence import Observation
 from gainsafe.strategies.plant.reference import Reference

@@ -16,7 +16,7 @@ from gainsafe.closed_loop.replay import (
 )
 from gainsafe.controllers.wiring import Wiring
 from gainsafe.errors import LogError
-from gainsafe.identification.learning import Experiment
+from gainsafe.identification.learning import LoggedTest
 from gainsafe.identification.roles import Roles
 from gainsafe.identification.survey import survey
 from gainsafe.signals import Recording
@@ -27,7 +27,7 @@ _LATEST = 7  # trials besides the reference, and tests: older ones show a plant 
 
 @dataclass(frozen=True)
 class ReplayedRun:
-    experiment: Experiment
+    experiment: LoggedTest
     trial: Observation | None = None  # None for a test in manual mode, or a run whose gains are not known
     checks: dict[str, InputCheck] = field(default_factory=dict)
 
@@ -52,7 +52,7 @@ def select(evidence: Evidence, trials: Sequence[Observation]) -> Runs:
     later = [seen for seen in logged if seen is not first[0]][-_LATEST:]
     runs = [run for seen in first + later if (run := _replayed(seen, wiring, roles))]
     tests = [
-        ReplayedRun(Experiment(one)) for read in evidence.tests[-_LATEST:] if _usable(one := read(), roles)
+        ReplayedRun(LoggedTest(one)) for read in evidence.tests[-_LATEST:] if _usable(one := read(), roles)
     ]
     if not runs and not tests:
         return Runs(
@@ -98,7 +98,7 @@ def _replayed(trial: Observation, wiring: Wiring, roles: Roles) -> ReplayedRun |
         return None
     rests = tuple((name, check.rest) for name, check in found.inputs.items())
     return (
-        ReplayedRun(Experiment(found.recording, rests), trial, dict(found.inputs))
+        ReplayedRun(LoggedTest(found.recording, rests), trial, dict(found.inputs))
         if _usable(found.recording, roles)
         else None
     )

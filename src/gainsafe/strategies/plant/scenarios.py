@@ -11,8 +11,8 @@ from gainsafe.closed_loop.nyquist import Contour
 from gainsafe.closed_loop.simulation import Simulator
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.simple_plant import simple_plant
-from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, held
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import held
 from gainsafe.strategies.plant.reference import Reference
 
 DRAWS = 256  # passing them all bounds the risk at about 2%, with 95% confidence
@@ -111,7 +111,7 @@ def slow_disturbance(posterior: Posterior, segment: int, rows: slice) -> Array:
     return innovations - plant.disturbance(posterior.sensor_part(innovations), still)[0]
 
 
-def _all_stable(response: PlantResponse, control: Control) -> Flags:
+def _all_stable(response: PlantResponse, control: Control) -> Mask:
     """A lone trial that the posterior mostly calls unstable may have grown too slowly to show."""
     stable = LoopResponse(response, control).stable
     shares = stable.mean(axis=1)

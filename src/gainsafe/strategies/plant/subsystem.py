@@ -12,10 +12,9 @@ from gainsafe.closed_loop.simulation import Simulation
 from gainsafe.controllers.wiring import Loop, Wiring
 from gainsafe.identification.posterior import Posterior
 from gainsafe.identification.resonance import HiddenModes, shows_an_effect
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.metrics.names import MODELLED, metric_key
 from gainsafe.metrics.response import OF_INPUT, RESPONSE_METRICS, STEP_METRICS
-from gainsafe.signals.filters import Flags, Indices
 from gainsafe.space import Params, Space
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY, Observation
 from gainsafe.strategies.plant.reference import reference_of
@@ -162,7 +161,7 @@ class Subsystem:
         self,
         values: Array,
         control: Control,
-        stable: Flags,
+        stable: Mask,
         names: Collection[str],
         rows: Indices,
         *,
@@ -183,7 +182,7 @@ class Subsystem:
             self._residuals.corrected(values, _joined(raw, 1), rows, self._uncorrected), _joined(loads, 1)
         )
 
-    def _loads(self, simulation: Simulation, stable: Flags, wanted: dict[str, set[str]]) -> Draws:
+    def _loads(self, simulation: Simulation, stable: Mask, wanted: dict[str, set[str]]) -> Draws:
         found: Draws = {name: {} for name in wanted}
         for loop in (loop for loop in self.wiring.loops if "load_iae" in wanted[loop.name]):
             area = simulation.load_iae(loop, self.reference.scored)
@@ -195,7 +194,7 @@ class Subsystem:
         stable = self.closed(control, rows).stable
         return self._responses(self.scenarios.simulator(control, rows), stable, names)
 
-    def _responses(self, simulation: Simulation, stable: Flags | None, names: dict[str, list[str]]) -> Draws:
+    def _responses(self, simulation: Simulation, stable: Mask | None, names: dict[str, list[str]]) -> Draws:
         """These metrics of each loop, on the model alone."""
         loops, test = [loop for loop in self.wiring.loops if names.get(loop.name)], self.reference.test
         needed = {x for loop in loops for x in (loop.setpoint, loop.output)} - test.references.keys()

@@ -5,8 +5,7 @@ import numpy as np
 from gainsafe.closed_loop.control import Control
 from gainsafe.closed_loop.simulation import Simulator
 from gainsafe.closed_loop.stepping import Test
-from gainsafe.log import Array
-from gainsafe.signals.filters import Flags, Indices
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.strategies.diagnosis import UnitSteps
 from gainsafe.strategies.evidence import Forecast
 from gainsafe.strategies.plant.machine import band
@@ -33,7 +32,7 @@ class StepTests:
             references = {name: stepped * (name == loop.setpoint) for name in one.wiring.references}
             self._simulators[loop] = Simulator(plants, Test(references, levels), quiet, quiet)
 
-    def responses(self, control: Control, rows: Indices, stable: Flags) -> dict[str, UnitSteps]:
+    def responses(self, control: Control, rows: Indices, stable: Mask) -> dict[str, UnitSteps]:
         """Of each outermost loop. There are none if most plants are unstable."""
         if stable.mean() < 0.5:
             return {}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.strategies.safeopt.domains import Domain, Indices
+from gainsafe.log import Array, Indices
+from gainsafe.strategies.safeopt.domains import Domain
 from gainsafe.strategies.safeopt.expanders import first_expander
 from gainsafe.strategies.safeopt.problem import SafeOptProblem
 from gainsafe.strategies.safeopt.safe_set import safe_set

@@ -7,14 +7,11 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.options import pick
 
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 # (centres, half-extent) -> False for each box that surely holds no point of interest
 BoxTest = Callable[[Array, Array], Mask]
 

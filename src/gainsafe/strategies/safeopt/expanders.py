@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.strategies.safeopt.constraints import Constraint
-from gainsafe.strategies.safeopt.domains import Domain, Indices, Mask, block_size, in_blocks
+from gainsafe.strategies.safeopt.domains import Domain, block_size, in_blocks
 from gainsafe.strategies.safeopt.safe_set import SafeSet
 
 NEIGHBOURS, FRINGE = 64, 1000  # unsafe points tried first for the widest candidate, and for the others

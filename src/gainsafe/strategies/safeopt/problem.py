@@ -9,11 +9,10 @@ from scipy.spatial.distance import cdist
 
 from gainsafe.errors import SpecError
 from gainsafe.gp import GP
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.strategies.rules import measurable_limits, safe_trials
 from gainsafe.strategies.safeopt.constraints import Constraint, LipschitzConstraint
-from gainsafe.strategies.safeopt.domains import Mask
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.models import MetricModel, build_model
 from gainsafe.strategies.safeopt.options import SafeOptOptions, pick

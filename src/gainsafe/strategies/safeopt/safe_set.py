@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gainsafe.log import Array
-from gainsafe.strategies.safeopt.domains import Domain, Indices, Mask, block_size, in_blocks
+from gainsafe.log import Array, Indices, Mask
+from gainsafe.strategies.safeopt.domains import Domain, block_size, in_blocks
 from gainsafe.strategies.safeopt.problem import SafeOptProblem
 
 

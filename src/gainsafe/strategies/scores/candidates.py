@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.strategies.scores.coordinates import distance_to
 from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.posterior import MetricPosterior
@@ -35,7 +34,7 @@ class Candidates:
 
     values: Array
     points: Array
-    anchor: NDArray[np.intp]
+    anchor: Indices
     worth: Array
     shortfall: Array  # in standard deviations; zero for one that passes
 
@@ -103,14 +102,14 @@ class CandidateSearch:
         promising = axes[np.argsort(-worth.round(9), kind="stable")[:_AXES], :size]
         return np.vstack([slope, np.sign(slope.round(9)), promising, rng.uniform(-1, 1, (2, size))])
 
-    def _step(self, steps: Array, anchor: NDArray[np.intp]) -> Array:
+    def _step(self, steps: Array, anchor: Indices) -> Array:
         """The values that may be tried after these steps, which are in units of each gain's stretch."""
         coords, space, start = self.posterior.coords, self.posterior.coords.space, self.anchors[anchor]
         values = coords.decode(coords.encode(start) + np.clip(steps, -STRIDE, STRIDE) * self._stretch)
         whole_step = np.where(space.integer, np.maximum(abs(start) * STRIDE, space.resolution), np.inf)
         return space.snap(np.clip(values, start - whole_step, start + whole_step), start)
 
-    def _judge(self, values: Array, anchor: NDArray[np.intp]) -> Candidates:
+    def _judge(self, values: Array, anchor: Indices) -> Candidates:
         posterior, coords = self.posterior, self.posterior.coords
         points = posterior.points_of(values)
         clearance = posterior.clearance(points, lenient=True)

@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from gainsafe.controllers.wiring import Wiring
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices
 from gainsafe.space import Space
 from gainsafe.strategies.evidence import Observation
 
@@ -91,9 +90,7 @@ class Coordinates:
         return np.reshape(settings, (len(trials), len(self.conditions)))
 
 
-def closest(
-    points: Array, others: Array, norm: Literal["euclidean", "chebyshev"] = "euclidean"
-) -> NDArray[np.intp]:
+def closest(points: Array, others: Array, norm: Literal["euclidean", "chebyshev"] = "euclidean") -> Indices:
     """For each point, the row of `others` that is closest to it."""
     rows = max(2**19 // len(others), 1)
     blocks = np.split(points, range(rows, len(points), rows))

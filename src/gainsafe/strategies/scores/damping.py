@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.strategies.scores.coordinates import Coordinates
 from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.surrogate import MetricPrior, Surrogate, Warp, fit_surrogate
@@ -26,7 +25,7 @@ _PRIOR = MetricPrior(slope=0.8, length=2.0, spread=0.8)
 _SCATTER = 0.05  # between like runs, beyond each log's own error: which mode is found varies
 
 
-def rings(ratios: Array, errors: Array) -> NDArray[np.bool_]:
+def rings(ratios: Array, errors: Array) -> Mask:
     """Which runs were below the floor by more than their error. NaN is a run that shows no damping."""
     return ratios + errors < _floor(np.nanmax(ratios - errors, initial=0.0))
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.strategies.evidence import Limit
 from gainsafe.strategies.scores.surrogate import Surrogate
 
@@ -53,7 +52,7 @@ class Margin:
             clearance = np.where(sd <= 2 * spread, np.maximum(clearance, excused), clearance)
         return clearance
 
-    def may_hold(self, points: Array, optimism: float) -> NDArray[np.bool_]:
+    def may_hold(self, points: Array, optimism: float) -> Mask:
         """Whether the limit is kept, if the metric is `optimism` standard deviations better than expected."""
         latent = self.surrogate.latent(points)
         return self._inside(latent.mean) + optimism * latent.sd >= 0

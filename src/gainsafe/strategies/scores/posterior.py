@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.metrics.names import METRICS, split_key
 from gainsafe.strategies.evidence import Forecast
 from gainsafe.strategies.scores.coordinates import closest
@@ -91,7 +90,7 @@ class MetricPosterior(Trials):
         return tuple(margins)
 
     @cached_property
-    def failed(self) -> NDArray[np.bool_]:
+    def failed(self) -> Mask:
         """The trials that rang, or were unsafe with no margin to show by how much."""
         failed = ~self.safe
         for margin in self.margins:

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gainsafe.errors import StudyError
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.space import Params
 from gainsafe.strategies.evidence import Proposal
 from gainsafe.strategies.scores.acquisition import OPTIMISM, Acquisition
@@ -128,7 +127,7 @@ def _with_progress(
     return replace(proposal, progress=progress, notes=proposal.notes + notes)
 
 
-def _obstacle(posterior: MetricPosterior, found: Candidates, better: NDArray[np.bool_]) -> str:
+def _obstacle(posterior: MetricPosterior, found: Candidates, better: Mask) -> str:
     """Why the search has stalled short of the candidates that may be `better`."""
     points, safe = found.points[better], posterior.points[posterior.safe]
     barred = (posterior.failure_model.risk(points) > FAILURE_RISK).any()

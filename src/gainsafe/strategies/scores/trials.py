@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Indices, Mask
 from gainsafe.metrics.names import split_key
 from gainsafe.strategies.evidence import Evidence, Limit
 from gainsafe.strategies.rules import measurable_limits, safe_trials, same_conditions
@@ -47,7 +46,7 @@ class Trials:
         return np.where(logged, self.metric_values(METRIC), np.nan)
 
     @cached_property
-    def ringing(self) -> NDArray[np.bool_]:
+    def ringing(self) -> Mask:
         """The trials that kept every limit, but came too near instability to step on from.
 
         A search that stepped from them would creep over the edge. The spec vouches for the start.
@@ -58,26 +57,26 @@ class Trials:
         return ringing & (self._in_reach & ~ringing).any()
 
     @cached_property
-    def safe(self) -> NDArray[np.bool_]:
+    def safe(self) -> Mask:
         """The trials that kept every limit and did not ring."""
         return self._kept_limits & ~self.ringing
 
     @cached_property
-    def anchorable(self) -> NDArray[np.bool_]:
+    def anchorable(self) -> Mask:
         """The trials that a proposal may step from."""
         return self._in_reach & self.safe
 
     @cached_property
-    def _kept_limits(self) -> NDArray[np.bool_]:
+    def _kept_limits(self) -> Mask:
         return np.array([seen.safe for seen in self.evidence.history], dtype=bool)
 
     @cached_property
-    def _in_reach(self) -> NDArray[np.bool_]:
+    def _in_reach(self) -> Mask:
         numbers = [seen.number for seen in safe_trials(self.evidence.space, self.evidence.history)]
         return np.isin([seen.number for seen in self.evidence.history], numbers)
 
     @cached_property
-    def familiar(self) -> NDArray[np.bool_]:
+    def familiar(self) -> Mask:
         """The trials that ran under the conditions of this ask."""
         now, ranges = self.evidence.context, self.evidence.conditions
         return np.array([same_conditions(now, seen.context, ranges) for seen in self.evidence.history], bool)
@@ -121,12 +120,12 @@ class Trials:
         """Whether no trial was safe under conditions like those of this ask."""
         return not (self.safe & (self.unfamiliarity <= FAR_OFF)).any()
 
-    def nearest_first(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+    def nearest_first(self, chosen: Mask) -> Indices:
         """The chosen trials in order of distance from the best one, which is where the search is."""
         return self._order[chosen[self._order]]
 
     @cached_property
-    def _order(self) -> NDArray[np.intp]:
+    def _order(self) -> Indices:
         name, sign = self.goal
         best = np.lexsort([sign * self.metric_values(name), self.unfamiliarity > FAR_OFF, ~self.safe])[:1]
         return np.argsort(distance_to(self.points, self.points_of(self.values[best])), kind="stable")
@@ -135,7 +134,7 @@ class Trials:
         """Each trial's value or lower bound, or NaN."""
         return np.array([seen.metrics.get(metric, np.nan) for seen in self.evidence.history])
 
-    def bounded(self, metric: str) -> NDArray[np.bool_]:
+    def bounded(self, metric: str) -> Mask:
         """The trials whose log gives only a lower bound."""
         return np.array([metric in seen.incomplete for seen in self.evidence.history], bool)
 
