@@ -5,6 +5,8 @@ from dataclasses import replace
 import loops
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from kinds import load
 from product import FromLogs
 from tune_machines import spec
@@ -13,7 +15,8 @@ import gainsafe as gs
 from benchmarks.bump_tests import bump, first_gains
 from benchmarks.linear import balanced, peak_sensitivity
 from benchmarks.speed.asking import zones
-from gainsafe.strategies.search import descend
+from gainsafe.strategies.descent import descend
+from gainsafe.strategies.least_distance import least_distance
 
 RIGS = {rig.name: rig for rig in loops.load()}
 MACHINES = {machine.name: machine for machine in load()}
@@ -43,9 +46,10 @@ def test_a_gain_that_starts_far_too_small_to_matter_is_put_to_use():
     assert progress("P1 T=2", 3, seed=1) > 0.93
 
 
-def test_a_narrow_valley_of_robust_gains_is_followed():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_narrow_valley_of_robust_gains_is_followed(seed):
     balancer = MACHINES["balancer 3"]
-    unsafe, fragile, gained = balancer.judge(first_step(balancer))
+    unsafe, fragile, gained = balancer.judge(first_step(balancer, seed=seed))
     assert not (unsafe or fragile) and gained > 0.3
 
 
@@ -64,10 +68,30 @@ def test_eight_gains_are_found_by_their_gradients():
 
 def test_a_descent_ends_on_its_constraint_and_not_well_past_it():
     def problem(points):
-        return ((points - 1) ** 2).mean(axis=1) / 10, np.expm1(3 * points[:, :1] - 1.5) / 10
+        return np.column_stack([((points - 1) ** 2).mean(axis=1), np.expm1(3 * points[:, 0] - 1.5) / 10])
 
-    end = descend(problem, np.zeros(24), np.full(24, -3.0), np.full(24, 3.0), penalty=8.0)[:1]
-    assert abs(problem(end)[1]) < 0.002
+    end = descend(problem, np.zeros((1, 24)), np.full(24, -3.0), np.full(24, 3.0), reach=0.5, settled=1e-4)[0]
+    assert abs(problem(end[None])[0, 1]) < 0.002 and end[1:] == pytest.approx(1, abs=0.05)
+
+
+def test_a_descent_follows_a_thin_valley_between_two_curved_constraints():
+    def problem(points):
+        x, y, z = points.T
+        return np.column_stack([(z - x) ** 2 - x, y - x**2 / 4 - 0.02, x**2 / 4 - y - 0.02])
+
+    end = descend(problem, np.zeros((1, 3)), np.full(3, -2.0), np.full(3, 2.0), reach=0.5, settled=1e-3)[0]
+    assert end == pytest.approx([2, 1, 2], abs=0.05)
+
+
+@given(st.integers(1, 12), st.integers(1, 60), st.integers(0, 1000))
+def test_the_least_distance_meets_the_conditions_of_an_optimum(count, bounds, seed):
+    rng = np.random.default_rng(seed)
+    normals = rng.standard_normal((bounds, count)).repeat(2, axis=0)
+    most = normals @ (3 * rng.standard_normal(count)) + rng.exponential(size=bounds).repeat(2)
+    z, multipliers = least_distance(normals, most)
+    room = most - normals @ z
+    assert room.min() > -1e-6 and multipliers.min() >= 0 and multipliers @ room == pytest.approx(0, abs=1e-6)
+    assert z == pytest.approx(-multipliers @ normals)
 
 
 def test_many_gains_descend_again_on_the_scenarios_that_they_failed():
@@ -83,14 +107,12 @@ def test_a_favourite_that_just_fails_is_drawn_back_and_not_dropped():
 
 
 def test_where_no_gains_pass_the_trial_is_not_just_repeated():
-    balancer, rng = MACHINES["balancer 4"], np.random.default_rng(2)
-    study = gs.Study.create(spec(balancer) | {"seed": 1})
-    for _ in range(2):
-        trial = study.ask()
-        study.tell(trial, log=balancer.run(trial.params, rng))
-    third = study.ask()
-    assert any("No gains in reach pass" in note for note in third.notes)
-    assert balancer.judge(third.params)[2] > balancer.judge(trial.params)[2] + 0.05
+    balancer = MACHINES["balancer 3"]
+    study = gs.Study.create(spec(balancer) | {"limits": {"peak_sensitivity": {"max": 1.6}}})
+    study.add(balancer.start, log=balancer.run(balancer.start, np.random.default_rng(2)))
+    trial = study.ask()
+    assert any("No gains in reach pass" in note for note in trial.notes)
+    assert balancer.peak(trial.params)[0] < balancer.peak(balancer.start)[0] - 0.05
 
 
 def test_a_derivative_that_gains_little_is_not_bought_with_noise(oven):

@@ -17,6 +17,8 @@ from gainsafe.signals.filters import AtPoints, Complex, Rows
 from gainsafe.signals.matrices import add_identity, inverse, product
 from gainsafe.signals.systems import Plants
 
+_BAND = 6  # angles, which span about a factor of 1.5: too few to hold two peaks
+
 
 @dataclass(frozen=True)
 class PlantResponse:
@@ -82,6 +84,11 @@ class LoopResponse:
         return dict(
             zip(self._wiring.written, np.where(self.stable & (peaks < np.inf), peaks, np.inf), strict=True)
         )
+
+    def band_peaks(self) -> Array:
+        """(inputs, candidates, plants, bands): the same in each band, where it is smooth in the gains."""
+        sizes = [abs(self.sensitivity(name)) for name in self._wiring.written]
+        return np.maximum.reduceat(sizes, np.arange(0, len(self.angles), _BAND), axis=-1)
 
     @property
     def peak(self) -> Array:

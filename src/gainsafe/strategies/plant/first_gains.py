@@ -50,7 +50,7 @@ def best_from(machine: Machine, values: Array, *, far: bool) -> Choice:
         machine.evidence.rng(),
     )
     start, box = space.bounded(space.start), (space.bounded(space.low), space.bounded(space.high))
-    guess = optimum_of(groups, space, start, rng)[0] if far else start
+    guess = optimum_of(groups, space, start, rng) if far else start
     for _ in range(_SEARCHES):
         choice = best_in(groups, space, start, guess, box, rng, no_term, no_term)
         if abs(space.encode(choice.values) - space.encode(guess)).max() < _TRAVELLED:

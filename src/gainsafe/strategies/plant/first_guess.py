@@ -74,7 +74,7 @@ def _with_loop(machine: Machine, one: Subsystem, loop: Loop, params: Params) -> 
     closed = one.closed(one.control(values), ALL[:16])
     peaks = np.quantile(closed.peak, 0.9, axis=1, method="higher")
     peaks = np.where(inside, peaks, np.inf) if (inside & np.isfinite(peaks)).any() else peaks
-    quiet = resonance_violation(one, closed.first(), DEFAULT_PEAK_SENSITIVITY) == 0
+    quiet = resonance_violation(one, closed.first(), DEFAULT_PEAK_SENSITIVITY) <= 0
     peaks = np.where(quiet, peaks, np.inf) if (quiet & (peaks <= DEFAULT_PEAK_SENSITIVITY)).any() else peaks
     if not np.isfinite(peaks).any():
         return params

@@ -30,10 +30,10 @@ def hidden_risks(one: Subsystem, closed: LoopResponse, ceiling: float) -> tuple[
 
 
 def resonance_violation(one: Subsystem, closed: LoopResponse, ceiling: float) -> Array:
-    """For each candidate: zero if both chances are acceptable, and otherwise larger the more they are not."""
+    """For each candidate: above zero where either chance is too high, and larger the higher it is."""
     unstable, fragile = hidden_risks(one, closed, ceiling)
     excess = np.maximum(unstable / _UNSTABLE, fragile / _FRAGILE)
     if _MOST_CAUTION * excess.max() > 1:
         margin = np.min([closed.gain_margin(name)[:, 0] for name in one.wiring.actuators], axis=0)
         excess = excess * np.clip(margin / _USUAL_MARGIN, 1, _MOST_CAUTION)
-    return _STEEPNESS * np.log(np.maximum(excess, 1.0))
+    return _STEEPNESS * np.log(np.maximum(excess, 1 / _MOST_CAUTION))

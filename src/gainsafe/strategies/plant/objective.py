@@ -1,11 +1,12 @@
 """The objective and the constraints for some subsystems' parameters, on a few scenarios or on all of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from gainsafe.closed_loop.frequency import LoopResponse
+from gainsafe.closed_loop.frequency import LoopResponse, Margins
 from gainsafe.identification.roles import linked
 from gainsafe.log import Array, Indices
 from gainsafe.metrics.names import METRICS, MODELLED, metric_key, split_key
@@ -13,7 +14,7 @@ from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, Limit
 from gainsafe.strategies.plant.hidden_risk import resonance_violation
 from gainsafe.strategies.plant.machine import Machine
 from gainsafe.strategies.plant.residuals import ErrorScale
-from gainsafe.strategies.plant.subsystem import ALL, Subsystem, merged
+from gainsafe.strategies.plant.subsystem import ALL, Subsystem, counts_toward, merged
 from gainsafe.strategies.plant.trial_metrics import Draws
 
 NOISE_PRICE = 0.0125  # in log objective, for each factor of e in an input's noise: 2% for five times as much
@@ -26,6 +27,11 @@ _UNSIMULATED = 1e3  # its cost
 # this share of the doubt about its distance, up to the second figure. Otherwise some draw would bar every
 # change, even of gains that hardly act where the doubt lies.
 _DOUBT, _MOST_DOUBT = 0.25, 0.04
+_HIGH_IS_WORST = {  # for each metric of a machine that is its worst loop's
+    **{name: True for name, metric in METRICS.items() if metric.across_loops == "worst"},
+    **dict.fromkeys([*Margins._fields, "bandwidth"], False),
+    "input_noise": True,
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Evaluation:
     limits: Array  # (limits, candidates, draws): those of the other limits
     others: Array  # (kinds, candidates): for modes that the logs cannot rule out, and any that a search adds
     draws: Draws
+    bands: Callable[[], Array]  # (candidates, draws, bands): as `peaks`, in each band of frequencies
 
     @property
     def peak_violation(self) -> Array:
@@ -54,10 +61,12 @@ class Evaluation:
         worst = (self.peaks.max(axis=(0, 2)), self.limits.max(axis=(0, 2)), *self.others)
         return np.maximum(worst, 0).sum(axis=0)
 
-    @property
-    def constraints(self) -> Array:
-        """(candidates, constraints): each violation apart."""
-        return np.hstack([*self.peaks, *self.limits, self.others.T])
+    def table(self) -> Array:
+        """For each candidate, the cost and then each violation apart. A further draw adds to its end."""
+        own = self.peaks.transpose(1, 2, 0)
+        by_draw = np.concatenate([own, np.minimum(self.bands(), own.max(axis=2, keepdims=True))], axis=2)
+        fixed = np.concatenate([self.cost[None], self.others, *self.limits.swapaxes(1, 2)])
+        return np.concatenate([fixed.T, by_draw.reshape(len(own), -1)], axis=1)
 
 
 class Objective:
@@ -105,7 +114,7 @@ class Objective:
         hopeless = worst > (np.inf if screen is None else max(worst.min(), 0) + _HOPELESS)
         hopeful = np.flatnonzero(~hopeless) if hopeless.any() else slice(None)
         draws: Draws = {}
-        noise, resonance = np.zeros(len(values)), np.zeros(len(values))
+        noise, resonance = np.zeros(len(values)), []
         for one, control, closed, ceiling in zip(
             self.subsystems, controls, loops, self.ceilings, strict=True
         ):
@@ -119,13 +128,21 @@ class Objective:
             )
             likeliest = closed.first()
             noise += noise_level(one, likeliest) / len(self.subsystems)
-            resonance += resonance_violation(one, likeliest, ceiling[0]) if hidden else 0.0
+            if hidden:
+                resonance.append(resonance_violation(one, likeliest, ceiling[0]))
         metrics, cost = self.machine.combined(draws), np.full(len(values), _UNSIMULATED)
         cost[hopeful] = self._cost(metrics) + NOISE_PRICE * noise[hopeful]
         violations = [*self._limits(metrics, draws, rows)] or [np.array(-1.0)]
         limits = np.zeros((len(violations), len(values), len(rows)))
         limits[:, hopeful] = violations
-        return Evaluation(cost, peaks, limits, resonance[None], draws)
+        return Evaluation(
+            cost,
+            peaks,
+            limits,
+            np.reshape(resonance, (-1, len(values))),
+            draws,
+            partial(self._bands, loops, both),
+        )
 
     def _peaks(self, loops: Sequence[LoopResponse], rows: Indices) -> Array:
         """1 / peak is the Nyquist curve's distance from -1. Any unstable loop ranks below any stable one."""
@@ -136,6 +153,12 @@ class Objective:
                 for peak in closed.peaks.values()
             ]
         )
+
+    def _bands(self, loops: Sequence[LoopResponse], rows: Indices) -> Array:
+        pairs = zip(loops, self.ceilings, strict=True)
+        with np.errstate(all="ignore"):
+            parts = [x for closed, most in pairs for x in 1 / most[rows, None] - 1 / closed.band_peaks()]
+        return np.fmax(np.concatenate(parts, axis=-1), -1.0)
 
     def _cost(self, metrics: Mapping[str, Array]) -> Array:
         evidence, typical = self.machine.evidence, slice(len(self.typical))
@@ -154,17 +177,20 @@ class Objective:
         return (-cost if evidence.maximize else cost) + tie_break * (self._metric not in ("iae", "balanced"))
 
     def _limits(self, own: Mapping[str, Array], draws: Draws, rows: Indices) -> Iterator[Array]:
-        """A limit on the worst loop is judged on these loops alone, lest another's fault hide theirs."""
+        """A limit on the worst loop is judged on each of these apart, lest one's fault hide another's."""
+        wiring = self.machine.wiring
         others = {name: {k: x[:, rows] for k, x in loop.items()} for name, loop in self.others.items()}
         whole = self.machine.combined(others | draws) if others else own
         for limit in (limit for limit in self.machine.limits if limit.metric in own):
-            name = split_key(limit.metric)[1]
-            apart = (
-                (METRICS | MODELLED)[name].across_loops == "worst"
-                and name != "balanced"
-                and (limit.upper or name in MODELLED)
-            )
-            yield _past(limit, (own if apart else whole)[limit.metric])
+            if limit.upper == _HIGH_IS_WORST.get(name := limit.metric):
+                loops = (
+                    x
+                    for x in wiring.loops
+                    if name in draws.get(x.name, ()) and counts_toward(wiring, x, name)
+                )
+                yield from (_past(limit, draws[loop.name][name]) for loop in loops)
+            else:
+                yield _past(limit, whole[name])
 
 
 def objectives(machine: Machine, *, strict: bool = False) -> list[Objective]:

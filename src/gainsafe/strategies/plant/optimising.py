@@ -12,29 +12,22 @@ import numpy as np
 
 from gainsafe.log import Array, Indices
 from gainsafe.space import Space
+from gainsafe.strategies.plant.minimising import PENALTY, Box, Effort, Judge, Minimiser, merit
 from gainsafe.strategies.plant.objective import Evaluation, Objective
 from gainsafe.strategies.plant.subsystem import ALL
-from gainsafe.strategies.search import descend, evolve
 
-_ROUNDS = 3  # and one more for every two parameters, which ends within about 1% of the optimum
-_MOST_SLACK = 0.065  # in distance from -1, as from a peak of 2 to 2.3: beyond it, robustness comes first
-_CLOSELY = (0.1, 8)  # the spread and the rounds of a search along a thin valley
-_WORTHWHILE = 0.01  # in log objective: a round that wins more is still on its way down a valley
-_ROUGHLY = 0.05  # the same, for a search that another will refine
+# Together these end within about 1% of the optimum.
+_ROUGHLY, _FINELY = Effort(0.7, 1, worthwhile=0.05), Effort(0.25, 2)
+_STEPPING, _MENDING = Effort(0.3, 3), Effort(0.15, 1)
 _CHECKS = 5  # on all scenarios; the third seldom fails
-_MANY = 7  # parameters, from which gradients are the quicker
-_FINALISTS = 6  # of a descent's points, that are judged again at their resolution
+_MANY = 4  # parameters, from which gradients are the quicker, and follow a thin valley better
+_FINALISTS = 12  # of an evolution's last round
 _FEW = 4  # draws in an objective that leaps, while evolving; the finalists get all the typical ones
-_PENALTY = 8.0  # in log objective, for each unit of violation: more than any gain that it could buy
-# A retreat from the favourite that loses this much, in log objective, shows that the penalty was too mild.
-# The search then goes on with the objective at this weight.
-_DEAR, _STRICTER = 0.1, 0.2
 _PRICE = 2.5  # in log objective, of a unit of distance from -1: what it usually costs at a peak of 2
 _LEAPS = np.array([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 3.7, 4.4])  # in search coordinates
 _BACK_OFF = 1 - np.geomspace(0.01, 0.9, 10)  # shares of the way from the anchor to the favourite
 _SET_OUT = np.geomspace(0.004, 0.5, 8)  # and to the guess, for when only a short step can pass
 
-Box = tuple[Array, Array]
 Term = Callable[[Array], Array]
 
 
@@ -53,163 +46,78 @@ class Search:
     space: Space
     rng: np.random.Generator
 
-    def optimum(self, origin: Array) -> tuple[Array, float]:
-        """Optimal values for the likeliest plant, ignoring the cap and all doubt; and their cost."""
-        space, box = self.space, (self.space.low, self.space.high)
-        costs: dict[bytes, float] = {}
-
-        def judged(values: Array, limited: bool = True) -> Evaluation:
-            found = self.objective(values, ALL[:1], screen=ALL[:0], hidden=False, limited=limited)
-            costs.update(zip(map(bytes, values), found.cost, strict=True))
-            return found
-
-        def traded(found: Evaluation) -> Array:
-            return (
-                found.cost + _PRICE * found.peak_violation[:, 0] + np.maximum(found.limit_violation[:, 0], 0)
-            )
-
+    def optimum(self, origin: Array) -> Array:
+        """Optimal values for the likeliest plant, ignoring the cap and all doubt."""
+        within = Minimiser(self.space, self.objective.columns, (self.space.low, self.space.high), self.rng)
+        judge = partial(self.objective, rows=ALL[:1], screen=ALL[:0], hidden=False)
         # Saturation takes ten times as long to simulate, so the valley is found without it.
-        rough = partial(judged, limited=False)
-        best = self._minimise(rough, origin[None], 0.7, box, 1, worthwhile=_ROUGHLY)[0]
-        # A gain that is far too small does nothing nearby, so no search would find its use. Each leaps in
-        # turn, and the margin that it wins counts as what the other gains could make of it.
-        leaps = np.eye(len(best))[self.objective.columns, None] * _LEAPS[:, None]
-        pool = self._snap((space.encode(best) + leaps).reshape(-1, len(best)), best, box)
-        merits = traded(rough(np.vstack([best, pool])))
-        gains = (merits[0] - merits[1:]).reshape(len(leaps), -1)
-        chosen = leaps[np.arange(len(leaps)), gains.argmax(axis=1)] * (gains.max(axis=1) > 0)[:, None]
-        together = self._snap(space.encode(best) + chosen.sum(axis=0)[None], best, box)
-        pool = np.vstack([pool[np.argmax(gains)], together, best, origin])
-        pool = pool[np.argsort(traded(judged(pool)), kind="stable")]
-        best = self._minimise(judged, pool, 0.25, box, 2)[0]
-        return best, costs[bytes(best)]
+        rough = partial(judge, limited=False)
+        best = self._minimised(within, rough, origin[None], _ROUGHLY)[0]
+        seeds = np.vstack([_leaps(within, rough, best), best, origin])
+        if not self._by_gradients:
+            seeds = seeds[np.argsort(_traded(judge(seeds)), kind="stable")]
+        return self._minimised(within, judge, seeds, _FINELY)[0]
 
     def best(self, anchor: Array, guess: Array, box: Box, veto: Term, pull: Term) -> Found:
         """The best values in the box that pass, or else that fail by no more than the anchor does.
 
         `veto` adds to a candidate's violation, and `pull` to its cost.
         """
-        found = self._best(anchor, guess, box, veto, pull)
-        if not 0 < (slack := float(found.evaluation.peaks.max())) < _MOST_SLACK:
-            return found
-        # Whatever fails no worse lies in a thin valley nearby. To miss it would be to repeat the trial.
-        near = self._best(found.values, found.values, box, veto, pull, slack)
-        no_worse = (x for x in (found, near) if x.violation <= found.violation)
-        return min(no_worse, key=lambda x: x.evaluation.cost[0])
-
-    def _best(
-        self, anchor: Array, guess: Array, box: Box, veto: Term, pull: Term, slack: float = 0.0
-    ) -> Found:
-        """With `slack`, a close search for values no more than that past the ceiling on peak sensitivity."""
-        objective, space = self.objective, self.space
-        spread, rounds = _CLOSELY if slack else (0.3, _ROUNDS)
-        rows, screen, weight = objective.typical[:_FEW], ALL[:0], 1.0
-        screened: set[bytes] = set()
-
-        def pick(values: Array) -> None:
-            nonlocal screen
-            if bytes(values) not in screened:
-                screened.add(bytes(values))
-                screen = _with_worst(screen, objective.peaks(values[None], ALL)[:, 0])
-
-        def judged(values: Array) -> Evaluation:
-            found = objective(values, rows, screen=screen)
-            cost, others = weight * (found.cost + pull(values)), np.vstack([found.others, veto(values)])
-            return replace(found, cost=cost, peaks=found.peaks - slack, others=others)
-
-        def check(values: Array) -> Found:
-            found = objective(values[None], ALL)
-            broken = np.mean(found.limit_violation > 0) + found.others.sum() + veto(values[None])[0]
-            return Found(values, found, float(max(found.peaks.max(), 0) + broken))
-
-        seeds = np.array([np.clip(guess, *box), np.clip(anchor, *box)])
-        pick(seeds[0])
-        ranked = self._minimise(judged, seeds, spread, box, rounds, after_round=pick)
-        checked, rows = [], objective.typical
+        few = _FewScenarios(self.objective, veto, pull)
+        within = Minimiser(self.space, self.objective.columns, box, self.rng, few.screen_for)
+        guess, anchor = seeds = np.clip([guess, anchor], *box)
+        few.screen_for(guess)
+        ranked, checked = self._minimised(within, few, seeds, _STEPPING), []
+        few.rows = self.objective.typical
         for _ in range(_CHECKS):
-            home, far, aim = space.encode(np.array([seeds[1], ranked[0], seeds[0]]))
+            home, far, aim = self.space.encode(np.array([anchor, ranked[0], guess]))
             lines = home + np.vstack([_BACK_OFF[:, None] * (far - home), _SET_OUT[:, None] * (aim - home)])
-            pool = np.vstack([ranked[:12], self._snap(lines, anchor, box)])
-            found = judged(pool)
-            order = np.lexsort([_merit(found), found.violation > 0])
-            ranked = pool[order]
-            if weight == 1 and found.cost[order[0]] > found.cost[0] + _DEAR:
-                weight = _STRICTER
-                ranked = self._minimise(judged, pool[[0, order[0]]], 0.15, box, 2, after_round=pick)
-                continue
-            checked.append(check(ranked[0]))
-            if checked[-1].violation <= slack:
+            pool = np.vstack([ranked[:_FINALISTS], within.snapped(lines, anchor)])
+            found = few(pool)
+            ranked = pool[np.lexsort([merit(found), found.violation > 0])]
+            checked.append(few.checked(ranked[0]))
+            if checked[-1].violation == 0:
                 return checked[-1]
-            found = checked[-1].evaluation
-            rows, screen = (
-                _with_worst(rows, found.limits[:, 0]),
-                _with_worst(screen, found.peaks[:, 0]),
-            )
-            if self._by_gradients:  # of many parameters few are at fault, but a retreat takes back them all
-                ranked = self._descend(judged, np.array([ranked[0], seeds[1]]), box)
-        checked.append(check(seeds[1]))
+            if self.objective.smooth:  # few parameters may be at fault, but a retreat takes back them all
+                ranked = within.descended(few, ranked[:1], _MENDING)
+        checked.append(few.checked(anchor))
         no_worse = [found for found in checked if found.violation <= checked[-1].violation]
-        return min(no_worse, key=lambda found: found.evaluation.cost[0] + _PENALTY * found.violation)
+        return min(no_worse, key=lambda found: found.evaluation.cost[0] + PENALTY * found.violation)
 
     @property
     def _by_gradients(self) -> bool:
         return len(self.objective.columns) >= _MANY and self.objective.smooth
 
-    def _minimise(
-        self,
-        judged: Callable[[Array], Evaluation],
-        seeds: Array,
-        spread: float,
-        box: Box,
-        rounds: int,
-        after_round: Callable[[Array], None] = lambda best: None,
-        worthwhile: float = _WORTHWHILE,
-    ) -> Array:
-        """Candidates from the best down, sought from the first seed."""
-        columns = self.objective.columns
-        if self._by_gradients:
-            for _ in range(max(rounds - 1, 1)):
-                before, seeds = seeds[0], self._descend(judged, seeds, box)
-                after_round(seeds[0])
-                if (seeds[0] == before).all():
-                    break
-            return seeds
-        return evolve(
-            lambda values: _merit(judged(values)),
-            seeds,
-            spread=spread,
-            rounds=rounds + len(columns) // 2,
-            rng=self.rng,
-            encode=self.space.encode,
-            decode=lambda points: self._snap(points, seeds[0], box),
-            columns=columns,
-            worthwhile=worthwhile,
-            after_round=after_round,
-        )
+    def _minimised(self, within: Minimiser, judge: Judge, seeds: Array, effort: Effort) -> Array:
+        return (within.descended if self._by_gradients else within.evolved)(judge, seeds, effort)
 
-    def _descend(self, judged: Callable[[Array], Evaluation], seeds: Array, box: Box) -> Array:
-        space, columns = self.space, self.objective.columns
-        start = space.encode(seeds[np.argmin(_merit(judged(seeds[:2])))])
 
-        def points(own: Array) -> Array:
-            whole = np.tile(start, (len(own), 1))
-            whole[:, columns] = own
-            return whole
+class _FewScenarios:
+    """Judges candidates on the draws that have mattered so far: simulated `rows`, and a `screen` of more."""
 
-        def problem(own: Array) -> tuple[Array, Array]:
-            found = judged(space.decode(points(own)))
-            return found.cost, found.constraints
+    def __init__(self, objective: Objective, veto: Term, pull: Term) -> None:
+        self._objective, self._veto, self._pull = objective, veto, pull
+        self.rows, self.screen = objective.typical[:_FEW], ALL[:0]
+        self._screened: set[bytes] = set()
 
-        low, high = space.encode(np.array(box))[:, columns]
-        path = descend(problem, start[columns], low, high, penalty=_PENALTY)
-        pool = np.vstack([self._snap(points(path[:_FINALISTS]), seeds[0], box), seeds[:2]])
-        return pool[np.argsort(_merit(judged(pool)), kind="stable")]
+    def __call__(self, values: Array) -> Evaluation:
+        found, vetoed = self._objective(values, self.rows, screen=self.screen), self._veto(values)
+        others = np.vstack([found.others, np.where(vetoed > 0, vetoed, -1.0)])
+        return replace(found, cost=found.cost + self._pull(values), others=others)
 
-    def _snap(self, points: Array, base: Array, box: Box) -> Array:
-        """Values in the box, rounded to their resolution before they are judged."""
-        columns, snapped = self.objective.columns, np.tile(base, (len(points), 1))
-        snapped[:, columns] = np.clip(self.space.bounded(self.space.decode(points)), *box)[:, columns]
-        return snapped
+    def screen_for(self, values: Array) -> None:
+        """Adds the draws on which these values are the least robust."""
+        if bytes(values) not in self._screened:
+            self._screened.add(bytes(values))
+            self.screen = _with_worst(self.screen, self._objective.peaks(values[None], ALL)[:, 0])
+
+    def checked(self, values: Array) -> Found:
+        """These values on every draw. The worst draws join the few."""
+        found = self._objective(values[None], ALL)
+        self.rows = _with_worst(self.rows, found.limits[:, 0])
+        self.screen = _with_worst(self.screen, found.peaks[:, 0])
+        broken = np.mean(found.limit_violation > 0) + np.maximum(found.others, 0).sum()
+        return Found(values, found, float(max(found.peaks.max(), 0) + broken + self._veto(values[None])[0]))
 
 
 def no_term(values: Array) -> Array:
@@ -217,8 +125,22 @@ def no_term(values: Array) -> Array:
     return np.zeros(len(values))
 
 
-def _merit(found: Evaluation) -> Array:
-    return found.cost + _PENALTY * found.violation
+def _leaps(within: Minimiser, judge: Judge, values: Array) -> Array:
+    """The best leap of one parameter from these values, and the best leaps of all of them together.
+
+    A gain that is far too small does nothing nearby, so no search would find its use.
+    """
+    point, leaps = within.space.encode(values), np.eye(len(values))[within.columns, None] * _LEAPS[:, None]
+    pool = within.snapped((point + leaps).reshape(-1, len(values)), values)
+    merits = _traded(judge(np.vstack([values, pool])))
+    gains = (merits[0] - merits[1:]).reshape(len(leaps), -1)
+    chosen = leaps[np.arange(len(leaps)), gains.argmax(axis=1)] * (gains.max(axis=1) > 0)[:, None]
+    return np.vstack([pool[np.argmax(gains)], within.snapped(point + chosen.sum(axis=0)[None], values)])
+
+
+def _traded(found: Evaluation) -> Array:
+    """The cost, with any margin in robustness counted as what the other gains could make of it."""
+    return found.cost + _PRICE * found.peak_violation[:, 0] + np.maximum(found.limit_violation[:, 0], 0)
 
 
 def _with_worst(rows: Indices, violations: Array) -> Indices:

@@ -10,8 +10,9 @@ from gainsafe.space import Space
 from gainsafe.strategies import rules
 from gainsafe.strategies.evidence import DEFAULT_PEAK_SENSITIVITY, FRAGILE, Observation
 from gainsafe.strategies.plant.machine import Machine
+from gainsafe.strategies.plant.minimising import Box
 from gainsafe.strategies.plant.objective import Objective, objectives
-from gainsafe.strategies.plant.optimising import Box, Found, Search, Term
+from gainsafe.strategies.plant.optimising import Found, Search, Term
 from gainsafe.strategies.plant.subsystem import ALL
 from gainsafe.strategies.plant.trial_metrics import Draws
 from gainsafe.strategies.plant.veto import Veto
@@ -57,14 +58,11 @@ def next_step(machine: Machine, *, short: bool) -> NextStep:
     return _step(machine, groups, short)
 
 
-def optimum_of(
-    groups: Sequence[Objective], space: Space, origin: Array, rng: np.random.Generator
-) -> tuple[Array, float]:
-    values, total = np.clip(origin, space.low, space.high), 0.0
+def optimum_of(groups: Sequence[Objective], space: Space, origin: Array, rng: np.random.Generator) -> Array:
+    values = np.clip(origin, space.low, space.high)
     for objective in groups:
-        values, cost = Search(objective, space, rng).optimum(values)
-        total += cost / len(groups)
-    return values, total
+        values = Search(objective, space, rng).optimum(values)
+    return values
 
 
 def best_in(
@@ -101,7 +99,7 @@ def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> NextSte
     space, rng = machine.space, machine.evidence.rng()
     safe = np.array([space.vector(seen.params) for seen in anchors(machine)])
     anchor = safe[0]
-    optimum, least = optimum_of(groups, space, anchor, rng)
+    optimum = optimum_of(groups, space, anchor, rng)
 
     # Once a trial has failed to improve, it is doubt that holds the search back, and not the cap.
     weight = 0.0 if rules.trials_since(anchors(machine)[0], machine.history) else _PULL
@@ -115,9 +113,13 @@ def _step(machine: Machine, groups: Sequence[Objective], short: bool) -> NextSte
     veto = Veto(machine, anchor)
     choice = best_in(groups, space, anchor, optimum, _box(space, anchor, short), rng, veto, pull)
     # Trials are compared on the model, so that a lucky or a fragile one ends nothing.
-    judged = [objective(safe[:_COMPARED], objective.typical) for objective in groups]
-    robust = np.all([one.peak_violation.mean(axis=1) <= _NEARLY for one in judged], axis=0)
-    tried = float(np.min(np.mean([one.cost for one in judged], axis=0)[robust], initial=np.inf))
+    judged = [
+        objective(np.vstack([optimum, safe[:_COMPARED]]), objective.typical, hidden=False)
+        for objective in groups
+    ]
+    robust = np.all([one.peak_violation[1:].mean(axis=1) <= _NEARLY for one in judged], axis=0)
+    costs = np.mean([one.cost for one in judged], axis=0)
+    least, tried = min(float(costs[0]), choice.cost), float(np.min(costs[1:][robust], initial=np.inf))
     beyond = np.clip(optimum, *_box(space, choice.values, short=True))
     return NextStep(choice, beyond, bool(veto(beyond[None])[0] > 0), tried - choice.cost, tried - least)
 

@@ -46,7 +46,7 @@ def trade_offs(machine: Machine, origin: Params, progress: Callable[[float], Non
     for i in reversed(range(len(PEAKS))):  # a bolder optimum scaled down is a good guess; the reverse is not
         for j in np.argsort(abs(np.array(LOAD_SHARES) - 0.5), kind="stable"):
             weighted = [_Weighted(group, PEAKS[i], LOAD_SHARES[j]) for group in groups]
-            optima[i, j] = optimum_of(weighted, space, balanced, rng)[0]
+            optima[i, j] = optimum_of(weighted, space, balanced, rng)
             balanced = optima[i, j] if LOAD_SHARES[j] == 0.5 else balanced
             progress((done := done + 1) / optima[..., 0].size)
     return TradeOffs(space, optima)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gainsafe.log import Array
+from gainsafe.strategies.evolution import evolve
 from gainsafe.strategies.safeopt.choice import SafeChoice, choose
 from gainsafe.strategies.safeopt.domains import Cloud, scatter
 from gainsafe.strategies.safeopt.problem import SafeOptProblem
 from gainsafe.strategies.safeopt.safe_set import safe_set
-from gainsafe.strategies.search import evolve
 
 _POINTS = 1000  # they stand in for the grid, whose unsafe points the test for an expander needs
 _FINEST, _WIDEST = 1e-4, 5.0  # distances from a safe trial, in length scales

@@ -10,11 +10,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gainsafe.log import Array, Indices
+from gainsafe.strategies.evolution import evolve
 from gainsafe.strategies.scores.coordinates import distance_to
 from gainsafe.strategies.scores.margin import CLEAR
 from gainsafe.strategies.scores.posterior import MetricPosterior
 from gainsafe.strategies.scores.step_length import STRIDE
-from gainsafe.strategies.search import evolve
 
 Worth = Callable[[Array], Array]
 
