@@ -3,13 +3,14 @@
 The residual, in standard deviations of the noise, is `unknowns @ columns`. The last unknown is 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
+from gainsafe.signals.filters import Rows
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,16 @@ class Eliminated:
 
     gram: Array  # of the unknowns that remain
     slope: Array  # their mean is slope @ (those that remain)
+    free: Rows  # those of them that are not held at zero; the next two are of these alone
     priors: Array  # the roots of their prior covariance, by blocks
     whitened: Array  # the root of their posterior covariance, in units of the prior's
 
     @cached_property
     def root(self) -> Array:
         """Their covariance is root @ root.T."""
-        return _by_blocks(self.priors, self.whitened)
+        root = np.zeros((*self.slope.shape[:-1], self.whitened.shape[-1]))
+        root[..., self.free, :] = _by_blocks(self.priors, self.whitened)
+        return root
 
     @property
     def log_volume(self) -> Array:
@@ -33,21 +37,28 @@ class Eliminated:
 
     def variances(self, rows: Array) -> Array:
         """Of the sums that these rows make of them."""
-        whitened = self.whitened.mT @ _by_blocks(self.priors.mT, rows.mT)
+        whitened = self.whitened.mT @ _by_blocks(self.priors.mT, rows[..., self.free].mT)
         return (whitened * whitened).sum(-2)
 
     def project(self, products: Array) -> tuple[Array, Array]:
         """For new columns, given the old ones' products with them: the part that the eliminated unknowns can
         mimic, and their products with the columns that remain."""
-        count = self.root.shape[-1]
+        count = self.slope.shape[-2]
         own, rest = products[..., :count, :], products[..., count:, :]
         return self.root.mT @ own, rest + self.slope.mT @ own
 
 
-def eliminate(gram: Array, priors: Array) -> Eliminated:
+def eliminate(gram: Array, priors: Array, blocks: Mask | None = None) -> Eliminated:
     """`priors`, (..., blocks, size, size), are the roots of the leading unknowns' prior covariance, which
-    is zero outside those blocks on its diagonal."""
+    is zero outside those blocks on its diagonal. Where `blocks` is false, they are held at zero."""
     count = priors.shape[-3] * priors.shape[-1]
+    if blocks is not None and not blocks.all():
+        free = np.flatnonzero(blocks.repeat(priors.shape[-1]))
+        kept = np.concatenate([free, np.arange(count, len(gram))])
+        part = eliminate(gram[kept].take(kept, axis=1), priors[blocks])
+        slope = np.zeros((count, len(gram) - count))
+        slope[free] = part.slope
+        return replace(part, slope=slope, free=free)
     rows = _by_blocks(priors.mT, gram[..., :count, :])
     precision = _by_blocks(priors.mT, rows[..., :count].mT)
     diagonal = np.einsum("...ii->...i", precision)
@@ -61,7 +72,7 @@ def eliminate(gram: Array, priors: Array) -> Eliminated:
         whitened = np.linalg.inv(np.linalg.cholesky(precision, upper=True))
     cross = whitened.mT @ rows[..., count:]
     slope = -_by_blocks(priors, whitened @ cross)
-    return Eliminated(gram[..., count:, count:] - cross.mT @ cross, slope, priors, whitened)
+    return Eliminated(gram[..., count:, count:] - cross.mT @ cross, slope, slice(None), priors, whitened)
 
 
 def _by_blocks(blocks: Array, matrix: Array) -> Array:

@@ -25,6 +25,7 @@ _REVIVED = 0.01  # of a signal's largest weight is added to those, so that one t
 _STRIDE = 1.5  # of a weight, in fixed-point steps, which always fall short
 _PROBES = 32  # random directions that stand in for more, in an estimate of the noise that a fit absorbs
 _SPARSITY = 0.7  # degrees of freedom that a kernel pays to stay, so that none lives on the noise alone
+_FAINT = 0.05  # of one sample's noise: what an output's prior adds to all the logs, below which it is dropped
 _PASSES = 3  # with them, at most; each cuts the error of the plant that they act through several times
 _ONSETS = 40  # of a load, tried at once
 _LOAD = 8.0  # log odds at which a load is taken in: noise does not reach them in a thousand logs
@@ -42,9 +43,11 @@ def fit(
     weights = np.full((len(logs[0].signals), len(kernels(problem.basis))), 0.1)
     if like:
         known = like.hyperparameters.weights[:, kernels(like.problem.basis).optional]
+        read = like.read.copy()
         for own, theirs in ((problem.output, like.problem.output), (problem.main, like.problem.main)):
-            known[[own, theirs]] = known[[theirs, own]]
+            known[[own, theirs]], read[[own, theirs]] = known[[theirs, own]], read[[theirs, own]]
         weights[: len(known), : known.shape[1]] = known + _REVIVED * known.max(axis=1, keepdims=True)
+        weights[np.flatnonzero(~read)] = known[~read].min(axis=1, keepdims=True)
     start = Hyperparameters(weights, np.full(len(logs), (2 * noise) ** 2 + NOISE_FLOOR**2), Spreads.unsure())
     predictor = _maximise(problem, [Nuisance.before_fit(log.valid) for log in logs], start, steps[0])
     at = predictor.hyperparameters
@@ -126,11 +129,9 @@ def _absorbed_noise(predictor: Predictor) -> Array:
     passes the noise for signal (Nickell's bias, 1981). Putting its energy back removes the bias.
     """
     problem, size = predictor.problem, len(predictor.problem.basis)
-    others = np.delete(
-        np.arange(len(predictor.shared.slope)), slice(problem.output * size, (problem.output + 1) * size)
-    )
-    gram = predictor.own.gram.sum(0)[np.ix_(others, others)]
-    root = eliminate(gram, np.delete(predictor.priors, problem.output, axis=0)).root
+    signals = predictor.read & (np.arange(len(predictor.read)) != problem.output)
+    others = np.flatnonzero(signals.repeat(size))
+    root = eliminate(predictor.own.gram.sum(0)[others].take(others, axis=1), predictor.priors[signals]).root
     if len(root) > _PROBES:  # any root of the covariance will do, and this is one on average
         root = root @ np.random.default_rng(0).choice([-1.0, 1.0], (len(root), _PROBES)) / _PROBES**0.5
     length = problem.basis.knots[-1]
@@ -165,20 +166,25 @@ def _posterior(
     priors = np.asarray(np.linalg.cholesky(covariances), float)
     sd = at.spreads.priors(problem.logs, np.sqrt(at.variances))
     own = eliminate(grams / at.variances[:, None, None], sd[..., None, None])
-    return Predictor(problem, at, nuisances, own, eliminate(own.gram.sum(0), priors))
+    gram, read = own.gram.sum(0), np.ones(len(priors), bool)
+    # The cost grows with the cube of the signals that are read, and most of a machine's outputs are of no use.
+    for k, size in ((k, len(problem.basis)) for k in range(problem.inputs.start) if k != problem.output):
+        block = slice(k * size, (k + 1) * size)
+        read[k] = np.vdot(gram[block, block], covariances[k]) > _FAINT
+    return Predictor(problem, at, nuisances, priors, read, own, eliminate(gram, priors, read))
 
 
 def _improved(predictor: Predictor, grams: Array) -> Hyperparameters:
     problem, at, shared = predictor.problem, predictor.hyperparameters, predictor.shared
-    known, (signals, size, _) = kernels(problem.basis), predictor.priors.shape
-    whitening = np.array([dtrtri(prior, lower=True)[0] for prior in predictor.priors])
-    pull = whitening.mT @ (whitening @ shared.slope.reshape(signals, size, 1))
+    known, (signals, size, _) = kernels(problem.basis), shared.priors.shape
+    whitening = np.array([dtrtri(prior, lower=True)[0] for prior in shared.priors])
+    pull = whitening.mT @ (whitening @ shared.slope[shared.free].reshape(signals, size, 1))
     blocks = shared.whitened.reshape(signals, size, -1)
     seen = np.eye(size) - blocks @ blocks.mT  # how much of each prior the logs have determined
     shapes = known.covariances.reshape(-1, size * size)
-    wanted, given = (
-        (x.reshape(signals, -1) @ shapes.T) for x in (pull * pull.mT, whitening.mT @ seen @ whitening)
-    )
+    wanted, given = np.zeros((2, *at.weights.shape))
+    wanted[predictor.read] = (pull * pull.mT).reshape(signals, -1) @ shapes.T
+    given[predictor.read] = (whitening.mT @ seen @ whitening).reshape(signals, -1) @ shapes.T
     fee = _SPARSITY / at.weights
     fee[problem.main] *= known.optional  # a mode is sure to stay only where it was found
     weights = at.weights * (wanted / (np.maximum(given, 0) + fee + 1e-300)).clip(0.1, 10) ** _STRIDE

@@ -45,7 +45,7 @@ class Posterior:
     def draw(self, rng: np.random.Generator, count: int) -> Plants:
         """Each is like one recording, more often a late one, in its gain and delay, or a little beyond."""
         scatter = {
-            name: WIDENING * rng.standard_normal((count, len(one.shared.root))) @ one.shared.root.T
+            name: WIDENING * rng.standard_normal((count, one.shared.root.shape[1])) @ one.shared.root.T
             for name, one in self.predictors.items()
         }
         rows = [

@@ -14,7 +14,7 @@ import numpy as np
 
 from gainsafe.identification.algebra import Eliminated
 from gainsafe.identification.nuisance import Nuisance, Spreads
-from gainsafe.log import Array
+from gainsafe.log import Array, Mask
 from gainsafe.signals.lags import LagBasis
 
 NOISE_FLOOR = 3e-4  # of the output's range: no linear model is better than this
@@ -63,13 +63,10 @@ class Predictor:
     problem: FitProblem
     hyperparameters: Hyperparameters
     nuisances: Sequence[Nuisance]
+    priors: Array  # (signals, functions, functions): the root of each signal's prior covariance
+    read: Mask  # the signals that it depends on
     own: Eliminated  # each log's nuisance
     shared: Eliminated  # the coefficients
-
-    @property
-    def priors(self) -> Array:
-        """(signals, functions, functions): the root of each signal's prior covariance."""
-        return self.shared.priors
 
     @property
     def coefficients(self) -> Array:
