@@ -167,7 +167,7 @@ def _posterior(
     sd = at.spreads.priors(problem.logs, np.sqrt(at.variances))
     own = eliminate(grams / at.variances[:, None, None], sd[..., None, None])
     gram, read = own.gram.sum(0), np.ones(len(priors), bool)
-    # The cost grows with the cube of the signals that are read, and most of a machine's outputs are of no use.
+    # The cost grows with the cube of the signals that are read, and most other outputs are of no use.
     for k, size in ((k, len(problem.basis)) for k in range(problem.inputs.start) if k != problem.output):
         block = slice(k * size, (k + 1) * size)
         read[k] = np.vdot(gram[block, block], covariances[k]) > _FAINT

@@ -7,9 +7,9 @@ import numpy as np
 from gainsafe.errors import LogError
 from gainsafe.log import Array, Indices, Mask
 from gainsafe.logs.clock import in_order, time_column
-from gainsafe.logs.on_change import held_rows, quiet_stretches
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Source, Table
+from gainsafe.metrics.on_change import held_rows, quiet_stretches
 from gainsafe.metrics.samples import hold
 
 Signals = dict[str, Array]

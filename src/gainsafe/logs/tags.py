@@ -9,11 +9,12 @@ import numpy as np
 from gainsafe.errors import LogError
 from gainsafe.log import Array, Indices, Mask
 from gainsafe.logs.clock import default_time, time_column
+from gainsafe.logs.holding import held
 from gainsafe.logs.names import key, split_unit
 from gainsafe.logs.numbers import STAMP, parse_numbers
-from gainsafe.logs.on_change import held, held_rows, quiet_stretches
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import Channel, Table, by_position
+from gainsafe.metrics.on_change import held_rows, quiet_stretches
 
 _ALWAYS_TAGS = {"entityid", "varname"}  # Home Assistant's and WinCC's, even where there is only one
 _TAGS = {*_ALWAYS_TAGS, "tag", "tagname", "tagpath", "name", "variable", "signal", "field", "topic", "key"}

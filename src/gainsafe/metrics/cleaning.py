@@ -8,8 +8,8 @@ import numpy as np
 from gainsafe.errors import ClockError, LogError
 from gainsafe.log import MAX_SAMPLES, Array, Indices, Log, Mask
 from gainsafe.metrics.noise import Sensor, assess_sensor
+from gainsafe.metrics.on_change import held_rows, quiet_stretches
 from gainsafe.metrics.samples import bounded, hold, median, runs
-from gainsafe.metrics.sparse import held_rows
 from gainsafe.metrics.spikes import find_spikes
 from gainsafe.metrics.wrapping import unwrap, unwrap_loop
 
@@ -40,7 +40,9 @@ def clean(log: Log) -> Cleaned:
     rows = np.flatnonzero(keep)
     joins = np.flatnonzero(np.diff(rows) > 1) + 1
     time = _close_gaps(log.time[rows], joins)
-    if not len(joins) and (grid := held_rows(time, log.setpoint[rows], log.output[rows])):
+    quiet = quiet_stretches(time, [("setpoint", log.setpoint[rows]), ("output", log.output[rows])])
+    if not len(joins) and quiet.any():
+        grid = held_rows(time, quiet)
         notes.append("A row is written only when a value changes, so each value is held until the next.")
         time, rows = grid[0], rows[grid[1]]
 

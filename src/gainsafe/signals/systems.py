@@ -10,7 +10,8 @@ from gainsafe.signals.filters import AtPoints, Complex, Rows, padded
 from gainsafe.signals.lags import LagBasis, LagFilter
 from gainsafe.signals.matrices import add_identity, determinant, factorised, solved
 
-_ENTRIES = 1_850_000  # just under 30 MB: the system would hand out any larger array page by page
+_ENTRIES = 500_000  # 8 MB, so that a batch stays in the cache
+_FEWEST = 3  # plants in a batch; with fewer, setting up the controllers for each takes over
 
 
 class Fraction(NamedTuple):
@@ -48,9 +49,8 @@ class Plants:
 
     def batch(self, functions: Complex) -> int:
         """How many plants' fractions to hold at once, at the points where the basis has these values."""
-        return max(
-            _ENTRIES // (self.coefficients.shape[1] * self.coefficients.shape[2] * functions.shape[1]), 1
-        )
+        _, outputs, signals, _ = self.coefficients.shape
+        return max(_ENTRIES // (outputs * signals * functions.shape[1]), _FEWEST)
 
     def fraction(self, functions: Complex) -> Fraction:
         """At the points where the basis has the values `functions`."""

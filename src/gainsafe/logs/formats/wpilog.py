@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gainsafe.errors import LogError, import_extra
+from gainsafe.logs.holding import held
 from gainsafe.logs.modes import only_while_on
-from gainsafe.logs.on_change import held
 from gainsafe.logs.options import LogOptions
 from gainsafe.logs.table import MAX_ELEMENTS, Channel, Table, by_position
 

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gainsafe.log import Array, Indices, Mask
-from gainsafe.logs.table import Channel
+from gainsafe.metrics.samples import order_statistics, quantile
 
 _QUIET = 3.0  # intervals; a shorter wait is jitter
 _ONE_COUNT = 1.5  # of the output's least move, with room for rounding and for a dead band's overshoot
+_NEXT = 3  # rows that show how fast the output moves after a wait
 _MOST_ADDED = 200_000  # rows, or as many as there are, so that a long silence costs little memory
 
 
@@ -17,22 +19,26 @@ def quiet_stretches(time: Array, signals: Sequence[tuple[str, Array]]) -> Mask:
 
     Such a log hardly ever repeats a row, and leaves a long wait by one count or by a step of the set-point.
     A logger that drops rows does repeat them once the output is steady, and a real gap ends wherever the
-    output has got to.
+    output has got to. A dead time ends with a move no larger than those that then come a row apart.
     """
     waits = np.diff(time)
-    if len(waits) < 4:
+    if len(waits) < 4 or waits.max() <= _QUIET * waits.min():
         return np.zeros(len(waits), dtype=bool)
-    long = waits > _QUIET * np.quantile(waits, 0.1)
+    long = waits > _QUIET * quantile(waits, 0.1)
     small, stepped, repeats = np.ones_like(long), np.zeros_like(long), ~long  # a late repeat is a heartbeat
+    brisk = np.ones_like(long)
     for role, values in signals:
         moves = np.abs(np.diff(values))
         repeats &= ~(moves > 0)
         if role == "output":
             small &= ~(moves > _ONE_COUNT * moves[moves > 0].min(initial=np.inf))
+            brisk &= moves <= sliding_window_view(np.append((moves * ~long)[1:], [0] * _NEXT), _NEXT).max(
+                axis=1
+            )
         elif role == "setpoint":
             stepped |= moves > 0
     telling = small[long & ~stepped]
-    return (small | stepped) & bool(len(telling) and telling.mean() >= 0.7 and repeats.mean() < 0.02)
+    return (small | brisk | stepped) & bool(len(telling) and telling.mean() >= 0.7 and repeats.mean() < 0.02)
 
 
 def held_rows(time: Array, quiet: Mask) -> tuple[Array, Indices]:
@@ -45,22 +51,9 @@ def held_rows(time: Array, quiet: Mask) -> tuple[Array, Indices]:
     return time[rows] + np.append(waits, 0)[rows] * since / counts[rows], rows
 
 
-def held(channel: Channel, end: float) -> Channel:
-    """A channel that is known to be written on change, with its last value held until `end`."""
-    assert channel.clock is not None
-    order = np.argsort(channel.clock, kind="stable")
-    clock, values = np.append(channel.clock[order], max(end, channel.clock.max())), channel.values[order]
-    last = np.diff(clock, append=np.inf) > 0  # of the values at one time
-    clock, values = clock[last], np.append(values, values[-1])[last]
-    if len(clock) > 1:
-        clock, rows = held_rows(clock, np.ones(len(clock) - 1, dtype=bool))
-        values = values[rows]
-    return Channel(values, clock, unit=channel.unit)
-
-
 def _interval(waits: Array) -> float:
     """The logger's own period: the longest that the short waits are all whole multiples of."""
-    short = float(np.quantile(waits, 0.1, method="lower"))
+    (short,) = order_statistics(waits, [0.1])
     for divisor in range(1, 11):
         periods = waits[waits < 10 * short] * divisor / short
         if np.all(np.abs(periods - np.rint(periods)) < 0.02):
