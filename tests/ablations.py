@@ -57,6 +57,7 @@ ABLATIONS = [
     (MODEL + "fitting._ON_INPUTS", 0.0, "converged_at_the_start"),
     (MODEL + "evidence._LOAD", np.inf, "load_is_found"),
     (MODEL + "evidence.COUPLING", 0.0, "opposite_steps"),
+    (MODEL + "posterior._UNSEEN_WIDENING", 1.15, "only_stepped_together"),
     (MODEL + "fitting.unrounded", lambda signal: (signal, 0.0), "staircase"),
     (MODEL + "resonance._MIMICKED", 0.0, "servo_is_tuned or first_step_on_a_servo"),
 ]

@@ -217,6 +217,16 @@ def test_an_arm_whose_joints_step_together_stays_robust():
     assert study.best().number > 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_joints_that_only_stepped_together_leave_the_true_robustness_within_the_interval(seed):
+    pytest.importorskip("mujoco")
+    arm = DirectDriveArm()
+    study = gs.Study.create(arm.spec())
+    study.add(arm.START, log=arm.run(arm.START, np.random.default_rng(seed)))
+    trial = study.ask()
+    assert arm.peak(trial.params) < trial.predicted["peak_sensitivity"].high
+
+
 def test_one_real_flight_with_no_input_gives_no_trust_in_gains_that_rang(real_logs):
     folder = real_logs / "crazyflie"
     with (folder / "gains.csv").open() as file:

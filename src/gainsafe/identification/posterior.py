@@ -17,7 +17,9 @@ from gainsafe.log import Array, Indices
 from gainsafe.metrics.noise import assess_sensor, denoise
 from gainsafe.signals.systems import Plants
 
-WIDENING = 1.15  # of the posterior's spread, for the doubt in its own hyperparameters
+_WIDENING = 1.15  # of the posterior's spread, for the doubt in its own hyperparameters
+_UNSEEN_WIDENING = 2.0  # the same while a direction has not been moved in, since no evidence sizes it
+_TOGETHER = 0.05  # a direction that the set-points moved in by under this share of the strongest is not seen
 _RECENCY = 1.6  # each recording is this much likelier than the one before to be like the next
 _MAX_SHIFT = 8  # samples by which the delay may differ between trials
 
@@ -44,8 +46,9 @@ class Posterior:
 
     def draw(self, rng: np.random.Generator, count: int) -> Plants:
         """Each is like one recording, more often a late one, in its gain and delay, or a little beyond."""
+        widening = _UNSEEN_WIDENING if self.moved_together else _WIDENING
         scatter = {
-            name: WIDENING * rng.standard_normal((count, one.shared.root.shape[1])) @ one.shared.root.T
+            name: widening * rng.standard_normal((count, one.shared.root.shape[1])) @ one.shared.root.T
             for name, one in self.predictors.items()
         }
         rows = [
@@ -63,6 +66,17 @@ class Posterior:
                 share = np.clip(abs(delay) - step, 0, 1)[:, None, None]
                 paths += share * (np.where(delay[:, None, None] > 0, paths @ later, paths @ sooner) - paths)
         return plants
+
+    @cached_property
+    def moved_together(self) -> bool:
+        """Whether the logs' set-points have moved in fewer directions than there are inputs."""
+        names = [name for name, output in self.roles.setpoints if output in self.predictors]
+        closed = [x.signals for x in self.segments if x.signals.keys() >= {*names}]
+        if len(self.roles.inputs) < 2 or not names or not closed:
+            return False
+        moves = np.hstack([np.diff([signals[name] for name in names]) for signals in closed])
+        moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 1e-300
+        return bool(np.linalg.matrix_rank(moves, rtol=_TOGETHER) < len(self.roles.inputs))
 
     def like(self, rng: np.random.Generator, count: int, among: Sequence[int] | None = None) -> Indices:
         """Numbers of segments, more often of late ones."""
@@ -162,7 +176,7 @@ class Posterior:
         rows, spreads = [GAIN, DELAY], one.hyperparameters.spreads
         own = one.own_mean[like][:, rows] + (one.own.slope[:, rows, :-1][like] @ scatter[..., None])[..., 0]
         normal = rng.standard_normal((len(like), one.own.root.shape[-1], 1))
-        own += WIDENING * (one.own.root[:, rows][like] @ normal)[..., 0]
+        own += _WIDENING * (one.own.root[:, rows][like] @ normal)[..., 0]
         strays = np.sqrt(2 / len(self.segments)) * rng.standard_normal((2, len(like)))
         timing, stale = np.array([(segment.timing, segment.stale) for segment in self.segments])[like].T
         delay = own[:, 1] + np.hypot(spreads.delay, timing) * strays[1] + stale

@@ -14,7 +14,6 @@ from gainsafe.strategies.plant.subsystem import ALL, Subsystem
 
 _LARGER = 2.0  # times the last step: four times the information, and seldom out of the linear range
 _CHIRP = 0.2  # its amplitude, in steps: it stays well within the input's travel in a step
-_TOGETHER = 0.05  # set-points whose weakest direction is under this share of the strongest moved as one
 _SURE = 0.9  # the share of the draws that must agree before a pairing is blamed
 
 
@@ -30,7 +29,7 @@ def helpful_test(machine: Machine, barred: Array) -> Advice:
     It answers the first cause of three: a direction never moved, a mode under the noise, or too small a step.
     """
     for one in machine.subsystems:
-        if len(one.wiring.actuators) > 1 and _moved_together(one):
+        if one.posterior.moved_together:
             note = (
                 "The set-points have only moved together, so the logs do not show what each input does "
                 "alone. Step them one at a time."
@@ -86,7 +85,7 @@ def longer_test(machine: Machine) -> str:
 def bad_pairings(machine: Machine) -> Iterator[str]:
     """A loop whose relative gain is negative changes sign when the others close (Bristol, 1966)."""
     for one in machine.subsystems:
-        if (gains := relative_gains(one)) is not None and not _moved_together(one):
+        if (gains := relative_gains(one)) is not None and not one.posterior.moved_together:
             inputs, outputs = one.posterior.roles.inputs, paired_outputs(one)
             for k in np.flatnonzero((gains.diagonal(axis1=1, axis2=2) < 0).mean(axis=0) > _SURE):
                 typical = np.median(gains, axis=0)
@@ -116,20 +115,6 @@ def relative_gains(one: Subsystem) -> Array | None:
 
 def _about(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
-
-
-def _moved_together(one: Subsystem) -> bool:
-    names = [loop.setpoint for loop in one.wiring.outermost]
-    moves = [
-        np.diff([x.signals[name] for name in names])
-        for x in one.posterior.segments
-        if x.signals.keys() >= {*names}
-    ]
-    if not moves:
-        return False
-    both = np.hstack(moves)
-    strengths = np.linalg.svd(both / (np.linalg.norm(both, axis=1, keepdims=True) + 1e-300), compute_uv=False)
-    return bool(strengths[: len(one.wiring.actuators)][-1] < _TOGETHER * strengths[0])
 
 
 def _setpoints(machine: Machine) -> dict[str, Array]:
