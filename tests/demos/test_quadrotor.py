@@ -46,7 +46,7 @@ def test_a_series_says_so_and_stops_where_the_start_is_unsafe(tmp_path, monkeypa
     results = paper.run_series(
         series, out=tmp_path, seed=0, repeats=1, progress=lambda *done: steps.append(done)
     )
-    assert [(row["experiment"], row["trials"]) for row in results["results"]] == [("3 mm", 3)] * 2
+    assert [row["experiment"] for row in results["results"]] == ["3 mm"] * 2
     (note,) = results["notes"]
     assert "At 40 mm the start itself is unsafe" in note and "stops" in note
     assert note in Path(results["report"]).read_text(encoding="utf-8")

@@ -73,8 +73,9 @@ class Search:
             home, far, aim = self.space.encode(np.array([anchor, ranked[0], guess]))
             lines = home + np.vstack([_BACK_OFF[:, None] * (far - home), _SET_OUT[:, None] * (aim - home)])
             pool = np.vstack([ranked[:_FINALISTS], within.snapped(lines, anchor)])
-            found = few(pool)
-            ranked = pool[np.lexsort([merit(found), found.violation > 0])]
+            ranked = few.ranked(pool, anchor)
+            if checked and (ranked[0] == checked[-1].values).all():
+                break
             checked.append(few.checked(ranked[0]))
             if checked[-1].violation == 0:
                 return checked[-1]
@@ -104,6 +105,12 @@ class _FewScenarios:
         found, vetoed = self._objective(values, self.rows, screen=self.screen), self._veto(values)
         others = np.vstack([found.others, np.where(vetoed > 0, vetoed, -1.0)])
         return replace(found, cost=found.cost + self._pull(values), others=others)
+
+    def ranked(self, pool: Array, anchor: Array) -> Array:
+        """By merit: first those that pass, then those that fail by no more than the anchor, then the rest."""
+        found = self(np.vstack([pool, anchor]))
+        violation = found.violation[:-1]
+        return pool[np.lexsort([merit(found)[:-1], violation > found.violation[-1], violation > 0])]
 
     def screen_for(self, values: Array) -> None:
         """Adds the draws on which these values are the least robust."""
