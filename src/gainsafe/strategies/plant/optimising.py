@@ -67,7 +67,8 @@ class Search:
         within = Minimiser(self.space, self.objective.columns, box, self.rng, few.screen_for)
         guess, anchor = seeds = np.clip([guess, anchor], *box)
         few.screen_for(guess)
-        ranked, checked = self._minimised(within, few, seeds, _STEPPING), []
+        ranked = self._minimised(within, few, seeds, _STEPPING)
+        checked: list[Found] = []
         few.rows = self.objective.typical
         for _ in range(_CHECKS):
             home, far, aim = self.space.encode(np.array([anchor, ranked[0], guess]))
