@@ -209,5 +209,5 @@ def test_a_schedule_that_gives_no_positive_beta_is_refused():
 
 
 def test_the_options_load_no_scipy():
-    code = "import sys, gainsafe.strategies.safeopt.options; sys.exit('scipy' in sys.modules)"
+    code = "import sys, gainsafe.strategies.safeopt_options; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

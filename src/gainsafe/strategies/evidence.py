@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from gainsafe.controllers.wiring import Wiring
 from gainsafe.log import Array
 from gainsafe.signals import Recording
 from gainsafe.space import Params, Space
+from gainsafe.strategies.safeopt_options import SafeOptOptions
 from gainsafe.trial import Interval, Progress
-
-if TYPE_CHECKING:
-    from gainsafe.strategies.safeopt.options import SafeOptOptions
 
 PEAK_SENSITIVITY = "peak_sensitivity"  # a limit that the plant model judges, since no log shows it
 DEFAULT_PEAK_SENSITIVITY = 2.0  # the usual robustness bound: a gain margin of 2 and a phase margin of 29°

@@ -16,7 +16,7 @@ from gainsafe.metrics.names import MODELLED, metric_key, split_key
 from gainsafe.space import Params, Space
 from gainsafe.strategies.base import strategy_named
 from gainsafe.strategies.evidence import PEAK_SENSITIVITY
-from gainsafe.strategies.safeopt.options import SafeOptOptions
+from gainsafe.strategies.safeopt_options import SafeOptOptions
 from gainsafe.study.spec_errors import explain
 from gainsafe.study.spec_tables import (
     JointController,

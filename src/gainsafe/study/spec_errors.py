@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from gainsafe.controllers import Filter, LeadLag, Pid
 from gainsafe.errors import suggest
 from gainsafe.logs.options import LogOptions
-from gainsafe.strategies.safeopt.options import SafeOptOptions
+from gainsafe.strategies.safeopt_options import SafeOptOptions
 from gainsafe.study.spec_tables import LimitSpec, LoopSpec, ParameterSpec
 
 

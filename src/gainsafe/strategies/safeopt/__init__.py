@@ -2,14 +2,14 @@
 
 from gainsafe.strategies.base import Model
 from gainsafe.strategies.evidence import Evidence
-from gainsafe.strategies.safeopt.options import SafeOptOptions
+from gainsafe.strategies.safeopt_options import SafeOptOptions
 
 
 class SafeOpt:
     models_plant = False
 
     def fit(self, evidence: Evidence) -> Model:
-        # Every spec imports `options` from this package, and must not wait for SciPy.
+        # Naming this strategy must not wait for SciPy.
         from gainsafe.strategies.safeopt.problem import SafeOptProblem
         from gainsafe.strategies.safeopt.strategy import SafeOptModel
 

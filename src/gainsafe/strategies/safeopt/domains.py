@@ -10,7 +10,7 @@ import numpy as np
 
 from gainsafe.log import Array, Indices, Mask
 from gainsafe.strategies.safeopt.inputs import Inputs
-from gainsafe.strategies.safeopt.options import pick
+from gainsafe.strategies.safeopt_options import pick
 
 # (centres, half-extent) -> False for each box that surely holds no point of interest
 BoxTest = Callable[[Array, Array], Mask]

@@ -8,7 +8,7 @@ import numpy as np
 
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Evidence, Observation
-from gainsafe.strategies.safeopt.options import SafeOptOptions, pick
+from gainsafe.strategies.safeopt_options import SafeOptOptions, pick
 
 LOG_LENGTH_SCALE = 1.5  # in factors of e
 LINEAR_LENGTH_SCALE = 0.2  # as a share of the range

@@ -14,7 +14,7 @@ from gainsafe.gp.kernels import Product, Sum
 from gainsafe.log import Array
 from gainsafe.strategies.evidence import Limit, Observation
 from gainsafe.strategies.safeopt.inputs import Inputs
-from gainsafe.strategies.safeopt.options import DEFAULT_KERNEL, pick
+from gainsafe.strategies.safeopt_options import DEFAULT_KERNEL, pick
 
 KERNELS: dict[str, Callable[..., Kernel]] = {
     "matern32": Matern32,

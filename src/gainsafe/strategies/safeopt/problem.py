@@ -15,7 +15,7 @@ from gainsafe.strategies.rules import measurable_limits, safe_trials
 from gainsafe.strategies.safeopt.constraints import Constraint, LipschitzConstraint
 from gainsafe.strategies.safeopt.inputs import Inputs
 from gainsafe.strategies.safeopt.models import MetricModel, build_model
-from gainsafe.strategies.safeopt.options import SafeOptOptions, pick
+from gainsafe.strategies.safeopt_options import SafeOptOptions, pick
 
 # A trial keeps off a failure that has no numbers, by this many times its distance from a safe trial,
 KEEP_OFF = 2.0
